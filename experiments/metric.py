@@ -1,0 +1,20 @@
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Metric:
+    """One term of the score M, and the range whose worst end a crashed trial takes."""
+
+    weight: float
+    low: float = 0.0
+    high: float = 1.0
+
+    @property
+    def is_quality(self) -> bool:
+        """Quality metrics can break a problem; the others are costs."""
+        return self.weight > 0
+
+
+def mtok(tokens: int) -> float:
+    """Millions of tokens per 32 trials, so that a token's worth doesn't depend on the size of the benchmark."""
+    return tokens * 32 / 1e6

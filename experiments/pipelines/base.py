@@ -1,0 +1,102 @@
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+
+from experiments.metric import Metric
+from experiments.pipelines.prompts import Hyperparameter, Setup, VersionSpec
+from experiments.problems.problem import ProblemSpec, SetKind
+from experiments.providers.base import Reply, Request
+
+RUNTIME_ERROR = "RUNTIME_ERROR"
+Trace = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Knob:
+    """A hyperparameter's default, whose type it keeps, and its bounds if it is a number."""
+
+    default: Hyperparameter
+    meaning: str
+    low: float | None = None
+    high: float | None = None
+
+
+@dataclass(frozen=True)
+class Diagnosis:
+    kind: str  # A slug, such as "trading-sides".
+    text: str  # One sentence, with nothing hidden in it: the optimizer reads it too.
+
+
+@dataclass(frozen=True)
+class Outcome:
+    status: str  # The pipeline's own word in capitals, or RUNTIME_ERROR.
+    metrics: Mapping[str, float]
+    trace: Trace
+    error: str = ""
+    diagnoses: Sequence[Diagnosis] = ()
+    # What was spent other than through `ask`, as by a command. A cost of None is unknown.
+    tokens: int = 0
+    cost: float | None = 0.0
+
+
+class Ask(Protocol):
+    async def __call__(self, position: str, request: Request) -> Reply:
+        """Call the model of `request.role`. `position` names the call within its trial, such as "round-1/writer-a".
+
+        A trial that is cut off starts again and gets back the replies that it has paid for, so a pipeline must ask
+        the same things given the same replies. Let every exception through: outages and limits travel that way.
+        """
+
+
+@dataclass(frozen=True)
+class TrialInput:
+    id: int
+    problem: ProblemSpec
+    seed: int
+    setup: Setup
+    ask: Ask
+    trace: Trace = field(default_factory=dict)  # Fill it as you go: it is kept even if the trial crashes.
+
+
+class Pipeline(Protocol):
+    """What is run on a problem. It is built from an experiment's settings, which the optimizer can't edit."""
+
+    @property
+    def problem_kind(self) -> SetKind: ...
+
+    @property
+    def roles(self) -> Sequence[str]:
+        """The roles that need a model."""
+
+    @property
+    def metrics(self) -> Mapping[str, Metric]:
+        """The default weights and ranges."""
+
+    @property
+    def knobs(self) -> Mapping[str, Knob]: ...
+
+    @property
+    def default_templates(self) -> Mapping[str, str]: ...
+
+    @property
+    def rules(self) -> str:
+        """How the pipeline works, as told to the optimizer."""
+
+    @property
+    def calls_per_trial(self) -> float:
+        """A first guess for estimates, until trials have been measured."""
+
+    def identity(self) -> str:
+        """A digest of the code and settings that decide a trial's result, read afresh. Part of the fingerprint."""
+
+    def check(self, version: VersionSpec, problems: Sequence[ProblemSpec]) -> None:
+        """Raise InputError if the version can't run on these problems. Makes no model call."""
+
+    async def run(self, trial: TrialInput) -> Outcome:
+        """Run one trial. An `Outage` delays it; any other exception makes it a RUNTIME_ERROR."""
+
+    def brief(self, problem: ProblemSpec, trace: Trace) -> str:
+        """A training trace as the optimizer reads it, built from an allow-list of fields."""
+
+    def answers(self, problem: ProblemSpec) -> Sequence[str]:
+        """Text that gives the problem's answer away, which no proposed prompt may hold."""

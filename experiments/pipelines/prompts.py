@@ -1,0 +1,45 @@
+"""The content of a version, and what it comes to for one category."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field
+
+Hyperparameter = bool | int | float | str
+PLACEHOLDER = re.compile(r"\{\{[ \t]*(\w(?:[\w .-]*\w)?)[ \t]*\}\}")
+
+
+@dataclass(frozen=True)
+class Setup:
+    """All that a trial sees of a version: the templates already end with their category's guidance."""
+
+    templates: Mapping[str, str]
+    hyperparameters: Mapping[str, Hyperparameter]
+    models: Mapping[str, str]
+
+
+@dataclass(frozen=True)
+class VersionSpec:
+    templates: dict[str, str]
+    guidance: dict[str, dict[str, str]] = field(default_factory=dict)  # category → template name → text
+    hyperparameters: dict[str, Hyperparameter] = field(default_factory=dict)
+    models: dict[str, str] = field(default_factory=dict)  # role → model spec
+
+    def for_category(self, category: str) -> Setup:
+        guidance = self.guidance.get(category, {})
+        templates = {
+            name: f"{text.rstrip()}\n\n{guidance[name]}" if guidance.get(name) else text
+            for name, text in self.templates.items()
+        }
+        return Setup(templates, self.hyperparameters, self.models)
+
+    def as_dict(self) -> dict[str, object]:
+        return asdict(self)
+
+
+def placeholders(template: str) -> set[str]:
+    return set(PLACEHOLDER.findall(template))
+
+
+def render(template: str, values: Mapping[str, str]) -> str:
+    """Fill in one pass, so that braces inside a value stay text."""
+    return PLACEHOLDER.sub(lambda match: values[match[1]], template)
