@@ -1,0 +1,96 @@
+from django.conf import settings
+from django.db import models
+
+from experiments.metric import Metric
+from experiments.models.append_only import AppendOnly
+from experiments.models.experiments import Experiment, Version, as_metrics
+from experiments.models.problems import ProblemRevision
+from experiments.models.review import ReviewItem
+from experiments.models.trials import Trial
+from experiments.models.work import Work
+
+
+class Iteration(models.Model):
+    """A change from a parent version to a candidate. That of `compare` has no review item and no number."""
+
+    experiment = models.ForeignKey(Experiment, models.PROTECT, related_name="iterations")
+    number = models.PositiveIntegerField(null=True)
+    item = models.OneToOneField(ReviewItem, models.PROTECT, null=True, related_name="iteration")
+    work = models.ForeignKey(Work, models.PROTECT, related_name="iterations")
+    parent = models.ForeignKey(Version, models.PROTECT, related_name="+")
+    candidate = models.ForeignKey(Version, models.PROTECT, related_name="proposed_in")
+    base = models.ForeignKey("self", models.PROTECT, null=True, related_name="stacked")  # Whose candidate it builds on.
+    reapplies = models.ForeignKey("self", models.PROTECT, null=True, related_name="reapplied_as")
+    reason = models.TextField(blank=True)
+    author = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, null=True, related_name="+")
+    optimizer_model = models.CharField(max_length=200, blank=True)  # Blank for a person's change.
+
+    # What it is measured against.
+    problems_edition = models.PositiveIntegerField()
+    experiment_edition = models.PositiveIntegerField()
+    weights = models.JSONField()
+    policy = models.JSONField(default=dict)  # `seeds`, `require` and `margin`, where `compare` was given them.
+    scouting = models.ManyToManyField(Trial, related_name="+")  # Trials that may have chosen the change.
+
+    measurement = models.ForeignKey("Measurement", models.PROTECT, null=True, related_name="+")  # The latest.
+    created_at = models.DateTimeField(auto_now_add=True)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["experiment", "number"], name="one_iteration_per_number")]
+
+    def __str__(self) -> str:
+        return f"iteration {self.number}" if self.number else f"comparison of {self.parent} and {self.candidate}"
+
+    def get_absolute_url(self) -> str:
+        return f"/iterations/{self.pk}/"
+
+    @property
+    def metrics(self) -> dict[str, Metric]:
+        return as_metrics(self.weights)
+
+
+class Measurement(AppendOnly):
+    iteration = models.ForeignKey(Iteration, models.PROTECT, related_name="measurements")
+    verdict = models.CharField(max_length=16)
+    sentence = models.TextField()
+    report = models.JSONField()  # The gate's, without its rows for single problems.
+    # The candidate's M on the training problems and its change, for charts. Null unless fully measured.
+    score = models.FloatField(null=True)
+    change = models.FloatField(null=True)
+    trials = models.ManyToManyField(Trial, related_name="measurements")
+    planned_trials = models.PositiveIntegerField()  # On every side, reused ones too.
+    new_trials = models.PositiveIntegerField()
+    cost = models.FloatField(null=True)  # Of the new trials; null where a price is unknown.
+    tokens = models.BigIntegerField()
+    created_at = models.DateTimeField(auto_now_add=True)
+
+    def __str__(self) -> str:
+        return self.sentence
+
+
+class ProblemResult(models.Model):
+    """The gate's row for one problem, kept apart so that it can be paged."""
+
+    measurement = models.ForeignKey(Measurement, models.PROTECT, related_name="problems", db_index=False)
+    revision = models.ForeignKey(ProblemRevision, models.PROTECT, related_name="results")
+    rank = models.PositiveIntegerField()  # Regressions first, then gains, then noise, then the untouched.
+    row = models.JSONField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["measurement", "rank"], name="one_result_per_rank")]
+
+    def __str__(self) -> str:
+        return str(self.revision)
+
+
+class Refusal(AppendOnly):
+    """A proposal of the optimizer's that broke an invariant, so that no trial was paid for."""
+
+    campaign = models.ForeignKey(Work, models.PROTECT, related_name="refusals")
+    step = models.PositiveIntegerField()
+    text = models.TextField()
+    repaired = models.BooleanField()
+    created_at = models.DateTimeField(auto_now_add=True)
+
+    def __str__(self) -> str:
+        return self.text

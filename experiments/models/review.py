@@ -1,0 +1,76 @@
+from typing import Self
+
+from django.conf import settings
+from django.db import models
+
+from experiments.models.append_only import AppendOnly
+
+
+class ReviewItemQuerySet(models.QuerySet["ReviewItem"]):
+    def awaiting_decision(self) -> Self:
+        return self.filter(state=ReviewItem.State.AWAITING).order_by("priority", "id")
+
+
+class ReviewItem(models.Model):
+    """Something for a person to approve or reject. It holds all that the queue shows, and needs no experiment."""
+
+    class State(models.TextChoices):
+        MEASURING = "measuring"
+        AWAITING = "awaiting"
+        STALE = "stale"
+        CONFLICT = "conflict"
+        REAPPLIED = "reapplied"
+        APPROVED = "approved"
+        REJECTED = "rejected"
+
+    kind = models.CharField(max_length=32)
+    state = models.CharField(max_length=16, choices=State, default=State.AWAITING)
+    subject = models.CharField(max_length=200)  # The experiment or project.
+    title = models.CharField(max_length=200)
+    summary = models.TextField(blank=True)
+    verdict = models.CharField(max_length=16, blank=True)  # Blank where nothing was benchmarked.
+    note = models.TextField(blank=True)  # Why it is stale or in conflict.
+    priority = models.PositiveSmallIntegerField(default=20)  # Lowest first.
+    simulated = models.BooleanField(default=False)
+    url = models.CharField(max_length=300)
+    created_at = models.DateTimeField(auto_now_add=True)
+
+    objects = ReviewItemQuerySet.as_manager()
+
+    class Meta:
+        indexes = [models.Index(fields=["state", "priority", "id"])]
+
+    def __str__(self) -> str:
+        return self.title
+
+    def get_absolute_url(self) -> str:
+        return self.url
+
+    @property
+    def can_be_rejected(self) -> bool:
+        return self.state in (self.State.AWAITING, self.State.STALE, self.State.CONFLICT)
+
+    @property
+    def approval_needs_reason(self) -> bool:
+        return self.verdict not in ("", "better")
+
+
+class Decision(AppendOnly):
+    item = models.OneToOneField(ReviewItem, models.PROTECT, related_name="decision")
+    approved = models.BooleanField()
+    by = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, related_name="+")
+    reason = models.TextField(blank=True)
+    created_at = models.DateTimeField(auto_now_add=True)
+
+    def __str__(self) -> str:
+        return "approved" if self.approved else "rejected"
+
+
+class Comment(AppendOnly):
+    item = models.ForeignKey(ReviewItem, models.PROTECT, related_name="comments")
+    by = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, related_name="+")
+    text = models.TextField()
+    created_at = models.DateTimeField(auto_now_add=True)
+
+    def __str__(self) -> str:
+        return self.text

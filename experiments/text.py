@@ -1,0 +1,28 @@
+"""Text on its way into the database, which takes neither NUL nor half of a surrogate pair."""
+
+import re
+from typing import Any
+
+from experiments.errors import InputError
+
+UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
+
+
+def storable(value: Any) -> Any:
+    """A model's or a program's output with those characters replaced, at any depth."""
+    if isinstance(value, str):
+        return UNSTORABLE.sub("\ufffd", value)
+    if isinstance(value, dict):
+        return {storable(key): storable(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [storable(item) for item in value]
+    return value
+
+
+def checked_text(text: str, what: str, limit: int) -> str:
+    """A person's text, stripped. It is refused rather than altered."""
+    if len(text) > limit:
+        raise InputError(f"{what} is longer than {limit:,} characters.")
+    if UNSTORABLE.search(text):
+        raise InputError(f"{what} holds a NUL or a character that isn't valid Unicode.")
+    return text.strip()
