@@ -1,0 +1,3 @@
+from kibitzer_site.cli import main
+
+main(prog_name="kibitzer")

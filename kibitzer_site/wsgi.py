@@ -1,0 +1,6 @@
+from django.core.handlers.wsgi import WSGIHandler
+
+from kibitzer_site import bootstrap
+
+bootstrap.setup()
+application = WSGIHandler()
