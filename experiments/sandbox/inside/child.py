@@ -1,0 +1,123 @@
+"""One job, in a confined process.
+
+The child writes lines: why it isn't confined (empty if it is); then, having read the job, LOADED or a failure; then
+a result for each call. The code under test can write the same lines, which is no better than returning those values.
+"""
+
+import builtins
+import json
+import marshal
+import os
+import random
+import signal
+import sys
+from collections.abc import Callable
+from importlib import import_module
+from types import CodeType, ModuleType
+from typing import Any
+
+from .encoding import TooLarge, Unsupported, encode
+from .limits import MAX_MESSAGE
+from .sharing import HARMLESS_MODULES, may_leave_state
+
+VALUE, RAISED, FAILURE, LOADED, SPENT = b"V", b"R", b"F", b"L", b"S"
+
+# These need system libraries, which can't be opened once the process is confined.
+_LINKED_MODULES = ("binascii", "zlib")
+_NAMES_FOR_CALLS = """
+import collections, datetime, decimal, fractions, math
+from collections import Counter, OrderedDict, defaultdict, deque
+from decimal import Decimal
+from fractions import Fraction
+from math import inf, nan
+"""
+_call_names: dict[str, Any] = {}
+
+
+def warm_up() -> None:
+    """Do once, before any fork, what each child would otherwise pay for."""
+    for name in (*HARMLESS_MODULES, *_LINKED_MODULES):
+        import_module(name)
+    exec(_NAMES_FOR_CALLS, _call_names)
+
+
+def run(channel: int, confine: Callable[[], None]) -> None:
+    def send(line: bytes) -> None:
+        line += b"\n"
+        while line:
+            line = line[os.write(channel, line) :]
+
+    try:
+        confine()
+    except OSError as error:
+        send(str(error).encode())
+    else:
+        send(b"")
+    source, calls, cpu_seconds, seed = marshal.loads(_read(channel, int.from_bytes(_read(channel, 4))))
+    signal.setitimer(signal.ITIMER_PROF, cpu_seconds)
+    try:
+        program = compile(source, "<solution>", "exec", dont_inherit=True)
+        module = _load(program, seed)
+    except BaseException as error:
+        send(_failure("load", f"{type(error).__name__}: {_message(error)}"))
+        return
+    send(LOADED)
+    leaves_state = may_leave_state(program)
+    for index, call in enumerate(calls):
+        signal.setitimer(signal.ITIMER_PROF, cpu_seconds)
+        try:
+            if index:
+                vars(module).clear()
+                module = _load(program, seed)
+            expression = compile(call.strip(), "<input>", "eval", dont_inherit=True)
+            leaves_state = leaves_state or may_leave_state(expression)
+            line = VALUE + encode(eval(expression, _call_names | vars(module))).encode()
+        except BaseException as error:
+            line = _describe(error)
+        send(line)
+        if leaves_state:
+            send(SPENT)
+            return
+
+
+def _read(channel: int, size: int) -> bytes:
+    data = b""
+    while len(data) < size:
+        if not (part := os.read(channel, size - len(data))):
+            raise EOFError
+        data += part
+    return data
+
+
+def _load(program: CodeType, seed: int) -> ModuleType:
+    random.seed(seed)
+    module = sys.modules["solution"] = ModuleType("solution")
+    vars(module).update(__builtins__=builtins)
+    exec(program, vars(module))
+    return module
+
+
+def _describe(error: BaseException) -> bytes:
+    match error:
+        case MemoryError():
+            return _failure("memory", "")
+        case TooLarge():
+            return _failure("too-large", str(error))
+        case Unsupported():
+            return _failure("unsupported", str(error))
+        case Exception():
+            return (
+                RAISED + json.dumps([_message(error), *[kind.__name__ for kind in type(error).__mro__[:-1]]]).encode()
+            )
+    return _failure("crash", type(error).__name__)
+
+
+def _failure(kind: str, detail: str) -> bytes:
+    return FAILURE + json.dumps([detail, kind]).encode()
+
+
+def _message(error: BaseException) -> str:
+    try:
+        return str(error)[:MAX_MESSAGE]
+    except Exception:
+        return ""
