@@ -1,0 +1,70 @@
+"""Differences between two texts, as lines of HTML."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from difflib import SequenceMatcher
+from typing import Any
+
+from django import template
+from django.utils.html import escape
+from django.utils.safestring import SafeString, mark_safe
+
+register = template.Library()
+
+CONTEXT = 3
+WORDS = re.compile(r"\n|[^\S\n]+|\w+|.")
+# Matching takes quadratic time at worst. Past this many pairs, a block is shown as replaced whole.
+MAX_PAIRS = 1_000_000
+
+
+@dataclass(frozen=True)
+class Line:
+    kind: str  # same, added, removed or skipped
+    html: SafeString
+
+
+@register.inclusion_tag("partials/diff.html")
+def word_diff(before: str, after: str) -> dict[str, Any]:
+    return {"lines": list(changed_lines(before, after))}
+
+
+def changed_lines(before: str, after: str) -> Iterator[Line]:
+    old, new = before.splitlines(), after.splitlines()
+    shown = 0
+    for group in SequenceMatcher(None, old, new).get_grouped_opcodes(CONTEXT):
+        yield from _skipped(group[0][1] - shown)
+        for change, old_start, shown, new_start, new_end in group:
+            if change == "equal":
+                yield from (Line("same", escape(line)) for line in old[old_start:shown])
+            else:
+                yield from _replaced(old[old_start:shown], new[new_start:new_end])
+    yield from _skipped(len(old) - shown)
+
+
+def _skipped(count: int) -> Iterator[Line]:
+    if count:
+        yield Line("skipped", escape(f"{count} unchanged line{'s' * (count != 1)}"))
+
+
+def _replaced(old_lines: list[str], new_lines: list[str]) -> Iterator[Line]:
+    old, new = WORDS.findall("\n".join(old_lines)), WORDS.findall("\n".join(new_lines))
+    kept = []
+    if len(old) * len(new) <= MAX_PAIRS:
+        blocks = SequenceMatcher(None, old, new, autojunk=False).get_matching_blocks()
+        # A space that two rewritten phrases happen to share would only chop them up.
+        kept = [block for block in blocks if "".join(old[block.a : block.a + block.size]).strip()]
+    if old_lines:
+        yield from _marked(old, [(block.a, block.size) for block in kept], "removed", "del")
+    if new_lines:
+        yield from _marked(new, [(block.b, block.size) for block in kept], "added", "ins")
+
+
+def _marked(words: list[str], kept: list[tuple[int, int]], kind: str, tag: str) -> Iterator[Line]:
+    html, done = "", 0
+    for start, size in [*kept, (len(words), 0)]:
+        changed = "".join(words[done:start]).split("\n")
+        html += "\n".join(f"<{tag}>{escape(part)}</{tag}>" if part else "" for part in changed)
+        done = start + size
+        html += escape("".join(words[start:done]))
+    return (Line(kind, mark_safe(line)) for line in html.split("\n"))

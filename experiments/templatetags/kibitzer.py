@@ -1,0 +1,113 @@
+"""The parts that every page shares: navigation, badges, the decision form, and figures as text."""
+
+from datetime import datetime
+from typing import Any
+
+from django import template
+from django.contrib.auth.models import User
+from django.template import RequestContext
+from django.utils import timezone
+from django.utils.html import format_html
+
+from experiments.models import Decision, ReviewItem
+
+register = template.Library()
+
+ABSENT = "–"
+# A sign goes with every colour, for those who can't tell the colours apart.
+BADGES = {
+    ("good", "▲"): "better gained",
+    ("good", "✓"): "approved converged passed agreed",
+    ("bad", "▼"): "worse lost",
+    ("bad", "✕"): "rejected broken failed not-converged unparseable deadlock",
+    ("bad", "!"): "runtime-error conflict",
+    ("warn", "◆"): "mixed disputed",
+    ("warn", "!"): "incomplete stale paused",
+    ("info", "●"): "measuring running live",
+    ("info", ""): "awaiting",
+    ("", "="): "no-gain",
+}
+STYLES = {word: style for style, words in BADGES.items() for word in words.split()}
+
+
+@register.inclusion_tag("partials/badge.html")
+def badge(word: str) -> dict[str, str]:
+    """A verdict, a state or a trial's status."""
+    word = word.lower().replace("_", "-")
+    tone, sign = STYLES.get(word, ("", ""))
+    return {"tone": tone, "sign": sign, "label": word.replace("-", " ").capitalize()}
+
+
+@register.simple_tag(takes_context=True)
+def navigation(context: RequestContext) -> list[tuple[str, str, bool]]:
+    links = {"Queue": "/", "Experiments": "/experiments/", "Coach": "/coach/"}
+    if context["user"].is_staff:
+        links["Problems"] = "/admin/experiments/problem/"
+    section = context.request.path.split("/")[1]
+    current = {"": "Queue", "coach": "Coach", "admin": "Problems", "tokens": ""}.get(section, "Experiments")
+    return [(label, url, label == current) for label, url in links.items()]
+
+
+@register.filter
+def can_review(user: User) -> bool:
+    return user.is_authenticated
+
+
+@register.inclusion_tag("partials/decision.html", takes_context=True)
+def decision_form(context: RequestContext, item: ReviewItem, stack_size: int = 1) -> dict[str, Any]:
+    return {
+        "item": item,
+        "user": context["user"],
+        "stack_size": stack_size,
+        "decision": Decision.objects.filter(item=item).select_related("by").first(),
+        "draft": context.request.session.pop(f"draft-{item.pk}", ""),
+    }
+
+
+@register.inclusion_tag("partials/comments.html")
+def comments(item: ReviewItem) -> dict[str, Any]:
+    return {"comments": item.comments.select_related("by").order_by("id")}
+
+
+@register.filter
+def count(value: int | None) -> str:
+    return f"{value:,}" if isinstance(value, int) else ABSENT
+
+
+@register.filter
+def figure(value: float | None, sign: str = "") -> str:
+    """Three decimals for small figures and fewer for large ones. What wasn't measured is a dash, never a zero."""
+    if not isinstance(value, int | float):
+        return ABSENT
+    decimals = 3 if abs(value) < 10 else 1 if abs(value) < 1000 else 0
+    return f"{value:{sign if round(value, decimals) else ''}z,.{decimals}f}".replace("-", "−")
+
+
+@register.filter
+def signed(value: float | None) -> str:
+    return figure(value, "+")
+
+
+@register.filter
+def money(value: float | None) -> str:
+    if not isinstance(value, int | float):
+        return "unknown"
+    return "under $0.01" if 0 < value < 0.005 else f"${value:,.2f}"
+
+
+@register.filter
+def duration(seconds: float) -> str:
+    for unit, size in (("day", 86_400), ("hour", 3_600), ("minute", 60)):
+        if seconds >= 2 * size:
+            return f"{seconds / size:.0f} {unit}s"
+    return f"{seconds:.0f} s"
+
+
+@register.filter
+def ago(moment: datetime) -> str:
+    """Relative, since the server doesn't know the reader's time zone."""
+    seconds = (timezone.now() - moment).total_seconds()
+    words = f"in {duration(-seconds)}" if seconds < -1 else "just now" if seconds < 120 else f"{duration(seconds)} ago"
+    return format_html(
+        '<time datetime="{}" title="{}">{}</time>', moment.isoformat(), f"{moment:%Y-%m-%d %H:%M:%S %Z}", words
+    )
