@@ -43,6 +43,7 @@ class Work(models.Model):
     pause = models.CharField(max_length=16, choices=Pause, blank=True)
     message = models.TextField(blank=True)  # Why it is paused, or why a campaign ended.
     resume_at = models.DateTimeField(null=True)
+    outages_in_a_row = models.PositiveIntegerField(default=0)
 
     model_specs = models.JSONField(default=list)
     identity = models.CharField(max_length=64)  # The pipeline's, when the trials were planned.

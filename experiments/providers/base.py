@@ -12,9 +12,10 @@ class Request:
     user: str
     max_tokens: int = 4096
     temperature: float | None = None
-    # Only the practice model reads these two. They never leave the process and are never stored.
+    # Only the practice model reads these three. They never leave the process and are never stored.
     seed: str = ""
     readings: tuple[str, ...] = ()
+    inputs: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
