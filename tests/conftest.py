@@ -1,4 +1,5 @@
 import os
+import shutil
 
 import pytest
 from django.test import Client
@@ -78,3 +79,35 @@ def token_client(admin_user):
     from experiments.access.tokens import create_token
 
     return lambda scope: Client(headers={"Authorization": f"Bearer {create_token(admin_user, 'test', scope)}"})
+
+
+@pytest.fixture
+def site_env(tmp_path):
+    """The environment for a `kibitzer` process with a fresh home of its own."""
+    environment = {name: value for name, value in os.environ.items() if name != "DJANGO_SETTINGS_MODULE"}
+    return environment | {"KIBITZER_HOME": str(tmp_path / "home")}
+
+
+@pytest.fixture
+def postgres():
+    from tests.servers import Postgres, postgres_program
+
+    if not postgres_program("initdb"):
+        pytest.skip("PostgreSQL is not installed")
+    with Postgres() as server:
+        yield server
+
+
+@pytest.fixture
+def redis():
+    from tests.servers import Redis
+
+    if not shutil.which("redis-server"):
+        pytest.skip("Redis is not installed")
+    with Redis() as server:
+        yield server
+
+
+@pytest.fixture
+def team_env(site_env, postgres, redis):
+    return site_env | {"KIBITZER_DATABASE_URL": postgres.url, "KIBITZER_BROKER_URL": redis.url}

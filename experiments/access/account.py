@@ -15,6 +15,7 @@ from django.views.decorators.http import require_POST
 
 from experiments.access.decorators import SignedInRequest, requires
 from experiments.access.models import Token
+from experiments.access.sign_in import CAME_BY_LINK
 from experiments.access.tokens import bearer_secret, create_token, revoke, scopes_for
 from experiments.errors import InputError
 
@@ -60,10 +61,13 @@ def revoke_token(request: SignedInRequest, pk: int) -> HttpResponse:
 @requires("viewer")
 @in_person
 def password(request: SignedInRequest) -> HttpResponse:
-    form_class = PasswordChangeForm if request.user.has_usable_password() else SetPasswordForm
+    # A sign-in link is also the way back from a forgotten password.
+    ask_for_old = request.user.has_usable_password() and CAME_BY_LINK not in request.session
+    form_class = PasswordChangeForm if ask_for_old else SetPasswordForm
     form = form_class(request.user, request.POST if request.method == "POST" else None)
     if not form.is_valid():
         return render(request, "access/password.html", {"form": form})
     update_session_auth_hash(request, form.save())
+    request.session.pop(CAME_BY_LINK, None)
     messages.success(request, "Your password is set.")
     return redirect("access:tokens")

@@ -10,6 +10,7 @@ from django.db import models
 from django.utils import timezone
 
 LINK_LIFETIME = timedelta(minutes=15)
+INVITATION_LIFETIME = timedelta(days=3)
 
 
 def hashed(secret: str) -> str:

@@ -13,6 +13,7 @@ from django.views.decorators.http import require_GET
 
 from experiments.access.models import SignInAttempt, SignInLink, hashed
 
+CAME_BY_LINK = "came_by_link"
 ATTEMPT_LIMIT = 5
 ATTEMPT_MINUTES = 15
 
@@ -52,6 +53,7 @@ class PasswordSignIn(LoginView):
 def follow_link(request: HttpRequest, secret: str) -> HttpResponse:
     if user := SignInLink.redeem(secret):
         login(request, user)
+        request.session[CAME_BY_LINK] = True
     elif not request.user.is_authenticated:
         return render(request, "access/spent_link.html", status=403)
     return redirect("/")

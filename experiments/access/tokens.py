@@ -9,6 +9,7 @@ from django.utils import timezone
 from experiments.access.models import Token, hashed
 from experiments.access.roles import ROLES, role_of
 from experiments.errors import InputError
+from experiments.text import checked_text
 
 NAME_LIMIT = 100
 
@@ -32,6 +33,13 @@ def create_token(user: User, name: str, scope: str) -> str:
 
 def revoke(tokens: QuerySet[Token]) -> int:
     return tokens.filter(revoked_at=None).update(revoked_at=timezone.now())
+
+
+def revoke_named(user: User, name: str) -> int:
+    count = revoke(user.tokens.filter(name=checked_text(name, "The name", NAME_LIMIT)))
+    if not count:
+        raise InputError(f"{user} has no token named {name}.")
+    return count
 
 
 def bearer_secret(request: HttpRequest) -> str | None:

@@ -1,0 +1,31 @@
+from django.contrib.auth.models import User
+from django.core.exceptions import ValidationError
+from django.db import transaction
+
+from experiments.access.roles import Role, local_owner, set_role
+from experiments.errors import InputError
+from experiments.text import checked_text
+
+
+def find_user(name: str | None) -> User:
+    """The active user of that name, or the local owner for None."""
+    if name is None:
+        return local_owner()
+    user = User.objects.filter(username=checked_text(name, "The name", 150), is_active=True).first()
+    if user is None:
+        raise InputError(f"No active user is named {name}. `kibitzer user list` shows who is.")
+    return user
+
+
+@transaction.atomic
+def add_user(name: str, role: Role) -> User:
+    """They have no password until they follow a sign-in link and choose one."""
+    user = User(username=checked_text(name, "The name", 150))
+    user.set_unusable_password()
+    try:
+        user.full_clean()
+    except ValidationError as error:
+        raise InputError(f"Can't add {name}: {' '.join(error.messages)}") from error
+    user.save()
+    set_role(user, role)
+    return user

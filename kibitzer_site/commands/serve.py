@@ -1,0 +1,54 @@
+import os
+import sys
+import threading
+import time
+
+import click
+
+from experiments.errors import InputError
+from kibitzer_site import home
+
+
+@click.command("serve")
+@click.option("--port", type=click.IntRange(0, 65535), default=home.DEFAULT_PORT, show_default=True, help="0: any.")
+@click.option("--host", default="127.0.0.1", show_default=True, help="The IP address to listen on.")
+@click.option("--no-browser", is_flag=True, help="Only print the sign-in link.")
+@click.option("--no-worker", is_flag=True, help="Leave the trials to `kibitzer worker`.")
+def command(port: int, host: str, no_browser: bool, no_worker: bool) -> None:
+    """Start the site and a worker, and print a sign-in link."""
+    import webbrowser
+    from importlib import import_module
+
+    from kibitzer_site.serving import listening, welcome
+    from kibitzer_site.serving.supervisor import Supervisor
+
+    host = "127.0.0.1" if host == "localhost" else host
+    port = listening.claim_port(host, port)
+    home.remember_address(home.open_home(), listening.address(host, port))
+    import_module("kibitzer_site.settings")  # Refuses a bad variable once, before any child does.
+    browse = not no_browser and _has_display()
+
+    supervisor = Supervisor()
+    try:
+        web = supervisor.start("web", host, str(port))
+        links = welcome.sign_in_links(2 if browse else 1, lambda: supervisor.stopping)
+        while not (supervisor.stopping or listening.is_listening(host, port)):
+            if web.process.poll() is not None:
+                raise InputError(f"The site couldn't start on {listening.address(host, port)}.")
+            time.sleep(0.01)
+        if supervisor.stopping:
+            return
+        if not no_worker:
+            supervisor.start("worker")
+        click.echo(f"Kibitzer is running. Sign in with this link, which works once:\n\n  {links[0]}\n")
+        click.echo("`kibitzer login` prints another. Ctrl-C stops the site; unfinished work goes on next time.")
+        if browse:
+            threading.Thread(target=webbrowser.open, args=[links[1]], daemon=True).start()
+        supervisor.watch()
+    finally:
+        supervisor.stop()
+
+
+def _has_display() -> bool:
+    """Without one, `webbrowser` would start a text browser on top of our output."""
+    return sys.platform == "darwin" or any(os.environ.get(name) for name in ("DISPLAY", "WAYLAND_DISPLAY", "BROWSER"))

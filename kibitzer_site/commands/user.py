@@ -1,0 +1,76 @@
+import json
+from typing import TYPE_CHECKING
+
+import click
+
+from kibitzer_site import bootstrap
+
+if TYPE_CHECKING:
+    from experiments.access.roles import Role
+
+ROLE = click.Choice(["viewer", "reviewer", "admin"])
+json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+
+
+@click.group("user")
+def command() -> None:
+    """Add people, and say what they may do."""
+
+
+@command.command()
+@click.argument("name")
+@click.option("--role", type=ROLE, default="viewer", show_default=True)
+@json_option
+def add(name: str, role: "Role", as_json: bool) -> None:
+    """Add a person and print their sign-in link, good for three days."""
+    bootstrap.setup()
+    from experiments.access.models import INVITATION_LIFETIME, SignInLink
+    from experiments.access.users import add_user
+
+    link = SignInLink.issue(add_user(name, role), INVITATION_LIFETIME)
+    click.echo(json.dumps({"user": name, "role": role, "url": link}) if as_json else link)
+
+
+@command.command("role")
+@click.argument("name")
+@click.argument("role", type=ROLE)
+@json_option
+def change_role(name: str, role: "Role", as_json: bool) -> None:
+    """Give a person another role."""
+    bootstrap.setup()
+    from experiments.access.roles import set_role
+    from experiments.access.users import find_user
+
+    set_role(find_user(name), role)
+    click.echo(json.dumps({"user": name, "role": role}) if as_json else f"{name} now has the {role} role.")
+
+
+@command.command()
+@click.argument("name")
+@json_option
+def disable(name: str, as_json: bool) -> None:
+    """End a person's sessions, tokens and links. Their decisions stay on record."""
+    bootstrap.setup()
+    from experiments.access.users import find_user
+
+    user = find_user(name)
+    user.is_active = False
+    user.save(update_fields=["is_active"])
+    click.echo(json.dumps({"user": name, "role": None}) if as_json else f"{name} can no longer sign in.")
+
+
+@command.command("list")
+@json_option
+def list_users(as_json: bool) -> None:
+    """List everyone, with their role."""
+    bootstrap.setup()
+    from django.contrib.auth.models import User
+
+    from experiments.access.roles import role_of
+
+    roles = {user.username: role_of(user) for user in User.objects.prefetch_related("groups").order_by("username")}
+    if as_json:
+        click.echo(json.dumps({"users": [{"user": name, "role": role} for name, role in roles.items()]}))
+        return
+    for name, role in roles.items():
+        click.echo(f"{role or 'no access':10}{name}")

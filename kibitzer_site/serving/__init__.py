@@ -1,0 +1,1 @@
+"""What `kibitzer serve` runs: a small supervisor, a web process and a worker."""

@@ -1,0 +1,54 @@
+"""The part of starting up that needs Django. It runs in a passing process, to keep the supervisor small."""
+
+import multiprocessing
+import signal
+import sys
+from collections.abc import Callable
+from multiprocessing.connection import Connection
+
+from kibitzer_site import bootstrap
+
+
+def sign_in_links(count: int, given_up: Callable[[], bool]) -> list[str]:
+    """Prepares the database, and returns links for its owner: none if we were told to stop meanwhile."""
+    context = multiprocessing.get_context("fork")
+    receiver, sender = context.Pipe(duplex=False)
+    process = context.Process(target=_answer, args=(sender, count))
+    process.start()
+    sender.close()
+    try:
+        while not receiver.poll(0.05):
+            if given_up():
+                return []
+        answer: list[str] | Exception = receiver.recv()
+    finally:
+        process.kill()
+        process.join()
+    if isinstance(answer, Exception):
+        raise answer
+    return answer
+
+
+def _answer(sender: Connection, count: int) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    try:
+        sender.send(_prepare(count))
+    except Exception as error:
+        sender.send(error)
+
+
+def _prepare(count: int) -> list[str]:
+    bootstrap.setup()
+    from experiments.access.models import SignInLink
+    from experiments.access.roles import local_owner
+    from experiments.models import Experiment
+
+    owner = local_owner()
+    if not Experiment.objects.exists():
+        from coach.sample import load_sample
+        from experiments.services.first_run import start_practice_campaign
+
+        print("A new home: starting a practice campaign, which is simulated and costs nothing.", file=sys.stderr)
+        load_sample()
+        start_practice_campaign()
+    return [SignInLink.issue(owner) for _ in range(count)]
