@@ -1,0 +1,79 @@
+"""The neutral event: all that the rules know of an agent, whichever client it runs in."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Literal
+
+# "git" is add, commit or push. "idle" is bookkeeping and waiting, which neither makes nor breaks a pattern.
+Action = Literal["read", "search", "semantic", "edit", "test", "git", "idle", "other"]
+Outcome = Literal["ok", "failed", "rejected", "cancelled", "unknown"]
+Cause = Literal["", "not-found", "several-matches", "not-read", "no-file"]
+# A turn is one reply of the model with the results of its calls; an intent is one call that is about to run.
+Kind = Literal["prompt", "intent", "turn", "stop"]
+
+FAMILIES = ("haiku", "sonnet", "opus", "other")
+
+
+@dataclass(frozen=True, slots=True)
+class Step:
+    """One thing that a call does. A shell call may do several."""
+
+    action: Action
+    path: str = ""
+    capability: str = ""  # the special tool that did it, such as "jetsam"
+    words: tuple[str, ...] = ()  # of a shell command; never stored
+
+
+@dataclass(frozen=True, slots=True)
+class Call:
+    id: str
+    tool: str
+    steps: tuple[Step, ...]
+    outcome: Outcome = "unknown"
+    cause: Cause = ""
+    shell: bool = False
+    command: str = ""  # programs and subcommands, without arguments
+
+    def does(self, *actions: Action) -> bool:
+        return any(step.action in actions for step in self.steps)
+
+    @property
+    def ran(self) -> bool:
+        return self.outcome in ("ok", "failed")
+
+    @property
+    def failed_edit(self) -> bool:
+        """A shell line's exit status speaks of its edit only when it does nothing else."""
+        return self.outcome == "failed" and {step.action for step in self.steps} - {"idle"} == {"edit"}
+
+    @property
+    def path(self) -> str:
+        """The file that may be stored and shown. A shell command's is an argument, so it is neither."""
+        return "" if self.shell else next((step.path for step in self.steps if step.path), "")
+
+
+@dataclass(frozen=True, slots=True)
+class Event:
+    kind: Kind
+    id: str
+    session: str
+    at: datetime
+    client: str
+    folder: str = ""
+    agent: str = ""  # a subagent's id
+    agent_type: str = ""
+    model: str = ""
+    planning: bool = False
+    calls: tuple[Call, ...] = ()
+
+    def work(self) -> list[Call]:
+        """The calls that ran and were more than bookkeeping."""
+        return [call for call in self.calls if call.ran and any(step.action != "idle" for step in call.steps)]
+
+    def steps(self, *actions: Action) -> Iterator[tuple[Call, Step]]:
+        return ((call, step) for call in self.calls if call.ran for step in call.steps if step.action in actions)
+
+
+def family_of(model: str) -> str:
+    return next((family for family in FAMILIES if family in model.lower()), "other")

@@ -1,0 +1,1 @@
+"""Hook payloads and transcripts, turned into neutral events."""

@@ -1,0 +1,68 @@
+"""A tool call, under any client's name for the tool, as steps."""
+
+import shlex
+from collections.abc import Sequence
+from dataclasses import replace
+
+from coach.capabilities import TOOLS, capability_of, split_name
+from coach.events import Action, Call, Event, Step
+from coach.readers.loose import Json, file_path, label, mapping, mappings, text
+from coach.readers.runners import unwrap
+from coach.readers.shell import patch_steps, read_shell
+
+NAMES: dict[Action, str] = {
+    "read": "Read NotebookRead file_read read_file read_text_file read_multiple_files",
+    "search": "Grep Glob LS file_search file_glob file_list grep_files search_files list_dir list_directory",
+    "semantic": "LSP find_symbol find_referencing_symbols get_symbols_overview",
+    "edit": "Edit MultiEdit Write NotebookEdit file_edit file_edit_batch file_write edit_file write_file",
+    "idle": "TodoWrite TodoRead TaskCreate TaskUpdate TaskList TaskGet TaskOutput BashOutput ToolSearch"
+    " update_plan write_stdin wait",
+}
+ACTIONS = {name: action for action, names in NAMES.items() for name in names.split()} | TOOLS
+SHELLS = {"Bash", "bash", "shell", "shell_command", "exec_command", "local_shell"}
+
+
+def read_call(id: object, tool: object, arguments: Json, folder: str, action: Action | None = None) -> Call:
+    """The call before its result is known. `action` is for a tool whose name says nothing to us."""
+    id, tool = label(id), label(tool)
+    name = split_name(tool)[1]
+    if name in SHELLS and not action:
+        steps, command = read_shell(_shell_line(arguments), file_path(arguments.get("workdir"), folder) or folder)
+        return Call(id, tool, steps, shell=True, command=command)
+    if name == "apply_patch" and "input" in arguments:
+        return Call(id, tool, tuple(patch_steps(text(arguments["input"]), folder)))
+    capability = capability_of(tool)
+    action = action or ("test" if capability == "blq" and name == "run" else ACTIONS.get(name, "other"))
+    paths = _paths(arguments, folder) if action in ("read", "search", "edit") else []
+    return Call(id, tool, tuple(Step(action, path, capability) for path in paths or [""]))
+
+
+def with_own_tests(event: Event, test_commands: Sequence[str]) -> Event:
+    """Count commands that start like one of the project's own test commands as test runs."""
+    if not test_commands:
+        return event
+    prefixes = [_normal(tuple(command.split())) for command in test_commands]
+
+    def mark(step: Step) -> Step:
+        words = _normal(step.words)
+        return replace(step, action="test") if any(words[: len(p)] == p for p in prefixes) else step
+
+    return replace(event, calls=tuple(replace(call, steps=tuple(map(mark, call.steps))) for call in event.calls))
+
+
+def _normal(words: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(word.removeprefix("./") for word in unwrap(words))
+
+
+def _shell_line(arguments: Json) -> str:
+    command = arguments.get("command") or arguments.get("cmd")
+    return shlex.join(map(text, command)) if isinstance(command, list) else text(command)
+
+
+def _paths(arguments: Json, folder: str) -> list[str]:
+    found = []
+    for holder in [arguments, *mappings(arguments.get("edits"))]:
+        for key in ("file_path", "notebook_path", "path", "file_paths", "paths", "files"):
+            value = holder.get(key)
+            found += [mapping(item).get("path", item) for item in value] if isinstance(value, list) else [value]
+    return list(dict.fromkeys(filter(None, (file_path(path, folder) for path in found))))

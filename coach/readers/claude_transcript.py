@@ -1,0 +1,79 @@
+"""Claude Code's transcripts: one line per content block, the calls of a turn sharing `message.id`."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from datetime import datetime
+
+from coach.events import Event
+from coach.readers.calls import read_call
+from coach.readers.claude_hooks import CLIENT
+from coach.readers.loose import Json, content_text, label, mapping, mappings, moment, text
+from coach.readers.turns import TurnBuilder
+
+# The client writes these in the user's name.
+NOT_PROMPTS = ("[Request interrupted", "<local-command-", "<bash-std", "<task-notification>", "<system-reminder>")
+PLAN_SWITCHES = {"EnterPlanMode": True, "ExitPlanMode": False, "plan_mode": True, "plan_mode_exit": False}
+
+
+def is_claude_line(line: Json) -> bool:
+    return bool(text(line.get("sessionId")) and text(line.get("type")))
+
+
+def read_claude(lines: Iterable[Json], now: datetime) -> Iterator[Event]:
+    agents: dict[tuple[str, str], TurnBuilder] = {}
+    for number, line in enumerate(lines):
+        # Progress lines repeat a subagent's calls, which count in its own file.
+        if not is_claude_line(line) or line["type"] == "progress":
+            continue
+        session = label(line["sessionId"])
+        agent = label(line.get("agentId")) or ("sidechain" if line.get("isSidechain") else "")
+        if (session, agent) not in agents:
+            agents[session, agent] = TurnBuilder(Event("turn", "", session, now, CLIENT, agent=agent))
+        turn = agents[session, agent]
+        if line["type"] == "assistant":
+            yield from _reply(turn, line, f"line-{number}")
+        elif line["type"] == "user":
+            yield from _user_line(turn, line, f"line-{number}")
+        elif "permissionMode" in line:
+            _set_planning(turn, line["permissionMode"] == "plan")
+        else:
+            _set_planning(turn, PLAN_SWITCHES.get(text(mapping(line.get("attachment")).get("type"))))
+    for turn in agents.values():
+        yield from turn.flush()
+
+
+def _reply(turn: TurnBuilder, line: Json, place: str) -> Iterator[Event]:
+    message = mapping(line.get("message"))
+    uses = [block for block in mappings(message.get("content")) if block.get("type") == "tool_use"]
+    if not uses:
+        return
+    reply = text(message.get("id")) or place
+    if reply != turn.reply:
+        yield from turn.flush()
+        turn.reply = reply
+        turn.context = replace(turn.context, model=label(message.get("model")), folder=label(line.get("cwd"), 500))
+    for use in uses:
+        call = read_call(label(use.get("id")) or place, use.get("name"), mapping(use.get("input")), turn.context.folder)
+        turn.add_call(call, moment(line.get("timestamp"), turn.context.at))
+
+
+def _user_line(turn: TurnBuilder, line: Json, place: str) -> Iterator[Event]:
+    content = mapping(line.get("message")).get("content")
+    results = [block for block in mappings(content) if block.get("type") == "tool_result"]
+    for result in results:
+        call_id = label(result.get("tool_use_id"))
+        turn.add_result(call_id, result.get("content"), bool(result.get("is_error")))
+        if (call := turn.calls.get(call_id)) and call.outcome == "ok":
+            _set_planning(turn, PLAN_SWITCHES.get(call.tool))
+    if results or line.get("isMeta") or line.get("isCompactSummary") or content_text(content).startswith(NOT_PROMPTS):
+        return
+    yield from turn.flush()
+    turn.context = replace(turn.context, folder=label(line.get("cwd"), 500))
+    if "permissionMode" in line:
+        _set_planning(turn, line["permissionMode"] == "plan")
+    yield from turn.prompt(label(line.get("uuid")) or place, moment(line.get("timestamp"), turn.context.at))
+
+
+def _set_planning(turn: TurnBuilder, planning: bool | None) -> None:
+    if planning is not None:
+        turn.context = replace(turn.context, planning=planning)

@@ -1,0 +1,107 @@
+"""What a command really starts, and whether that is a test run."""
+
+import posixpath
+import re
+
+Words = tuple[str, ...]
+
+# A wrapper's own words → those of its options that take a value.
+WRAPPERS: dict[Words, str] = {
+    ("uv", "run"): "--with --python -p --project --directory --group --extra --package --env-file --with-requirements",
+    ("uvx",): "--from --with --python -p",
+    ("npx",): "-p --package",
+    ("env",): "-u -C",
+    ("sudo",): "-u -g",
+    ("nice",): "-n",
+    ("timeout",): "-s -k",
+    ("xargs",): "-n -I -P -d -L",
+    ("coverage", "run"): "--source --rcfile --include --omit",
+    ("docker", "exec"): "-w -e -u",
+    ("docker", "compose", "exec"): "-w -e -u",
+    ("docker", "compose", "run"): "-w -e -u -v",
+    **{(name, "run"): "-n -e" for name in ("poetry", "pipenv", "pdm", "hatch", "pixi", "conda", "rye", "pipx")},
+    **{(name, "exec"): "" for name in ("bundle", "npm", "pnpm", "yarn")},
+    **{(name,): "" for name in ("bunx", "time", "exec", "nohup", "xvfb-run", "cross-env")},
+}
+# Wrappers that take one operand (a duration, a container) before the command.
+WITH_OPERAND = {"timeout", "docker"}
+# Programs with subcommands → their options that take a value and may come before the subcommand.
+SUBCOMMANDS = {
+    "git": "-C -c --git-dir --work-tree --namespace",
+    "make": "-C -f --directory --file -o -I",
+    "npm": "--prefix -w --workspace",
+    "pnpm": "-C --dir --filter -F",
+    "yarn": "--cwd",
+    "go": "-C",
+    "cargo": "--manifest-path -Z",
+    "mvn": "-f -pl -P",
+    **dict.fromkeys(["gradle", "gradlew", "mvnw", "just", "task", "rake", "sbt", "bazel", "turbo", "nx"], ""),
+    **dict.fromkeys(["bun", "deno", "dotnet", "mix", "swift", "zig", "dart", "flutter", "stack", "cabal"], ""),
+    **dict.fromkeys(["lein", "rails", "composer", "playwright", "hatch", "meson", "ng", "manage.py"], ""),
+    **dict.fromkeys(["artisan", "uv", "pip", "poetry", "docker", "kubectl", "gh", "ruff", "jetsam", "blq"], ""),
+}
+NO_TEST_TASKS = {"git", "uv", "pip", "poetry", "docker", "kubectl", "gh", "ruff", "jetsam"}
+MANY_TASKS = {"make", "mvn", "mvnw", "gradle", "gradlew", "sbt", "rake", "just"}
+RUNNERS = {"pytest", "py.test", "unittest", "doctest", "tox", "nox", "nose2", "behave", "jest", "vitest", "mocha"}
+RUNNERS |= {"ava", "karma", "rspec", "phpunit", "pest", "ctest", "bats", "gotestsum", "ginkgo", "prove"}
+INTERPRETER = re.compile(r"(python|pypy)[\d.]*|node|ruby|php|bash|sh|zsh")
+TEST_NAME = re.compile(r"(.*[-_:.])?(run)?(tests?|nextest|e2e)([-_:.].*)?")
+NOT_A_RUN = {"--help", "--version", "--collect-only", "--co", "--no-run", "--listTests", "--dry-run"}
+ASSIGNMENT = re.compile(r"\w+=")
+
+
+def program(words: Words) -> str:
+    return posixpath.basename(words[0]) if words else ""
+
+
+def unwrap(words: Words) -> Words:
+    """`uv run --with x python -m pytest -q` starts `pytest -q`."""
+    for _ in range(8):
+        name = program(words)
+        named = (name, *words[1:3])
+        wrapper = next((named[:size] for size in (3, 2, 1) if named[:size] in WRAPPERS), None)
+        if wrapper:
+            inner = _after_options(words[len(wrapper) :], WRAPPERS[wrapper])[name in WITH_OPERAND :]
+        elif INTERPRETER.fullmatch(name) and not any(re.fullmatch(r"-[a-z]*[ce]|-|--test", w) for w in words[1:3]):
+            inner = _after_options(words[1:], "-W -X -I")
+            inner = inner and (inner[0] if "/" in inner[0] or "-m" in words else f"./{inner[0]}", *inner[1:])
+        else:
+            break
+        if not inner:
+            break
+        words = inner
+    return words
+
+
+def operands(words: Words) -> Words:
+    """The subcommand and what follows it, for a program known to have subcommands."""
+    options = SUBCOMMANDS.get(program(words))
+    return () if options is None else _after_options(words[1:], options)
+
+
+def is_test_run(words: Words) -> bool:
+    name = program(words)
+    if not words or NOT_A_RUN.intersection(words):
+        return False
+    if name in RUNNERS or (name == "node" and "--test" in words):
+        return True
+    if name not in SUBCOMMANDS:
+        # The project's own script. A bare `test` is the shell's.
+        return "/" in words[0] and not words[0].endswith("usr/bin/test") and bool(TEST_NAME.fullmatch(name))
+    tasks = [word for word in operands(words) if not word.startswith(("-", "+"))]
+    if name in NO_TEST_TASKS or not tasks:
+        return False
+    if name in MANY_TASKS:
+        return any(task in ("check", "verify") or TEST_NAME.fullmatch(task) for task in tasks)
+    if tasks[0] == "workspace":
+        tasks = tasks[2:]
+    if tasks[:1] in (["run"], ["run-script"]) and name not in ("go", "cargo", "dotnet"):
+        tasks = tasks[1:]
+    return any(task in RUNNERS or task == "t" or TEST_NAME.fullmatch(task) for task in tasks[:1])
+
+
+def _after_options(words: Words, with_value: str) -> Words:
+    position, valued = 0, with_value.split()
+    while position < len(words) and (words[position].startswith("-") or ASSIGNMENT.match(words[position])):
+        position += 2 if words[position] in valued else 1
+    return words[position:]

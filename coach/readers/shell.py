@@ -1,0 +1,95 @@
+"""Reads, searches, edits and tests that are done through the shell."""
+
+import re
+from collections.abc import Iterator
+
+from coach.events import Action, Step
+from coach.readers.loose import file_path
+from coach.readers.runners import Words, is_test_run, operands, program, unwrap
+from coach.readers.shell_syntax import Redirect, commands
+
+READERS = {"cat", "head", "tail", "nl", "less", "more", "bat", "sed", "awk"}
+SEARCHERS = {"grep", "egrep", "fgrep", "rg", "ag", "ack", "find", "fd", "ls", "tree"}
+WRITERS = {"cat", "echo", "printf", "sed", "awk"}
+IDLE = {"cd", "pushd", "popd", "pwd", "source", ".", "export", "set", "echo", "printf", "sleep", "true", ":", "cat"}
+GIT: dict[str, Action] = {"add": "git", "commit": "git", "push": "git", "grep": "search", "ls-files": "search"}
+SCRATCH = ("/dev/", "/tmp/", "/var/tmp/", "/private/tmp/")
+PATCHED_FILE = re.compile(r"^\*\*\* (?:Add|Update|Delete) File: (.+)$", re.MULTILINE)
+# An inline script that writes a file, which is how some models prefer to edit.
+SCRIPT_WRITES = re.compile(r"""\.write_text\(|writeFileSync\(|open\([^()\n]{1,200}, *['"][wa]['"]""")
+SCRIPT_FILE = re.compile(r"""(?:Path|open|FileSync)\(['"]([^'"\n]{1,200})['"]""")
+PLAIN_NAME = re.compile(r"[A-Za-z][\w.+-]{0,30}")
+PLAIN_SUBCOMMAND = re.compile(r"[a-z][a-z-]{0,19}")
+
+
+def read_shell(line: str, folder: str) -> tuple[tuple[Step, ...], str]:
+    """What the line does, and the programs and subcommands that it runs."""
+    steps = tuple(_steps(line, folder, depth=0)) or (Step("idle"),)
+    named = [step for step in steps if step.action != "idle"] or steps
+    names = dict.fromkeys(filter(None, (_summary(unwrap(step.words)) for step in named)))
+    return steps, ", ".join(list(names)[:4])
+
+
+def patch_steps(patch: str, folder: str) -> list[Step]:
+    return [Step("edit", file_path(path.strip(), folder)) for path in PATCHED_FILE.findall(patch)] or [Step("edit")]
+
+
+def _steps(line: str, folder: str, depth: int) -> Iterator[Step]:
+    here = folder
+    typed: Words = ()
+    for command in commands(line):
+        if isinstance(command, Redirect):
+            if program(typed) in WRITERS:
+                yield from _edits([command.target], here, folder, typed)
+            continue
+        typed = command.words
+        words = unwrap(typed)
+        name = program(words)
+        if name in ("bash", "sh", "zsh") and len(words) > 2 and depth < 2:
+            yield from _steps(words[2], here, depth + 1)
+        elif name == "apply_patch":
+            yield from (Step("edit", step.path, words=typed) for step in patch_steps(line, here))
+        elif name.startswith(("python", "node")) and SCRIPT_WRITES.search(line):
+            yield from _edits(SCRIPT_FILE.findall(line)[-1:] or [""], here, folder, typed)
+        elif name == "tee":
+            yield from _edits([path for path in _files(words) if not path.endswith(".log")], here, folder, typed)
+        elif name in ("sed", "perl") and any(re.match(r"-[nEp0]*i|--in-place", word) for word in words):
+            yield from _edits(_files(words)[-1:] or [""], here, folder, typed)
+        elif name in READERS and not command.piped and (files := _files(words)):
+            yield from (Step("read", file_path(path, here), words=typed) for path in files)
+        elif not (command.piped and name in READERS | SEARCHERS | {"wc", "sort", "uniq", "cut"}):
+            yield Step(_action(words), capability=name if name in ("jetsam", "blq") else "", words=typed)
+        if name == "cd" and len(words) > 1:
+            here = file_path(words[-1], here)
+
+
+def _action(words: Words) -> Action:
+    name, subcommand = program(words), next(iter(operands(words)), "")
+    if is_test_run(words):
+        return "test"
+    if name == "patch" or (name, subcommand) == ("git", "apply"):
+        return "edit"
+    if name == "git" and not {"--help", "-h", "--dry-run"}.intersection(words):
+        return GIT.get(subcommand, "other")
+    if name in SEARCHERS:
+        return "search"
+    return "idle" if name in IDLE else "other"
+
+
+def _edits(paths: list[str], here: str, folder: str, words: Words) -> Iterator[Step]:
+    for path in (file_path(path, here) for path in paths):
+        if not path.startswith(SCRATCH) or (folder and path.startswith(f"{folder}/")):
+            yield Step("edit", path, words=words)
+
+
+def _files(words: Words) -> list[str]:
+    files = [word for word in words[1:] if word and not word.startswith(("-", "+")) and not word.isdigit()]
+    # Their first operand is a script.
+    return files[1:] if program(words) in ("sed", "awk", "perl") else files
+
+
+def _summary(words: Words) -> str:
+    name, subcommand = program(words), next(iter(operands(words)), "")
+    if not PLAIN_NAME.fullmatch(name):
+        return ""
+    return f"{name} {subcommand}" if PLAIN_SUBCOMMAND.fullmatch(subcommand) else name

@@ -1,0 +1,57 @@
+"""The simple commands of a shell line, in order. Quoted text, comments and here-documents are never commands."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cache
+
+import tree_sitter_bash
+from tree_sitter import Language, Node, Parser
+
+LONGEST_LINE = 32_000
+
+
+@dataclass(frozen=True, slots=True)
+class Command:
+    words: tuple[str, ...]
+    piped: bool  # it reads another command's output
+
+
+@dataclass(frozen=True, slots=True)
+class Redirect:
+    target: str
+
+
+def commands(line: str) -> Iterator[Command | Redirect]:
+    if len(line) > LONGEST_LINE:
+        # Nearly always a file in a here-document, whose first line says what it does.
+        line = line[:LONGEST_LINE].partition("\n")[0].partition("<<")[0]
+    # The grammar's scanner hands characters to C's ctype functions, which are only defined for ASCII.
+    tree = Parser(_bash()).parse(line.encode("ascii", "backslashreplace"))
+    stack = [(tree.root_node, False)]
+    while stack:
+        node, piped = stack.pop()
+        children = node.named_children
+        if node.type == "command":
+            name = node.child_by_field_name("name")
+            if name:
+                yield Command(tuple(map(_word, [name, *node.children_by_field_name("argument")])), piped)
+        elif node.type == "file_redirect":
+            target = node.child_by_field_name("destination")
+            if target and any(child.type in (">", ">>", ">|") for child in node.children):
+                yield Redirect(_word(target))
+        elif node.type in ("function_definition", "heredoc_body"):
+            continue
+        in_pipe = node.type == "pipeline"
+        stack.extend((child, piped or (in_pipe and i > 0)) for i, child in reversed(list(enumerate(children))))
+
+
+@cache
+def _bash() -> Language:
+    return Language(tree_sitter_bash.language())
+
+
+def _word(node: Node) -> str:
+    word = (node.text or b"").decode()
+    if len(word) > 1 and word[0] == word[-1] and word[0] in "'\"":
+        return word[1:-1].replace('\\"', '"')
+    return word

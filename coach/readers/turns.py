@@ -1,0 +1,35 @@
+"""Gathering a transcript's calls and results, which come line by line, into turns."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+
+from coach.events import Call, Event
+from coach.readers.results import with_result
+
+
+@dataclass
+class TurnBuilder:
+    """One agent's turn in progress. `context` has all that its next event will have, but for the calls."""
+
+    context: Event
+    calls: dict[str, Call] = field(default_factory=dict)
+    reply: str = ""  # the id of the model's reply that the calls belong to
+
+    def add_call(self, call: Call, at: datetime) -> None:
+        if not self.calls:
+            self.context = replace(self.context, at=at)
+        self.calls.setdefault(call.id, call)
+
+    def add_result(self, call_id: str, result: object, flagged: bool = False) -> None:
+        if call_id in self.calls:
+            self.calls[call_id] = with_result(self.calls[call_id], result, flagged)
+
+    def flush(self) -> Iterator[Event]:
+        calls, self.calls = tuple(self.calls.values()), {}
+        if calls:
+            yield replace(self.context, kind="turn", id=calls[0].id, calls=calls)
+
+    def prompt(self, id: str, at: datetime) -> Iterator[Event]:
+        yield from self.flush()
+        yield replace(self.context, kind="prompt", id=id, at=at)

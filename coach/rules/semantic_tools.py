@@ -1,0 +1,52 @@
+from collections.abc import Mapping
+from typing import Any
+
+from coach.capabilities import SEMANTIC
+from coach.events import Event
+from coach.rules.base import Advice, Episode, Rule, Threshold, Tools
+
+USES = {
+    "find_definitions": "lists the functions and classes of the codebase, with their locations",
+    "code_structure": "outlines a file or package",
+    "find_callers": "finds every call of a function",
+    "find_imports": "shows what imports what",
+}
+
+
+class SemanticTools(Rule):
+    """The whole session is one episode."""
+
+    name = "semantic-tools"
+    title = "Semantic tools never used"
+    principle = "Find code with the semantic tools before you search or read file by file."
+    thresholds = {
+        "calls": Threshold("Calls, more than", 10),
+        "lookups": Threshold("Reads and searches, more than", 5),
+    }
+    patience = 5
+
+    def watch(self, episode: Episode, event: Event, limits: Mapping[str, int], tools: Tools) -> Advice | None:
+        lookups = sum(call.does("read", "search") for call in event.work())
+        episode["calls"] = episode.get("calls", 0) + sum(call.ran for call in event.calls)
+        episode["lookups"] = episode.get("lookups", 0) + lookups
+        episode["used"] = episode.get("used") or any(call.does("semantic") for call in event.calls)
+        capability = _best(tools)
+        if episode["used"] or not capability or not lookups:
+            return None
+        if episode["calls"] <= limits["calls"] or episode["lookups"] <= limits["lookups"]:
+            return None
+        return Advice(
+            f"{episode['lookups']} reads and searches so far, file by file. "
+            f"{tools[capability]} {USES[capability]} in one call."
+        )
+
+    def followed(self, about: Any, event: Event) -> bool | None:
+        return any(event.steps("semantic")) or None
+
+    def default_line(self, tools: Tools) -> str:
+        capability = _best(tools)
+        return f"Use {tools[capability]} by default to find code." if capability else self.principle
+
+
+def _best(tools: Tools) -> str:
+    return next((capability for capability in SEMANTIC if capability in tools), "")

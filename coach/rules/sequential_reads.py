@@ -1,0 +1,57 @@
+from collections.abc import Mapping
+from typing import Any
+
+from coach.events import Event
+from coach.rules.base import Advice, Episode, Rule, Threshold, Tools, file_key
+
+
+class SequentialReads(Rule):
+    name = "sequential-reads"
+    title = "Files read one at a time"
+    principle = "When you need several files, read them all in one turn."
+    thresholds = {"turns": Threshold("Turns in a row", 3, least=2)}
+    patience = 5
+    lapsed = None
+
+    def watch(self, episode: Episode, event: Event, limits: Mapping[str, int], tools: Tools) -> Advice | None:
+        if event.kind == "turn" and not event.work():
+            return None
+        file = _lone_read(event)
+        if not file:
+            episode.clear()
+            return None
+        # Paging through a file, or going back to one, starts the count again.
+        earlier = episode.get("files", [])
+        files = episode["files"] = [file] if file in earlier else [*earlier, file][-limits["turns"] :]
+        if len(files) < limits["turns"]:
+            return None
+        if "file_read_batch" in tools:
+            remedy = f"{tools['file_read_batch']} reads several files in one call."
+        elif "find_definitions" in tools:
+            remedy = f"{tools['find_definitions']} may give you the overview in one call."
+        else:
+            remedy = "If you need more files, ask for them together, as parallel calls in one turn."
+        return Advice(
+            f"The last {len(files)} turns each read one file, and each turn resends the context. {remedy}", files
+        )
+
+    def followed(self, about: Any, event: Event) -> bool | None:
+        reads = [step for _, step in event.steps("read")]
+        if len(reads) > 1 or any(step.capability for step in reads) or any(event.steps("semantic")):
+            return True
+        file = _lone_read(event)
+        return False if file and file not in about else None
+
+    def default_line(self, tools: Tools) -> str:
+        batch = tools.get("file_read_batch")
+        return f"Use {batch} by default to read files." if batch else self.principle
+
+
+def _lone_read(event: Event) -> str:
+    """The file, if reading it is all that the turn did."""
+    work = event.work()
+    steps = {(step.action, step.path) for call in work for step in call.steps if step.action != "idle"}
+    if len(work) != 1 or work[0].outcome != "ok" or len(steps) != 1:
+        return ""
+    action, path = steps.pop()
+    return file_key(path) if action == "read" and path else ""

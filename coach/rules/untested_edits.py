@@ -1,0 +1,46 @@
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from coach.events import Event
+from coach.rules.base import Advice, Episode, Rule, Threshold, Tools
+
+CODE = re.compile(
+    r"\.(py[ix]?|ipynb|[cm]?[jt]sx?|vue|svelte|astro|go|rs|[ch](pp|xx)?|cc|hh|cu|mm?|cs|fs|vb|java|kt|scala|groovy"
+    r"|clj[sc]?|rb|erb|php|pl|pm|swift|dart|lua|r|jl|exs?|heex|erl|hs|mli?|elm|zig|nim|sol|sql|sh|bash|zsh|ps1)$",
+    re.IGNORECASE,
+)
+CONFIG_AS_CODE = re.compile(r"(\.config\.\w+|/\.\w+rc\.\w+|/docs?/conf\.py|/setup\.py|/config/\w+\.exs|/mix\.exs)$")
+
+
+def is_code(path: str) -> bool:
+    return bool(CODE.search(path)) and not CONFIG_AS_CODE.search(f"/{path}")
+
+
+class UntestedEdits(Rule):
+    name = "untested-edits"
+    title = "Edits without a test run"
+    principle = "Run the tests after every few edits, so that mistakes don't pile up."
+    thresholds = {"edits": Threshold("Edits of code", 5)}
+    patience = 5
+
+    def watch(self, episode: Episode, event: Event, limits: Mapping[str, int], tools: Tools) -> Advice | None:
+        edited = False
+        for call in event.work():
+            counted = False
+            for step in call.steps:
+                if step.action == "test":
+                    episode.clear()
+                elif step.action == "edit" and call.outcome == "ok" and is_code(step.path) and not counted:
+                    episode["edits"] = episode.get("edits", 0) + 1
+                    edited = counted = True
+        if not edited or episode.get("edits", 0) < limits["edits"]:
+            return None
+        how = f" with {tools['run_tests']}" if "run_tests" in tools else ""
+        return Advice(
+            f"{episode['edits']} edits of code without a test run. As soon as the change can run, run the tests{how}, "
+            "or the code itself if it has none."
+        )
+
+    def followed(self, about: Any, event: Event) -> bool | None:
+        return any(event.steps("test")) or None
