@@ -11,6 +11,7 @@ from .problem import ProblemSpec
 # A reference near the limit would pass on one day and fail on the next, and a writer's code deserves some room.
 REFERENCE_CPU_SECONDS = CPU_SECONDS / 2
 UNPARSABLE = (SyntaxError, ValueError, RecursionError, MemoryError)
+NOT_DETERMINISTIC = "is not deterministic"
 # These are slips in the problem, never a behaviour that it asks for.
 _SLIPS = ("NameError", "SyntaxError", "ImportError", "RecursionError")
 
@@ -24,8 +25,12 @@ def with_preamble(problem: ProblemSpec, source: str) -> str:
     return f"{preamble}\n\n{source}" if preamble else source
 
 
+def called_name(node: ast.AST) -> str | None:
+    return node.func.id if isinstance(node, ast.Call) and isinstance(node.func, ast.Name) else None
+
+
 def faults(problem: ProblemSpec, *, trusted: bool = False) -> list[str]:
-    """What is wrong with the problem, as sentences. None means that it is fit to score with."""
+    """What is wrong with the problem, as sentences. An empty list means that it is fit to score with."""
     if found := _faults_of_form(problem):
         return found
     inputs = problem.data["inputs"]
@@ -54,7 +59,7 @@ def try_reference(problem: ProblemSpec, *, trusted: bool = False) -> tuple[list[
         again = run_calls(source, [inputs[index] for index in sound], trusted=trusted, seed=seed)
         for index, result in zip(sound, again, strict=True):
             if not same(result, results[index], rel_tol=0, abs_tol=0):
-                found[index] = f"is not deterministic: {show(results[index], 60)}, then {show(result, 60)}"
+                found[index] = f"{NOT_DETERMINISTIC}: {show(results[index], 60)}, then {show(result, 60)}"
     return results, dict(sorted(found.items()))
 
 
@@ -80,7 +85,7 @@ def _calls(expression: str, name: str) -> bool:
         nodes = ast.walk(ast.parse(expression.strip(), mode="eval"))
     except UNPARSABLE:
         return False
-    return any(isinstance(node, ast.Call) and getattr(node.func, "id", None) == name for node in nodes)
+    return any(called_name(node) == name for node in nodes)
 
 
 def _faults_of_rivals(problem: ProblemSpec, expected: list[Result], trusted: bool) -> list[str]:

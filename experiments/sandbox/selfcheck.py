@@ -3,17 +3,18 @@
 import os
 import sys
 from dataclasses import dataclass
-from pathlib import Path
 
 from .display import show
 from .errors import SandboxUnavailable
 from .forkserver import ForkServer
-from .results import Raised
+from .results import Raised, Value
 from .supervision import Job, run_job
 
+# Confinement that is too tight would fail good code.
+_IMPORT = "__import__('csv').QUOTE_ALL"
 _PROBES = {
     "read a file": f"open({__file__!r}).close()",
-    "list a folder": f"os.listdir({str(Path(__file__).parent)!r})",
+    "list a folder": "os.listdir('/')",
     "open a file to write": "open(os.devnull, 'w').close()",
     "use the network": "socket.socket(type=socket.SOCK_DGRAM).bind(('127.0.0.1', 0))",
     "start a process": "os.fork() or os._exit(0)",
@@ -30,9 +31,12 @@ class Status:
 
 def self_check(server: ForkServer) -> Status:
     try:
-        results = run_job(server, Job("import os, socket", list(_PROBES.values()), trusted=False, cpu_seconds=5))
+        job = Job("import os, socket", [_IMPORT, *_PROBES.values()], trusted=False, cpu_seconds=5)
+        imported, *results = run_job(server, job)
     except SandboxUnavailable as error:
         return Status(False, str(error))
+    if not isinstance(imported, Value):
+        return Status(False, f"confined code can't import the standard library ({show(imported, 80)})")
     for action, result in zip(_PROBES, results, strict=True):
         if not (isinstance(result, Raised) and result.is_a("PermissionError")):
             return Status(False, f"the self-check's attempt to {action} was not refused ({show(result, 80)})")

@@ -3,19 +3,18 @@
 import marshal
 import signal
 import socket
-import time
 from collections.abc import Sequence
 from concurrent.futures import CancelledError
 from dataclasses import dataclass
 
-from .errors import SandboxError, SandboxUnavailable
+from .errors import SandboxUnavailable
 from .forkserver import ForkServer, ServerLost
 from .inside import child
-from .inside.limits import MAX_BYTES, MEMORY_BYTES
+from .inside.limits import MAX_BYTES
 from .results import GARBLED, Failure, Result, read_result
+from .watch import LOOK_SECONDS, STARVED_SECONDS, Watch
 
-LOOK_SECONDS = 0.05
-STARVED_SECONDS = 120
+_CHUNK = 65536
 
 
 @dataclass
@@ -101,56 +100,27 @@ class _Attempt:
         self.started = True
 
     def _next_line(self) -> bytes:
-        watch = None
+        watch = Watch(self.pid, self.job.cpu_seconds)
         while b"\n" not in self.unread:
             if self.job.cancelled:
                 raise CancelledError
             if len(self.unread) > MAX_BYTES + 1:
                 raise _Stopped(Failure("too-large", f"more than {MAX_BYTES:,} bytes"))
-            watch = watch or _Watch(self.pid, self.job.cpu_seconds)
-            try:
-                if not (data := self.channel.recv(65536)):
-                    raise _Stopped
-                self.unread += data
-            except TimeoutError:
-                pass
-            except ConnectionResetError:
-                raise _Stopped from None
-            watch.look_if_due()
+            failure = watch.look()
+            data = self._receive()
+            # What the watch saw counts only if the child was still on this line, and wasn't waiting for us to read.
+            if failure and len(data) < _CHUNK and b"\n" not in data:
+                raise _Stopped(failure)
+            self.unread += data
         line, _, self.unread = self.unread.partition(b"\n")
         return line
 
-
-class _Watch:
-    """Catches what the child's own CPU timer can't: sleeping, blocking, and switching the timer off.
-
-    It counts looks, not the clock, so neither a busy machine nor a suspended one is held against the code.
-    """
-
-    def __init__(self, pid: int, cpu_seconds: float) -> None:
-        self.pid, self.limit = pid, cpu_seconds
-        self.looks = self.found_asleep = 0
-        self.cpu_at_first_look: float | None = None
-        self.last_look = time.monotonic()
-
-    def look_if_due(self) -> None:
-        if time.monotonic() - self.last_look < LOOK_SECONDS:
-            return
-        import psutil  # Most jobs end before the first look.
-
-        self.last_look = time.monotonic()
-        self.looks += 1
+    def _receive(self) -> bytes:
         try:
-            process = psutil.Process(self.pid)
-            cpu, state, memory = sum(process.cpu_times()[:2]), process.status(), process.memory_info().rss
-        except psutil.NoSuchProcess:
-            return
-        if self.cpu_at_first_look is None:
-            self.cpu_at_first_look = cpu
-        self.found_asleep += state == psutil.STATUS_SLEEPING
-        if memory > MEMORY_BYTES:
-            raise _Stopped(Failure("memory"))
-        if max(cpu - self.cpu_at_first_look, self.found_asleep * LOOK_SECONDS) > self.limit:
-            raise _Stopped(Failure("timeout"))
-        if self.looks * LOOK_SECONDS > STARVED_SECONDS:
-            raise SandboxError(f"The machine is too busy: the sandbox got almost no CPU time in {STARVED_SECONDS} s.")
+            if data := self.channel.recv(_CHUNK):
+                return data
+        except TimeoutError:
+            return b""
+        except ConnectionResetError:
+            pass
+        raise _Stopped

@@ -17,13 +17,14 @@ _READ_FILE, _READ_DIR = 1 << 2, 1 << 3
 _ALL_RIGHTS = (1 << 13) - 1
 
 _LOAD, _IF_EQUAL, _IF_ANY_BIT, _RETURN = 0x20, 0x15, 0x45, 0x06
-_NUMBER, _ARCHITECTURE, _THIRD_ARGUMENT = 0, 4, 32
+_NUMBER, _ARCHITECTURE, _ARGUMENTS = 0, 4, 16
 ALLOW, REFUSE, KILL = 0x7FFF0000, 0x00050000 | errno.EPERM, 0x80000000
 _WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC
 
 # For each machine: its column in the tables below, and the kernel's AUDIT_ARCH value.
 MACHINES = {"x86_64": (0, 0xC000003E), "aarch64": (1, 0xC00000B7)}
-OPENAT = (257, 56)
+OPENING = {"openat": (257, 56), "open": (2, None)}
+_FLAGS_ARGUMENT = {"openat": 2, "open": 1}
 ALLOWED = {
     "read": (0, 63),
     "write": (1, 64),
@@ -59,19 +60,22 @@ def seccomp_program(machine: str) -> bytes:
     if machine not in MACHINES:
         raise OSError(f"there is no seccomp filter for {machine} processors")
     column, architecture = MACHINES[machine]
-    numbers = [number for row in ALLOWED.values() if (number := row[column]) is not None]
-    program = [
-        (_LOAD, 0, 0, _ARCHITECTURE),
-        (_IF_EQUAL, 1, 0, architecture),
-        (_RETURN, 0, 0, KILL),
-        (_LOAD, 0, 0, _NUMBER),
-        *[(_IF_EQUAL, len(numbers) - index + 2, 0, number) for index, number in enumerate(numbers)],
-        (_IF_EQUAL, 0, 3, OPENAT[column]),
-        (_LOAD, 0, 0, _THIRD_ARGUMENT),
-        (_IF_ANY_BIT, 1, 0, _WRITING),
-        (_RETURN, 0, 0, ALLOW),
-        (_RETURN, 0, 0, REFUSE),
-    ]
+    allow, refuse = (_RETURN, 0, 0, ALLOW), (_RETURN, 0, 0, REFUSE)
+    program = [(_LOAD, 0, 0, _ARCHITECTURE), (_IF_EQUAL, 1, 0, architecture), (_RETURN, 0, 0, KILL)]
+    program.append((_LOAD, 0, 0, _NUMBER))
+    for name, row in (ALLOWED | OPENING).items():
+        if (number := row[column]) is None:
+            continue
+        outcome = [allow]
+        if name in OPENING:
+            outcome = [
+                (_LOAD, 0, 0, _ARGUMENTS + 8 * _FLAGS_ARGUMENT[name]),
+                (_IF_ANY_BIT, 1, 0, _WRITING),
+                allow,
+                refuse,
+            ]
+        program += [(_IF_EQUAL, 0, len(outcome), number), *outcome]
+    program.append(refuse)
     return b"".join(struct.pack("HBBI", *instruction) for instruction in program)
 
 
@@ -81,7 +85,7 @@ def prepare(readable: Iterable[str], listable: Iterable[str]) -> Callable[[], No
     prctl = libc.prctl
     prctl.argtypes = [ctypes.c_int, ctypes.c_ulong, ctypes.c_char_p, ctypes.c_ulong, ctypes.c_ulong]
     _checked("no_new_privs", prctl(_PR_SET_NO_NEW_PRIVS, 1, None, 0, 0))
-    _restrict_files(libc, dict.fromkeys(listable, _READ_DIR) | dict.fromkeys(readable, _READ_FILE))
+    _restrict_files(libc, [(path, _READ_DIR) for path in listable] + [(path, _READ_FILE) for path in readable])
     program = ctypes.create_string_buffer(seccomp_program(os.uname().machine))
 
     def confine_child() -> None:
@@ -92,13 +96,13 @@ def prepare(readable: Iterable[str], listable: Iterable[str]) -> Callable[[], No
     return confine_child
 
 
-def _restrict_files(libc: ctypes.CDLL, rights: dict[str, int]) -> None:
+def _restrict_files(libc: ctypes.CDLL, rights: list[tuple[str, int]]) -> None:
     def landlock(*arguments: int | bytes) -> int:
         words = [ctypes.c_long(argument) if isinstance(argument, int) else argument for argument in arguments]
         return _checked("Landlock (Linux 5.13 or later)", libc.syscall(*words))
 
     ruleset = landlock(_CREATE_RULESET, struct.pack("Q", _ALL_RIGHTS), 8, 0)
-    for path, right in rights.items():
+    for path, right in rights:
         handle = os.open(path, os.O_PATH)
         landlock(_ADD_RULE, ruleset, _RULE_PATH_BENEATH, struct.pack("=Qi", right, handle), 0)
         os.close(handle)
