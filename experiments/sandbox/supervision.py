@@ -52,7 +52,7 @@ def run_job(server: ForkServer, job: Job) -> list[Result]:
         if not attempt.started:
             raise ServerLost("a child died before it was given its job")
         if failure is None and exit_code == -signal.SIGKILL and killed_at != len(results):
-            # Someone else killed it, perhaps the kernel when short of memory. Only twice running is it the code's doing.
+            # Killed from outside, perhaps for the machine's lack of memory. Only twice running is it the code's doing.
             killed_at = len(results)
             continue
         failure = failure or _from_exit_code(exit_code)
