@@ -1,35 +1,20 @@
 """A person's own tokens and password."""
 
-from collections.abc import Callable
-from functools import wraps
 from typing import Any
 
 from django.contrib import messages
 from django.contrib.auth import update_session_auth_hash
 from django.contrib.auth.forms import PasswordChangeForm, SetPasswordForm
-from django.core.exceptions import PermissionDenied
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_POST
 
-from experiments.access.decorators import SignedInRequest, requires
+from experiments.access.decorators import SignedInRequest, in_person, requires
 from experiments.access.models import Token
 from experiments.access.sign_in import CAME_BY_LINK
-from experiments.access.tokens import bearer_secret, create_token, revoke, scopes_for
+from experiments.access.tokens import create_token, revoke, scopes_for
 from experiments.errors import InputError
-
-
-def in_person(view: Callable[..., HttpResponse]) -> Callable[..., HttpResponse]:
-    """Otherwise a read-only token could mint itself a stronger one, or set its user's password."""
-
-    @wraps(view)
-    def guarded(request: SignedInRequest, **kwargs: Any) -> HttpResponse:
-        if bearer_secret(request) is not None:
-            raise PermissionDenied("A token can't manage an account. Sign in instead.")
-        return view(request, **kwargs)
-
-    return guarded
 
 
 @requires("viewer")

@@ -50,3 +50,15 @@ def requires(role: Role) -> Callable[[View], View]:
         return cast(View, guarded)
 
     return decorate
+
+
+def in_person(view: View) -> View:
+    """For pages that hand out access: otherwise a token could mint a stronger one, or outlive its revocation."""
+
+    @wraps(view)
+    def guarded(request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponseBase:
+        if bearer_secret(request) is not None:
+            raise PermissionDenied("This page takes a sign-in, not a token.")
+        return view(request, *args, **kwargs)
+
+    return cast(View, guarded)

@@ -8,7 +8,7 @@ urlpatterns = [
     path("sign-in/", sign_in.PasswordSignIn.as_view(), name="sign-in"),
     path("sign-in/<slug:secret>", sign_in.follow_link, name="link"),
     path("sign-out/", LogoutView.as_view(), name="sign-out"),
-    path("account/", account.tokens, name="tokens"),
-    path("account/tokens/<int:pk>/revoke/", account.revoke_token, name="revoke"),
-    path("account/password/", account.password, name="password"),
+    path("tokens/", account.tokens, name="tokens"),
+    path("tokens/<int:pk>/revoke/", account.revoke_token, name="revoke"),
+    path("password/", account.password, name="password"),
 ]
