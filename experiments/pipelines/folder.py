@@ -1,0 +1,109 @@
+"""A version as a folder: NAME.md for each template, guidance/CATEGORY/NAME.md and hyperparameters.toml."""
+
+import re
+from collections.abc import Collection, Iterable, Mapping
+from pathlib import Path
+from urllib.parse import unquote
+
+import tomli_w
+
+from experiments.errors import InputError
+from experiments.pipelines.base import Knob
+from experiments.pipelines.knobs import knob_values
+from experiments.pipelines.prompts import Hyperparameter, VersionSpec
+from experiments.problems.tables import SCALAR, check_table, suggestion
+from experiments.problems.text import MEGABYTE, located, read_text, read_toml, unix_lines
+
+HYPERPARAMETERS = "hyperparameters.toml"
+NO_CATEGORY = "(none)"
+MAX_PROMPT_BYTES = MEGABYTE
+
+
+def read_folder(folder: Path, base: VersionSpec | None, defaults: Mapping[str, str] | None = None) -> VersionSpec:
+    """Models and absent hyperparameters come from `base`; absent templates from the pipeline's `defaults`."""
+    if not folder.is_dir():
+        raise InputError(f"{folder} is not a folder.")
+    old = base or VersionSpec({})
+    templates = _texts(folder, old.templates)
+    if not templates:
+        raise InputError(f"{folder} has no prompts: each is a file whose name ends in .md.")
+    templates = {**(defaults or {}), **templates}
+    if loose := _texts(folder / "guidance", {}):
+        raise InputError(f"{folder}/guidance/{min(loose)}.md has no category. Put it in guidance/CATEGORY/.")
+    guidance = {}
+    for place in sorted(folder.glob("guidance/[!.]*/")):
+        category = "" if place.name == NO_CATEGORY else unquote(place.name)
+        texts = {name: text for name, text in _texts(place, old.guidance.get(category, {})).items() if text.strip()}
+        for name in texts.keys() - templates.keys():
+            raise InputError(f"{place / name}.md is guidance for no template. {suggestion(name, templates)}")
+        if texts:
+            guidance[category] = texts
+    return VersionSpec(templates, guidance, _hyperparameters(folder / HYPERPARAMETERS, base), dict(old.models))
+
+
+def as_files(version: VersionSpec) -> dict[str, str]:
+    files = {f"{name}.md": text for name, text in sorted(version.templates.items())}
+    for category, texts in sorted(version.guidance.items()):
+        place = _folder_name(category, version.guidance)
+        files |= {f"guidance/{place}/{name}.md": text for name, text in sorted(texts.items()) if text.strip()}
+    if version.hyperparameters:
+        files[HYPERPARAMETERS] = tomli_w.dumps(dict(sorted(version.hyperparameters.items())))
+    return files
+
+
+def write_folder(folder: Path, version: VersionSpec, known: Iterable[VersionSpec] = ()) -> None:
+    """Write the version, replacing or removing only files whose text is safe in one of the `known` versions."""
+    files = as_files(version)
+    stored = {(name, tidy(text)) for other in (version, *known) for name, text in as_files(other).items()}
+    present = {
+        name: tidy(read_text(folder / name, str(folder / name), MAX_PROMPT_BYTES))
+        for name in {name for name, _ in stored}
+        if (folder / name).is_file()
+    }
+    if edited := sorted(name for name, _ in present.items() - stored):
+        raise InputError(
+            f"{folder} has edits that are in no version: {', '.join(edited)}. Nothing was written. "
+            "Propose them, delete those files, or choose another folder."
+        )
+    try:
+        for name, text in files.items():
+            if present.get(name) != tidy(text):
+                (folder / name).parent.mkdir(parents=True, exist_ok=True)
+                (folder / name).write_text(text, encoding="utf-8", newline="")
+        for name in present.keys() - files.keys():
+            (folder / name).unlink()
+            for parent in Path(name).parents[:-1]:
+                if not any((folder / parent).iterdir()):
+                    (folder / parent).rmdir()
+    except OSError as error:
+        raise InputError(f"{error.filename} can't be written: {error.strerror}.") from None
+
+
+def tidy(text: str) -> str:
+    """A text without what editors change by themselves."""
+    return unix_lines(text).removeprefix("\ufeff").rstrip()
+
+
+def _texts(folder: Path, old: Mapping[str, str]) -> dict[str, str]:
+    texts = {}
+    for path in sorted(folder.glob("[!.]*.[mM][dD]")):
+        text = read_text(path, str(path), MAX_PROMPT_BYTES)
+        is_unchanged = path.stem in old and tidy(old[path.stem]) == tidy(text)
+        texts[path.stem] = old[path.stem] if is_unchanged else text
+    return texts
+
+
+def _hyperparameters(path: Path, base: VersionSpec | None) -> dict[str, Hyperparameter]:
+    given = read_toml(path, str(path)) if path.exists() else {}
+    with located(str(path)):
+        if base:
+            return knob_values({name: Knob(value, "") for name, value in base.hyperparameters.items()}, given)
+        check_table(given, dict.fromkeys(given, SCALAR))
+        return given
+
+
+def _folder_name(category: str, categories: Collection[str]) -> str:
+    """Percent-encoded where a name would be unsafe, or the same as another on a disk that ignores case."""
+    has_twin = sum(other.lower() == category.lower() for other in categories) > 1
+    unsafe = r"[^a-z0-9_-]" if has_twin else r"[^\w -]|^ | $"
+    return re.sub(unsafe, lambda match: "%" + match[0].encode().hex("%").upper(), category) or NO_CATEGORY

@@ -1,0 +1,126 @@
+"""One call and a check."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from experiments.digest import digest
+from experiments.errors import InputError
+from experiments.metric import Metric, mtok
+from experiments.pipelines import columns
+from experiments.pipelines.base import RUNTIME_ERROR, Diagnosis, Knob, Outcome, Trace, TrialInput
+from experiments.pipelines.columns import check_columns, check_placeholders, excerpt, expected_text, fill, input_columns
+from experiments.pipelines.knobs import knob_values
+from experiments.pipelines.prompt.checks import CHECKS, DIRECT_CHECKS
+from experiments.pipelines.prompt.judge import DEFAULT_RUBRIC, grade
+from experiments.pipelines.prompts import VersionSpec, placeholders
+from experiments.pipelines.source import source_digest
+from experiments.problems.problem import ProblemSpec, SetKind
+from experiments.problems.tables import suggestion
+from experiments.providers.base import Request
+
+# Each is a knob only where the experiment sets it: many models refuse any temperature.
+KNOBS = {
+    "temperature": Knob(1.0, "How much the answers vary.", 0, 2),
+    "max_tokens": Knob(Request.max_tokens, "The longest answer, in tokens.", 1, 128_000),
+}
+UNFINISHED = {
+    "length": Diagnosis("cut-off", "The answer was cut off at the token limit."),
+    "refusal": Diagnosis("refusal", "The model refused to answer."),
+}
+
+
+class PromptPipeline:
+    problem_kind: SetKind = "cases"
+    metrics = {"correctness": Metric(1.0), "mtok": Metric(0.0)}
+    default_templates: Mapping[str, str] = {}
+
+    def __init__(self, settings: Mapping[str, Any]) -> None:
+        self.check_name: str = settings.get("check", "")
+        if self.check_name not in CHECKS:
+            cause = f"there is no check {self.check_name!r}." if self.check_name else "'check' is missing."
+            raise InputError(f"{cause} {suggestion(self.check_name, CHECKS)}")
+        self.direct = DIRECT_CHECKS.get(self.check_name)
+        self.rubric: str = settings.get("rubric", "").strip()
+        if self.direct and self.rubric:
+            raise InputError(f'the check {self.check_name!r} uses no rubric. Remove it, or set check = "judge".')
+        self.roles = ("answerer",) if self.direct else ("answerer", "judge")
+        self.calls_per_trial = float(len(self.roles))
+        given = settings.get("hyperparameters", {})
+        values = knob_values(KNOBS, given)
+        self.knobs = {name: replace(KNOBS[name], default=values[name]) for name in given}
+
+    @property
+    def rules(self) -> str:
+        passing = self.direct.meaning if self.direct else "a judge, whose rubric is fixed, passes it"
+        return (
+            "Each case is one model call. The `user` template, and `system` if there is one, are filled from the "
+            f"case's columns. Correctness is 1 if {passing}, and otherwise 0. The model never sees what is expected."
+        )
+
+    def identity(self) -> str:
+        return digest([source_digest(Path(__file__).parent, Path(columns.__file__)), self.check_name, self.rubric])
+
+    def check(self, version: VersionSpec, problems: Sequence[ProblemSpec]) -> None:
+        for name in sorted(version.templates.keys() - {"user", "system"}):
+            raise InputError(f"{name}.md would never be used: the prompt pipeline reads user.md and system.md.")
+        if not version.templates.get("user", "").strip():
+            raise InputError("The prompt pipeline needs a user.md that isn't empty.")
+        check_placeholders(version, problems)
+        check_columns("The rubric", self.rubric, problems, exempt=["expected"])
+        if len(problems) > 1 and not any(map(placeholders, version.templates.values())):
+            raise InputError(
+                "The prompts have no placeholder, so every case would get the same prompt. "
+                "Write a column's name in double braces, as in {{question}}."
+            )
+        for problem in problems:
+            self._check_expected(problem)
+
+    def _check_expected(self, problem: ProblemSpec) -> None:
+        if not (expected := expected_text(problem)).strip() and not self.rubric:
+            lack = "an empty" if "expected" in problem.data else "no column named"
+            raise InputError(
+                f"The case {problem.name!r} has {lack} `expected`, which {self.check_name!r} checks against."
+            )
+        try:
+            if self.direct:
+                self.direct.read(expected)
+        except InputError as error:
+            raise InputError(f"In `expected` of the case {problem.name!r}, {error}") from None
+
+    async def run(self, trial: TrialInput) -> Outcome:
+        self._check_expected(trial.problem)  # Before paying for an answer that couldn't be checked.
+        values, expected = input_columns(trial.problem), expected_text(trial.problem)
+        system, user = (fill(trial.setup.templates.get(name, "").rstrip(), values) for name in ("system", "user"))
+        trace = trial.trace
+        trace.update(check=self.check_name, system=system, user=user, expected=expected)
+        options: dict[str, Any] = {name: value for name, value in trial.setup.hyperparameters.items() if name in KNOBS}
+        reply = await trial.ask("answer", Request("answerer", system, user, readings=(expected,), **options))
+        trace.update(answer=reply.text, finish=reply.finish)
+        if self.direct:
+            note = await self.direct.fault(reply.text, expected)
+        else:
+            passed = await grade(trial, reply.text, self.rubric or DEFAULT_RUBRIC)
+            if passed is None:
+                error = "The judge gave no grade that could be read, even when asked again. The answer was not graded."
+                return Outcome(RUNTIME_ERROR, {}, trace, error, [Diagnosis("judge-failed", error)])
+            note = "" if passed else "The judge failed the answer."
+        trace.update(passed=not note, note=note)
+        # The judge's tokens are a cost of measuring, not of the prompt.
+        metrics = {"correctness": float(not note), "mtok": mtok(reply.tokens)}
+        diagnoses = [UNFINISHED[reply.finish]] if reply.finish in UNFINISHED else []
+        return Outcome("FAILED" if note else "PASSED", metrics, trace, diagnoses=diagnoses)
+
+    def brief(self, problem: ProblemSpec, trace: Trace) -> str:
+        fields = {
+            "Prompt": trace.get("user"),
+            "Answer": trace.get("answer"),
+            "Expected": trace.get("expected"),
+            "Check": "Passed." if trace.get("passed") else trace.get("note"),
+            "Judge's reasons": trace.get("judge", {}).get("reasons"),
+        }
+        return "\n".join(f"{label}: {excerpt(text)}" for label, text in fields.items() if text)
+
+    def answers(self, problem: ProblemSpec) -> Sequence[str]:
+        return [expected] if (expected := expected_text(problem)) else []
