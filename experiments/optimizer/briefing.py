@@ -1,0 +1,163 @@
+"""What the optimizer reads. Each part is built from named fields of training data; nothing is passed on whole."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import chain, zip_longest
+
+from experiments.errors import InputError
+from experiments.optimizer import changes
+from experiments.optimizer.answers import Answers
+from experiments.optimizer.discretion import Discretion
+from experiments.optimizer.evidence import Attempt, Evidence, TrainingTrial
+from experiments.optimizer.instructions import INSTRUCTIONS, closing
+from experiments.pipelines.base import Knob, Pipeline
+
+LIMIT = 40_000
+LARGEST_VERSION = 200_000
+# Shares of the room. The failures get whatever these leave.
+SCORES_SHARE, COMMENTS_SHARE, ATTEMPTS_SHARE = 0.1, 0.15, 0.25
+FEWEST_FAILURES = 6
+LONGEST_REMARK = 1000
+LATEST_COMMENTS = 3
+LONGEST_DIFF = 1500
+TAGS_AND_GAPS = 200
+
+
+@dataclass(frozen=True)
+class Briefing:
+    system: str
+    user: str
+    trial_ids: list[int]
+    problem_names: list[str]
+
+
+def write_briefing(
+    pipeline: Pipeline, evidence: Evidence, limit: int = LIMIT, answers: Answers | None = None
+) -> Briefing:
+    """At most `limit` characters besides the current version, which is shown whole since it is to be edited."""
+    discretion = Discretion(evidence.problems, answers or Answers(pipeline, evidence.problems))
+    sizes: dict[str, int] = defaultdict(int)
+    for problem in evidence.problems:
+        if problem.split == "train":
+            sizes[problem.category] += 1
+    categories = sorted(sizes, key=lambda name: evidence.scores.get(name, {}).get("score", float("inf")))
+    values = evidence.parent.hyperparameters
+    sections = {
+        "rules": pipeline.rules,
+        "score": "M = " + " + ".join(f"{metric.weight:g} × {name}" for name, metric in evidence.weights.items()),
+        "hyperparameters": "\n".join(_knob(name, knob, values.get(name)) for name, knob in pipeline.knobs.items()),
+    }
+    last = closing(list(evidence.parent.templates), [name for name in categories if name])
+    room = limit - sum(map(len, (INSTRUCTIONS, last, *sections.values()))) - TAGS_AND_GAPS
+
+    score_lines = (_score_line(name, sizes[name], evidence.scores.get(name, {})) for name in categories)
+    scores = "\n".join(_fitting(score_lines, room * SCORES_SHARE))
+    remarks = (f"- {_line(text)}" for text in reversed(evidence.comments) if discretion.allows(text))
+    comments = "\n".join(_fitting(remarks, room * COMMENTS_SHARE))
+    history = (_attempt(attempt, discretion, sizes) for attempt in reversed(evidence.attempts))
+    attempts = "\n\n".join(_fitting(filter(None, history), room * ATTEMPTS_SHARE))
+    room -= len(scores) + len(comments) + len(attempts)
+    trials = _varied(evidence)
+    each = room // max(1, min(len(trials), FEWEST_FAILURES)) - 2
+    failures = _fitting((_failure(pipeline, trial, each) for trial in trials), room)
+    shown = trials[: len(failures)]
+
+    sections |= {
+        "current_version": _version(evidence, sizes),
+        "training_scores": scores,
+        "failures": "\n\n".join(failures),
+        "attempts": attempts,
+        "comments": comments,
+    }
+    user = "\n\n".join([*(f"<{tag}>\n{text}\n</{tag}>" for tag, text in sections.items() if text), last])
+    return Briefing(INSTRUCTIONS, user, [t.id for t in shown], sorted({t.problem.name for t in shown}))
+
+
+def quote(text: str, limit: int) -> str:
+    """Marked as a record, so that nothing in it passes for a header. A long one loses its middle."""
+    quoted = "\n".join(f"> {line}" for line in text.splitlines())
+    gap = "\n> [...]\n> "
+    if len(quoted) <= limit:
+        return quoted
+    half = (limit - len(gap)) // 2
+    return quoted[:half] + gap + quoted[-half:] if half > 0 else ""
+
+
+def _fitting(entries: Iterable[str], room: float) -> list[str]:
+    taken = []
+    for entry in entries:
+        room -= len(entry) + 2
+        if room < 0:
+            break
+        taken.append(entry)
+    return taken
+
+
+def _line(text: str) -> str:
+    return " ".join(text.split())[:LONGEST_REMARK]
+
+
+def _figures(values: Mapping[str, float]) -> str:
+    return ", ".join(f"{name} {round(value, 3):g}" for name, value in values.items())
+
+
+def _knob(name: str, knob: Knob, value: object) -> str:
+    bounds = " ".join(f"{word} {end:g}" for word, end in (("from", knob.low), ("to", knob.high)) if end is not None)
+    return f"- {name} = {knob.default if value is None else value}{bounds and f' ({bounds})'}: {knob.meaning}"
+
+
+def _score_line(category: str, size: int, scores: Mapping[str, float]) -> str:
+    return f"- {category or '(no category)'} ({size} problems): {_figures(scores) or 'not measured'}"
+
+
+def _version(evidence: Evidence, categories: Mapping[str, int]) -> str:
+    text = "\n".join(
+        f"=== TEMPLATE {name} ===\n{text}" if category is None else f"=== GUIDANCE {name} FOR {category} ===\n{text}"
+        for (name, category), text in changes.texts(evidence.parent).items()
+        if category is None or category in categories
+    )
+    if len(text) > LARGEST_VERSION:
+        raise InputError(f"The prompts are too long for the optimizer, which reads {LARGEST_VERSION:,} characters.")
+    return text
+
+
+def _varied(evidence: Evidence) -> Sequence[TrainingTrial]:
+    """Worst first, but each category in turn, and every problem once before any comes twice."""
+    training = {problem.name for problem in evidence.problems if problem.split == "train"}
+    seen: dict[str, int] = defaultdict(int)
+    passes: dict[int, dict[str, list[TrainingTrial]]] = defaultdict(lambda: defaultdict(list))
+    for trial in sorted(evidence.failures, key=lambda trial: (trial.score, trial.id)):
+        if trial.problem.split == "train" and trial.problem.name in training:
+            passes[seen[trial.problem.name]][trial.problem.category].append(trial)
+            seen[trial.problem.name] += 1
+    turns = chain.from_iterable(zip_longest(*by_category.values()) for by_category in passes.values())
+    return [trial for trial in chain.from_iterable(turns) if trial]
+
+
+def _failure(pipeline: Pipeline, trial: TrainingTrial, limit: int) -> str:
+    head = "\n".join(
+        [
+            f"Problem: {trial.problem.name}",
+            f"Category: {trial.problem.category}",
+            f"Status: {trial.status}",
+            f"Metrics: {_figures(trial.metrics)}",
+            *(f"Diagnosis ({diagnosis.kind}): {_line(diagnosis.text)}" for diagnosis in trial.diagnoses),
+        ]
+    )
+    return f"{head}\n{quote(pipeline.brief(trial.problem, trial.trace), limit - len(head) - 1)}".rstrip("\n")
+
+
+def _attempt(attempt: Attempt, discretion: Discretion, categories: Mapping[str, int]) -> str:
+    """Empty if it concerns a held-out problem."""
+    candidate = attempt.candidate or attempt.parent
+    diff = changes.describe(attempt.parent, candidate)
+    if any(category not in (None, *categories) for _, category in changes.changed(attempt.parent, candidate)):
+        return ""
+    # The texts alone: a hyperparameter's value is no case's number.
+    written = diff.partition("@@ hyperparameter ")[0]
+    if not all(map(discretion.allows, (attempt.reason, attempt.verdict, written))):
+        return ""
+    lines = [f"Attempt: {_line(attempt.reason)}", f"Verdict: {_line(attempt.verdict)}"]
+    lines += [f"Comment: {_line(text)}" for text in attempt.comments if discretion.allows(text)][-LATEST_COMMENTS:]
+    return "\n".join([*lines, quote(diff, LONGEST_DIFF)]).rstrip("\n")

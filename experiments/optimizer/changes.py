@@ -1,0 +1,49 @@
+"""A version as named texts, and the difference between two."""
+
+import difflib
+from dataclasses import replace
+
+from experiments.pipelines.prompts import VersionSpec
+
+Place = tuple[str, str | None]  # A template's name, and the category whose guidance is meant, if any.
+
+
+def texts(version: VersionSpec) -> dict[Place, str]:
+    found: dict[Place, str] = {(name, None): text for name, text in version.templates.items()}
+    for category, guidance in version.guidance.items():
+        found |= {(name, category): text for name, text in guidance.items() if text}
+    return found
+
+
+def with_texts(version: VersionSpec, new_texts: dict[Place, str]) -> VersionSpec:
+    """The inverse of `texts`."""
+    templates = {name: text for (name, category), text in new_texts.items() if category is None}
+    guidance: dict[str, dict[str, str]] = {}
+    for (name, category), text in new_texts.items():
+        if category is not None and text:
+            guidance.setdefault(category, {})[name] = text
+    return replace(version, templates=templates, guidance=guidance)
+
+
+def place(name: str, category: str | None) -> str:
+    return f"template {name}" if category is None else f"guidance {name} for {category}"
+
+
+def changed(parent: VersionSpec, candidate: VersionSpec) -> dict[Place, str]:
+    """The new text of each place that differs; empty where it was removed."""
+    before, after = texts(parent), texts(candidate)
+    return {key: after.get(key, "") for key in before | after if before.get(key) != after.get(key)}
+
+
+def describe(parent: VersionSpec, candidate: VersionSpec) -> str:
+    lines = []
+    before = texts(parent)
+    for key, text in changed(parent, candidate).items():
+        diff = list(difflib.unified_diff(before.get(key, "").splitlines(), text.splitlines(), n=0))
+        lines += [f"@@ {place(*key)}", *(line for line in diff[2:] if not line.startswith("@@"))]
+    for name, value in candidate.hyperparameters.items():
+        if value != parent.hyperparameters.get(name):
+            lines += [f"@@ hyperparameter {name}", f"-{parent.hyperparameters.get(name)}", f"+{value}"]
+    if parent.models != candidate.models:
+        lines.append("@@ other models")
+    return "\n".join(lines)

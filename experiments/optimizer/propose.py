@@ -1,0 +1,88 @@
+"""One step of the optimizer: brief it, check what it proposes, and let it repair that once."""
+
+import asyncio
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from experiments.optimizer.answers import Answers
+from experiments.optimizer.briefing import LIMIT, Briefing, quote, write_briefing
+from experiments.optimizer.evidence import Evidence
+from experiments.optimizer.invariants import violations
+from experiments.optimizer.proposal import read_proposal
+from experiments.pipelines.base import Ask, Pipeline
+from experiments.pipelines.prompts import VersionSpec
+from experiments.providers.base import Reply, Request, RequestRejected
+
+ROLE = "optimizer"
+MAX_TOKENS = 4096
+SMALLEST_LIMIT = 5000
+LONGEST_ECHO = 3000
+MOST_VIOLATIONS = 10
+
+
+@dataclass(frozen=True)
+class Refusal:
+    reply: str
+    violations: list[str]
+
+
+@dataclass(frozen=True)
+class Proposal:
+    candidate: VersionSpec | None  # None if the repair was refused too.
+    reason: str
+    refusals: list[Refusal]
+    briefing: Briefing
+
+
+async def propose(
+    ask: Ask,
+    pipeline: Pipeline,
+    evidence: Evidence,
+    tried: Sequence[VersionSpec] = (),
+    seed: str = "",
+    limit: int = LIMIT,
+    max_tokens: int = MAX_TOKENS,
+) -> Proposal:
+    answers = await asyncio.to_thread(Answers, pipeline, evidence.problems)
+    categories = {problem.category for problem in evidence.problems if problem.split == "train" and problem.category}
+
+    def examine(reply: Reply) -> tuple[VersionSpec, str, list[str]]:
+        reading = read_proposal(reply.text, evidence.parent, categories)
+        if reply.finish == "length" and not reading.is_ended:
+            faults = ["The reply was cut off. Make a shorter change, and finish with === END ==="]
+        else:
+            faults = reading.faults or violations(
+                pipeline, evidence.parent, reading.candidate, evidence.problems, tried, answers
+            )
+        return reading.candidate, reading.reason, faults[:MOST_VIOLATIONS]
+
+    refusals: list[Refusal] = []
+    briefing = fullest = await asyncio.to_thread(write_briefing, pipeline, evidence, limit, answers)
+    shortenings = 0
+    while True:
+        position = ("repair" if refusals else "proposal") + "/shorter" * shortenings
+        user = briefing.user + "".join(map(_repair_request, refusals))
+        try:
+            reply = await ask(position, Request(ROLE, briefing.system, user, max_tokens, seed=f"{seed}/{position}"))
+        except RequestRejected:
+            # Most likely too long for a small model, and being turned down costs nothing.
+            shortenings += 1
+            if limit >> shortenings < SMALLEST_LIMIT:
+                raise
+            briefing = await asyncio.to_thread(write_briefing, pipeline, evidence, limit >> shortenings, answers)
+            fullest = fullest if refusals else briefing
+            continue
+        candidate, reason, faults = await asyncio.to_thread(examine, reply)
+        if not faults:
+            return Proposal(candidate, reason, refusals, fullest)
+        refusals.append(Refusal(reply.text, faults))
+        if len(refusals) == 2:
+            return Proposal(None, reason, refusals, fullest)
+
+
+def _repair_request(refusal: Refusal) -> str:
+    faults = "\n".join(f"- {violation}" for violation in refusal.violations)
+    return (
+        f"\n\n<refused>\n{quote(refusal.reply, LONGEST_ECHO)}\n{faults}\n</refused>\n\n"
+        'That reply of yours was refused. Mend its faults and write it again in full, from the line "=== REASON ===".'
+    )

@@ -1,0 +1,91 @@
+"""Carrying a stale iteration's change over to a new parent: a three-way merge, line by line."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from difflib import SequenceMatcher
+from typing import NamedTuple, TypeVar
+
+from experiments.optimizer import changes
+from experiments.pipelines.prompts import VersionSpec
+
+Key = TypeVar("Key")
+Value = TypeVar("Value")
+
+
+@dataclass(frozen=True)
+class Conflict:
+    places: list[str]
+
+
+class Edit(NamedTuple):
+    start: int
+    end: int
+    lines: tuple[str, ...]
+
+
+def reapply(old_parent: VersionSpec, old_candidate: VersionSpec, new_parent: VersionSpec) -> VersionSpec | Conflict:
+    """The result equals `new_parent` if that has the change already."""
+    versions = old_parent, old_candidate, new_parent
+    base, ours, theirs = map(changes.texts, versions)
+    texts, clashes = _merge(base, ours, theirs)
+    places = []
+    for place in clashes:
+        is_removed = place in base and not (place in ours and place in theirs)
+        merged = None if is_removed else _merge_lines(base.get(place, ""), ours[place], theirs[place])
+        if merged is None:
+            places.append(changes.place(*place))
+        else:
+            texts[place] = merged
+    hyperparameters, knobs = _merge(*(version.hyperparameters for version in versions))
+    models, roles = _merge(*(version.models for version in versions))
+    places += [f"hyperparameter {name}" for name in knobs] + [f"model {role}" for role in roles]
+    places += [changes.place(name, category) for name, category in texts if (name, None) not in texts and category]
+    if places:
+        return Conflict(places)
+    return replace(changes.with_texts(new_parent, texts), hyperparameters=hyperparameters, models=models)
+
+
+def _merge(
+    base: Mapping[Key, Value], ours: Mapping[Key, Value], theirs: Mapping[Key, Value]
+) -> tuple[dict[Key, Value], list[Key]]:
+    """Also returns the keys that the two sides changed in different ways."""
+    merged, clashes = dict(theirs), []
+    for key in {**base, **ours}:
+        if ours.get(key) in (base.get(key), theirs.get(key)):
+            continue
+        if theirs.get(key) != base.get(key):
+            clashes.append(key)
+        elif key in ours:
+            merged[key] = ours[key]
+        else:
+            del merged[key]
+    return merged, clashes
+
+
+def _merge_lines(base: str, ours: str, theirs: str) -> str | None:
+    lines = base.splitlines()
+    their_edits = _edits(lines, theirs)
+    our_edits = [edit for edit in _edits(lines, ours) if not any(_includes(other, edit) for other in their_edits)]
+    if any(_clash(edit, other, len(lines)) for edit in our_edits for other in their_edits):
+        return None
+    # From the end backwards, so that the line numbers stay true. Where both appended, ours comes last.
+    for edit in reversed(sorted(their_edits + our_edits, key=lambda edit: (edit.start, edit.end))):  # noqa: C413
+        lines[edit.start : edit.end] = edit.lines
+    return "\n".join(lines)
+
+
+def _edits(lines: list[str], text: str) -> list[Edit]:
+    new = text.splitlines()
+    steps = SequenceMatcher(None, lines, new, autojunk=False).get_opcodes()
+    return [Edit(start, end, tuple(new[first:last])) for kind, start, end, first, last in steps if kind != "equal"]
+
+
+def _includes(theirs: Edit, ours: Edit) -> bool:
+    both_insert = ours.start == ours.end == theirs.start == theirs.end
+    return ours == theirs or (both_insert and "\n".join(["", *ours.lines, ""]) in "\n".join(["", *theirs.lines, ""]))
+
+
+def _clash(one: Edit, other: Edit, length: int) -> bool:
+    if one.start == one.end == other.start == other.end:
+        return one.start != length  # Two additions at the end are separate advice. Elsewhere their order may matter.
+    return one.start < other.end and other.start < one.end
