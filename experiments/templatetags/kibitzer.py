@@ -4,11 +4,11 @@ from datetime import datetime
 from typing import Any
 
 from django import template
-from django.contrib.auth.models import User
 from django.template import RequestContext
 from django.utils import timezone
 from django.utils.html import format_html
 
+from experiments.access.roles import has_role
 from experiments.models import Decision, ReviewItem
 
 register = template.Library()
@@ -41,23 +41,18 @@ def badge(word: str) -> dict[str, str]:
 @register.simple_tag(takes_context=True)
 def navigation(context: RequestContext) -> list[tuple[str, str, bool]]:
     links = {"Queue": "/", "Experiments": "/experiments/", "Coach": "/coach/"}
-    if context["user"].is_staff:
+    if has_role(context["user"], "admin"):
         links["Problems"] = "/admin/experiments/problem/"
     section = context.request.path.split("/")[1]
-    current = {"": "Queue", "coach": "Coach", "admin": "Problems", "tokens": ""}.get(section, "Experiments")
+    current = {"": "Queue", "coach": "Coach", "admin": "Problems", "account": ""}.get(section, "Experiments")
     return [(label, url, label == current) for label, url in links.items()]
-
-
-@register.filter
-def can_review(user: User) -> bool:
-    return user.is_authenticated
 
 
 @register.inclusion_tag("partials/decision.html", takes_context=True)
 def decision_form(context: RequestContext, item: ReviewItem, stack_size: int = 1) -> dict[str, Any]:
     return {
         "item": item,
-        "user": context["user"],
+        "can_review": context["can_review"],
         "stack_size": stack_size,
         "decision": Decision.objects.filter(item=item).select_related("by").first(),
         "draft": context.request.session.pop(f"draft-{item.pk}", ""),

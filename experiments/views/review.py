@@ -1,15 +1,17 @@
 from django.contrib import messages
-from django.http import HttpRequest, HttpResponse
+from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect
 from django.views.decorators.http import require_POST
 
+from experiments.access.decorators import SignedInRequest, requires
 from experiments.errors import InputError
 from experiments.models import ReviewItem
 from experiments.review import decisions
 
 
+@requires("reviewer")
 @require_POST
-def decide(request: HttpRequest, pk: int) -> HttpResponse:
+def decide(request: SignedInRequest, pk: int) -> HttpResponse:
     item = get_object_or_404(ReviewItem, pk=pk)
     action, reason = request.POST.get("action"), request.POST.get("reason", "")
     try:
