@@ -39,6 +39,9 @@ def warm_up() -> None:
     for name in (*HARMLESS_MODULES, *_LINKED_MODULES):
         import_module(name)
     exec(_NAMES_FOR_CALLS, _call_names)
+    # Python rewrites bytecode as it gets hot, and a child would have to copy every page that it rewrote.
+    _run_job(lambda line: None, "def f(x): return [x, (x, 'x'), {x: 1.5}]", ["f(1)"] * 50, 60, 0)
+    signal.setitimer(signal.ITIMER_PROF, 0)
 
 
 def run(channel: int, confine: Callable[[], None]) -> None:
@@ -53,11 +56,15 @@ def run(channel: int, confine: Callable[[], None]) -> None:
         send(str(error).encode())
     else:
         send(b"")
-    source, calls, cpu_seconds, seed = marshal.loads(_read(channel, int.from_bytes(_read(channel, 4))))
+    _run_job(send, *marshal.loads(_read(channel, int.from_bytes(_read(channel, 4)))))
+
+
+def _run_job(send: Callable[[bytes], None], source: str, calls: list[str], cpu_seconds: float, seed: int) -> None:
+    random.seed(seed)
     signal.setitimer(signal.ITIMER_PROF, cpu_seconds)
     try:
         program = compile(source, "<solution>", "exec", dont_inherit=True)
-        module = _load(program, seed)
+        module = _load(program)
     except BaseException as error:
         send(_failure("load", f"{type(error).__name__}: {_message(error)}"))
         return
@@ -68,7 +75,9 @@ def run(channel: int, confine: Callable[[], None]) -> None:
         try:
             if index:
                 vars(module).clear()
-                module = _load(program, seed)
+                if "import" in source:
+                    random.seed(seed)
+                module = _load(program)
             expression = compile(call.strip(), "<input>", "eval", dont_inherit=True)
             leaves_state = leaves_state or may_leave_state(expression)
             line = VALUE + encode(eval(expression, _call_names | vars(module))).encode()
@@ -89,8 +98,7 @@ def _read(channel: int, size: int) -> bytes:
     return data
 
 
-def _load(program: CodeType, seed: int) -> ModuleType:
-    random.seed(seed)
+def _load(program: CodeType) -> ModuleType:
     module = sys.modules["solution"] = ModuleType("solution")
     vars(module).update(__builtins__=builtins)
     exec(program, vars(module))

@@ -29,31 +29,43 @@ def serve() -> None:
     for stream in (0, 1, 2):
         os.dup2(nowhere, stream)
     gc.freeze()
-    while _lend_child(control, confine):
-        pass
+    _lend_children(control, confine)
 
 
-def _lend_child(control: socket.socket, confine: Callable[[], None]) -> bool:
-    """One child's life, from fork to exit status. False once the client has gone, however it went."""
+def _lend_children(control: socket.socket, confine: Callable[[], None]) -> None:
+    """Lend one child at a time, forking the next while it works, until the client has gone, however it went."""
+    pid, channel = _fork(control, confine)
+    children = [pid]
+    try:
+        while True:
+            with channel:
+                socket.send_fds(control, [pid.to_bytes(4)], [channel.fileno()])
+            pid, channel = _fork(control, confine)
+            children.append(pid)
+            if not control.recv(1):
+                return
+            control.sendall(_end(children.pop(0)).to_bytes(4))
+    finally:
+        for pid in children:
+            _end(pid)
+
+
+def _end(pid: int) -> int:
+    os.kill(pid, signal.SIGKILL)
+    return os.waitpid(pid, 0)[1]
+
+
+def _fork(control: socket.socket, confine: Callable[[], None]) -> tuple[int, socket.socket]:
     ours, theirs = socket.socketpair()
-    pid = os.fork()
-    if pid == 0:
+    with ours:
+        if pid := os.fork():
+            return pid, theirs
         try:
             os.close(control.detach())
             os.close(theirs.detach())
             child.run(ours.fileno(), confine)
         finally:
             os._exit(1)
-    ours.close()
-    try:
-        with theirs:
-            socket.send_fds(control, [pid.to_bytes(4)], [theirs.fileno()])
-        wanted = control.recv(1)
-    finally:
-        os.kill(pid, signal.SIGKILL)
-        _, exit_status = os.waitpid(pid, 0)
-    control.sendall(exit_status.to_bytes(4))
-    return bool(wanted)
 
 
 def _set_limits() -> None:

@@ -48,7 +48,7 @@ def interfere(servers, action):
     with ThreadPoolExecutor(1) as thread:
         result = thread.submit(run_calls, *NAP, cpu_seconds=0.7)
         time.sleep(0.15)
-        action(server, eventually(server.children)[0])
+        action(server, min(eventually(server.children), key=lambda child: (child.create_time(), child.pid)))
         return result.result()
 
 
@@ -126,6 +126,6 @@ run_calls("import time", ["time.sleep(600)"], cpu_seconds=600)
     with subprocess.Popen(command, cwd=ROOT, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as program:
         program.stdout.readline()
         time.sleep(0.1)
-        family = eventually(lambda: len(found := psutil.Process(program.pid).children(recursive=True)) == 2 and found)
+        family = eventually(lambda: len(found := psutil.Process(program.pid).children(recursive=True)) == 3 and found)
         os.kill(program.pid, stop)
     assert eventually(lambda: all(map(is_gone, family)))
