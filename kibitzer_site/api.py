@@ -1,17 +1,54 @@
-from importlib.util import find_spec
+"""The root of the API: its routers, its documentation page, and how a refusal looks."""
 
+import json
+from importlib.metadata import version
+from importlib.util import find_spec
+from typing import Any
+
+from django.core.exceptions import PermissionDenied, RequestDataTooBig
 from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
 from ninja import NinjaAPI
+from ninja.openapi.docs import DocsBase
 
 from experiments.access import api_auth
 from experiments.access.decorators import requires
-from experiments.errors import InputError
+from experiments.api import router as experiments_router
+from experiments.errors import Conflict, InputError
 
-api = NinjaAPI(title="Kibitzer", urls_namespace="api", auth=api_auth.admin, docs_decorator=requires("viewer"))
-if find_spec("coach.api"):
-    api.add_router("/coach", "coach.api.router")
+STATUSES = {InputError: 400, PermissionDenied: 403, Conflict: 409, RequestDataTooBig: 413}
 
 
-@api.exception_handler(InputError)
-def bad_input(request: HttpRequest, error: InputError) -> HttpResponse:
-    return api.create_response(request, {"detail": str(error)}, status=400)
+class LocalSwagger(DocsBase):
+    """ninja's own page would load from a CDN, since ninja is not an installed app."""
+
+    def render_page(self, request: HttpRequest, api: NinjaAPI, **kwargs: Any) -> HttpResponse:
+        options = {"url": self.get_openapi_url(api, kwargs), "deepLinking": True, "validatorUrl": None}
+        context = {"api": api, "swagger_settings": json.dumps(options), "add_csrf": True}
+        return render(request, "ninja/swagger.html", context)
+
+
+def build_api() -> NinjaAPI:
+    api = NinjaAPI(
+        title="Kibitzer",
+        version=version("kibitzer-site"),
+        description="Send `Authorization: Bearer TOKEN`. `kibitzer token NAME` prints one.",
+        urls_namespace="api",
+        auth=api_auth.admin,  # For an operation that names no role.
+        docs=LocalSwagger(),
+        docs_decorator=requires("viewer"),
+    )
+    api.add_router("", experiments_router)
+    if find_spec("coach.api"):
+        api.add_router("/coach", "coach.api.router")
+
+    def refuse(request: HttpRequest, error: Any) -> HttpResponse:
+        status = next(STATUSES[kind] for kind in type(error).__mro__ if kind in STATUSES)
+        return api.create_response(request, {"detail": str(error)}, status=status)
+
+    for kind in STATUSES:
+        api.add_exception_handler(kind, refuse)
+    return api
+
+
+api = build_api()

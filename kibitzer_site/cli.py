@@ -1,6 +1,5 @@
 """The `kibitzer` command: finds the commands, and turns what stops one into a message and an exit status."""
 
-import errno
 import json
 import pkgutil
 import re
@@ -18,8 +17,8 @@ CRASHED = 70
 PAUSED = 75
 INTERRUPTED = 130
 
+GOING_ON = "Once that is mended, try again. `kibitzer resume` finishes work that was cut off."
 CONTROL_CHARACTERS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
-DISK_FULL = "The disk is full. What was saved is intact: free some space, then run `kibitzer resume`."
 
 
 def command_names() -> list[str]:
@@ -55,27 +54,14 @@ class Commands(click.Group):
         except (click.exceptions.Exit, BrokenPipeError):
             raise
         except Exception as error:
-            if explained := _explain(error):
-                _stop(ctx, *explained)
+            from kibitzer_site.faults import explain
+
+            if cause := explain(error):
+                _stop(ctx, f"{cause}\n{GOING_ON}", PAUSED)
+            if isinstance(error, OSError) and error.filename:
+                _stop(ctx, f"{error.filename}: {error.strerror}.", BAD_INPUT)
             sys.excepthook(type(error), error, error.__traceback__)
             _stop(ctx, f"Kibitzer crashed: {error!r}", CRASHED)
-
-
-def _explain(error: Exception) -> tuple[str, int] | None:
-    """A message and a status for a fault of the machine, as opposed to a fault of ours."""
-    from django.db import DatabaseError, InterfaceError, OperationalError
-
-    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
-        return DISK_FULL, PAUSED
-    if isinstance(error, OSError) and error.filename:
-        return f"{error.filename}: {error.strerror}.", BAD_INPUT
-    if isinstance(error, OperationalError) and re.search("disk is full|No space left", str(error)):
-        return DISK_FULL, PAUSED
-    if isinstance(error, OperationalError | InterfaceError):
-        return f"The database can't be used: {error}\nOnce it is back, run `kibitzer resume` or try again.", PAUSED
-    if type(error) is DatabaseError:
-        return f"The database is damaged: {error}. Restore it from a backup.", BAD_INPUT
-    return None
 
 
 def _stop(ctx: click.Context, message: str, status: int) -> NoReturn:
