@@ -9,9 +9,13 @@ from numpy.typing import ArrayLike
 from experiments.gate.score import Floats
 
 
+def normal_quantile(tail: float) -> float:
+    return -NormalDist().inv_cdf(tail)
+
+
 def quantile(tail: float, freedom: ArrayLike) -> Floats:
     """The value exceeded with chance `tail`: exact at one and two degrees of freedom, then Fisher's expansion."""
-    z = -NormalDist().inv_cdf(tail)
+    z = normal_quantile(tail)
     v = np.maximum(np.asarray(freedom, dtype=float), 1.0)
     terms = (
         (z**3 + z) / 4,

@@ -39,13 +39,13 @@ def summarize(evidence: Sequence[Evidence], weights: Weights) -> Summary:
     others = unweighted_names(lists, weights)
     (arm,), weights = tabulate([lists], weights, others)
     moments = arm.moments()
-    crashes = np.bincount(arm.problem[arm.crashed], minlength=len(evidence))
+    crashes = arm.crashes
 
     def levels(rows: Mask | list[int]) -> Levels | None:
         counts = arm.counts[rows]
         if not len(counts) or not counts.all():
             return None
-        group = Moments(moments.n[rows], moments.mean[rows], moments.variance[rows])
+        group = Moments(moments.n[rows], moments.mean[rows], moments.squares[rows])
         found = {
             name: _level(group.n[:, column], group.mean[:, column], group.variance[:, column])
             for column, name in enumerate([*weights, *others], 1)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import chain
 
 import numpy as np
@@ -12,11 +13,29 @@ from experiments.gate.score import Counts, Floats, Mask, Weights, columns, read,
 
 @dataclass(frozen=True)
 class Moments:
-    """One row a problem and one column a metric. With no trials, or one for the variance, the figure is 0."""
+    """One row a problem and one column a metric. Where there are too few trials for a figure, it is 0."""
 
     n: Floats
     mean: Floats
-    variance: Floats
+    squares: Floats  # summed squared deviations from the mean
+
+    @property
+    def freedom(self) -> Floats:
+        return np.maximum(self.n - 1, 0)
+
+    @property
+    def variance(self) -> Floats:
+        return self.squares / np.maximum(self.n - 1, 1)
+
+    def __add__(self, other: "Moments") -> "Moments":
+        """The two sets of trials as one, which forgets the side that each came from."""
+        n = self.n + other.n
+        share, gap = other.n / np.maximum(n, 1), other.mean - self.mean
+        return Moments(n, self.mean + share * gap, self.squares + other.squares + self.n * share * gap**2)
+
+    def where(self, rows: Mask, other: "Moments") -> "Moments":
+        pairs = zip(vars(self).values(), vars(other).values(), strict=True)
+        return Moments(*(np.where(rows[:, None], mine, theirs) for mine, theirs in pairs))
 
 
 @dataclass(frozen=True)
@@ -24,36 +43,47 @@ class Arm:
     """The trials of one side, in the order of their problems."""
 
     counts: Counts
-    problem: Counts
-    position: Counts
     values: Floats
     crashed: Mask
 
-    @classmethod
-    def of(cls, counts: Counts, values: Floats, crashed: Mask) -> "Arm":
-        problem = np.repeat(np.arange(len(counts)), counts)
-        position = np.arange(len(problem)) - (np.cumsum(counts) - counts)[problem]
-        return cls(counts, problem, position, values, crashed)
+    @cached_property
+    def starts(self) -> Counts:
+        return np.cumsum(self.counts) - self.counts
+
+    @cached_property
+    def problem(self) -> Counts:
+        return np.repeat(np.arange(len(self.counts)), self.counts)
+
+    @property
+    def crashes(self) -> Counts:
+        return np.bincount(self.problem[self.crashed], minlength=len(self.counts))
+
+    def among_first(self, counts: Counts) -> Mask:
+        return np.arange(len(self.problem)) < (self.starts + counts)[self.problem]
 
     def only(self, keep: Mask) -> "Arm":
-        counts = np.bincount(self.problem[keep], minlength=len(self.counts))
-        return Arm.of(counts, self.values[keep], self.crashed[keep])
+        return Arm(np.bincount(self.problem[keep], minlength=len(self.counts)), self.values[keep], self.crashed[keep])
 
-    def first(self, counts: Counts) -> "Arm":
-        return self.only(self.position < counts[self.problem])
+    def moments(self, counts: Counts | None = None) -> Moments:
+        """Of each problem's first `counts` trials, or of all."""
+        origin, running = self._running
+        n, total, squares = (
+            running[:, self.starts + (self.counts if counts is None else counts)] - running[:, self.starts]
+        )
+        shift = total / np.maximum(n, 1)
+        return Moments(n, np.where(n > 0, origin + shift, 0), np.maximum(squares - total * shift, 0))
 
-    def moments(self) -> Moments:
+    @cached_property
+    def _running(self) -> tuple[Floats, Floats]:
+        # Measured from the problem's first trial, so that a constant problem has exactly no variance.
         present = np.isfinite(self.values)
-        n = self._sum(present.astype(float))
-        mean = self._sum(np.where(present, self.values, 0)) / np.maximum(n, 1)
-        squares = self._sum(np.where(present, self.values - mean[self.problem], 0) ** 2)
-        return Moments(n, mean, squares / np.maximum(n - 1, 1))
-
-    def _sum(self, values: Floats) -> Floats:
-        total = np.zeros((len(self.counts), values.shape[1]))
-        filled = self.counts > 0
-        total[filled] = np.add.reduceat(values, (np.cumsum(self.counts) - self.counts)[filled])
-        return total
+        values = np.where(present, self.values, 0)
+        origin = np.zeros((len(self.counts), values.shape[1]))
+        origin[self.counts > 0] = values[self.starts[self.counts > 0]]
+        offset = (values - origin[self.problem]) * present
+        running = np.zeros((3, len(values) + 1, values.shape[1]))
+        np.cumsum([present, offset, offset**2], axis=1, out=running[:, 1:])
+        return origin, running
 
 
 def tabulate(
@@ -72,7 +102,7 @@ def tabulate(
     for side in sides:
         counts = np.fromiter(map(len, side), dtype=np.int64, count=len(side))
         rows = slice(start, start + int(counts.sum()))
-        arms.append(Arm.of(counts, values[rows], crashed[rows]))
+        arms.append(Arm(counts, values[rows], crashed[rows]))
         start = rows.stop
     return arms, weights
 
