@@ -1,0 +1,3 @@
+from experiments.pipelines.witness.pipeline import WitnessPipeline
+
+__all__ = ["WitnessPipeline"]

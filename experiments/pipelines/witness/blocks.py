@@ -1,0 +1,70 @@
+"""The values of the templates' placeholders. Each is set off by tags from the advice around it."""
+
+from collections.abc import Sequence
+
+from experiments.pipelines.witness.assertions import MAX_EXPRESSION, Witness
+from experiments.pipelines.witness.ledger import Entry
+from experiments.pipelines.witness.trace import Ruling, Turn, Writer
+from experiments.sandbox import Failure, Raised, Result, show
+
+TAGS = ("spec", "your_code", "frozen", "feedback", "disputes", "your_reply")
+RULE = "General rule: "
+BROKEN = "You break a frozen witness: "
+
+
+def tagged(tag: str, lines: Sequence[str]) -> str:
+    return "\n".join([f"<{tag}>", *lines, f"</{tag}>"]) if lines else ""
+
+
+def in_full(result: Result) -> str:
+    return show(result, MAX_EXPRESSION)
+
+
+def frozen(entries: Sequence[Entry], rules: Sequence[str]) -> str:
+    return tagged("frozen", [*_witnesses(entries), *(RULE + rule for rule in rules)])
+
+
+def disputes(entries: Sequence[Entry], options: Sequence[Sequence[tuple[str, Result]]]) -> str:
+    lines = []
+    for number, (entry, offered) in enumerate(zip(entries, options, strict=True), 1):
+        lines += [f"{number}. {entry.call}", *(f"   {label}: {in_full(result)}" for label, result in offered)]
+    return tagged("disputes", lines)
+
+
+def returning(entries: Sequence[Entry]) -> str:
+    return tagged("disputes", _witnesses(entries))
+
+
+def feedback(writer: Writer, turn: Turn, entries: Sequence[Entry], contributed: bool, escalate: bool) -> str:
+    """Code that gives no result is always reported. Only escalation points out which witnesses it breaks."""
+    lines = [f"Not counted as a witness: {item['source']} ({item['reason']})" for item in turn["ignored"][:5]]
+    if not contributed:
+        lines.append("You have not contributed a witness yet. Give at least one.")
+    if turn["load_error"]:
+        return tagged("feedback", [f"Your code {turn['load_error']}", *lines])
+    for entry in (entry for entry in entries if writer in entry.failing):
+        result = entry.results[writer]
+        if escalate and entry.expected is not None:
+            settled = f"{_grounds(entry.ruling)}: {in_full(entry.expected)}"
+            lines.append(f"{BROKEN}{entry.call}\n  Your result: {show(result)}\n  {settled}")
+        elif isinstance(result, Failure):
+            lines.append(f"On {entry.call} your code {show(result)}.")
+    return tagged("feedback", lines)
+
+
+def _grounds(ruling: Ruling | None) -> str:
+    if ruling is None:
+        return "Both of you agreed on"
+    return f"The resolver ruled ({ruling['reason']})" if ruling["reason"] else "The resolver ruled"
+
+
+def _witnesses(entries: Sequence[Entry]) -> list[str]:
+    return [
+        str(
+            Witness(entry.call, entry.expected.name, raises=True)
+            if isinstance(entry.expected, Raised)
+            else Witness(entry.call, in_full(entry.expected))
+        )
+        for entry in entries
+        if entry.expected is not None
+    ]

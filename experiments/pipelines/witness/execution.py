@@ -1,0 +1,79 @@
+"""The protocol's use of the sandbox. Each call starts from a fresh, seeded module, so its result can be remembered."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import lru_cache
+
+from experiments.providers.base import Outage
+from experiments.sandbox import Failure, Raised, Result, SandboxError, Value, aevaluate, arun_calls, same
+
+FUTURE = "from __future__ import annotations\n"
+ROOM_PER_SOURCE = 32_000  # Characters; with the number of sources, this bounds a worker's memory.
+
+
+@dataclass
+class _Remembered:
+    results: dict[str, Result] = field(default_factory=dict)
+    room: int = ROOM_PER_SOURCE
+
+    def add(self, call: str, result: Result) -> None:
+        size = 100 + len(call) + len(result.encoded if isinstance(result, Value) else repr(result))
+        if size <= self.room and not isinstance(result, Failure) and call not in self.results:
+            self.results[call] = result
+            self.room -= size
+
+
+@lru_cache(maxsize=512)
+def _remembered(source: str) -> _Remembered:
+    return _Remembered()
+
+
+@contextmanager
+def sandbox_faults_as_outages() -> Iterator[None]:
+    try:
+        yield
+    except SandboxError as error:
+        raise Outage("connection", f"The sandbox failed: {error}") from error
+
+
+class Runner:
+    """Runs the code of one trial."""
+
+    def __init__(self, preamble: str, trusted: bool) -> None:
+        self.preamble = preamble
+        self.trusted = trusted
+        self.seen: dict[str, dict[str, Result]] = {}  # Failures too: a hang is waited for once in a trial.
+
+    async def run(self, code: str, calls: Sequence[str]) -> list[Result]:
+        future = FUTURE if FUTURE in code else ""  # It must come first, even before a preamble.
+        source = future + self.preamble + code.replace(FUTURE, "", 1)
+        shared, seen = _remembered(source), self.seen.setdefault(code, {})
+        if missing := [call for call in dict.fromkeys(calls) if call not in seen and call not in shared.results]:
+            with sandbox_faults_as_outages():
+                results = await arun_calls(source, [_unshadowed(call) for call in missing], trusted=self.trusted)
+            for call, result in zip(missing, results, strict=True):
+                seen[call] = result
+                shared.add(call, result)
+        return [seen.get(call) or shared.results[call] for call in calls]
+
+    async def evaluate(self, expressions: Sequence[str]) -> list[Result]:
+        """Away from any implementation."""
+        if self.preamble:
+            return await self.run("", expressions)
+        with sandbox_faults_as_outages():
+            return await aevaluate(expressions, trusted=self.trusted)
+
+
+def _unshadowed(call: str) -> str:
+    """Code that says `from datetime import datetime` must not change what another writer's arguments mean."""
+    if "datetime.date" in call or "datetime.time" in call:
+        return f"(lambda datetime: ({call}))(__import__('datetime'))"
+    return call
+
+
+def meets(result: Result, expected: Result) -> bool:
+    """As `assert` and `pytest.raises` would have it."""
+    if isinstance(expected, Raised):
+        return isinstance(result, Raised) and result.is_a(expected.name)
+    return same(result, expected)

@@ -1,0 +1,46 @@
+"""The hidden judge."""
+
+from experiments.pipelines.witness.execution import Runner
+from experiments.pipelines.witness.ledger import SHOWN
+from experiments.pipelines.witness.task import Task
+from experiments.pipelines.witness.trace import WRITERS, Miss, WitnessTrace, Writer
+from experiments.sandbox import Failure, Result, same, show
+
+MAX_MISSES = 20  # Listed in a trace; all of them count.
+NO_CODE = Failure("load", "the writer gave no implementation")
+
+
+async def reference_results(task: Task, runner: Runner) -> list[Result]:
+    results = await runner.run(task.sources[0], task.inputs)
+    for number, result in enumerate(results, 1):
+        if isinstance(result, Failure):
+            raise RuntimeError(f"The reference gives no result on hidden input {number} ({result.kind}).")
+    return results
+
+
+async def judge(
+    task: Task, runner: Runner, code: dict[Writer, str], wanted: list[Result], trace: WitnessTrace
+) -> float:
+    """The share of hidden inputs on which an implementation matches the reference, averaged over the writers.
+
+    These jobs hold no witness, so nothing that an implementation learns here can reach a prompt.
+    """
+    results = {
+        writer: await runner.run(code[writer], task.inputs) if code[writer] else [NO_CODE] * len(wanted)
+        for writer in WRITERS
+    }
+    missed = {writer: [i for i, each in enumerate(results[writer]) if not same(each, wanted[i])] for writer in WRITERS}
+
+    def miss(writer: Writer, i: int) -> Miss:
+        return {"call": task.inputs[i], "expected": show(wanted[i], SHOWN), "result": show(results[writer][i], SHOWN)}
+
+    trace["judge"] = {
+        writer: {
+            "passed": len(wanted) - len(missed[writer]),
+            "total": len(wanted),
+            "misses": [miss(writer, i) for i in missed[writer][:MAX_MISSES]],
+        }
+        for writer in WRITERS
+    }
+    trace["same_misses"] = sum(same(results["a"][i], results["b"][i]) for i in missed["a"])
+    return sum(each["passed"] for each in trace["judge"].values()) / (len(WRITERS) * len(wanted))

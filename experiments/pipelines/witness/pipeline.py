@@ -1,0 +1,115 @@
+import ast
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, cast
+
+from experiments import sandbox
+from experiments.errors import InputError
+from experiments.metric import Metric, mtok
+from experiments.pipelines.base import Outcome, Trace, TrialInput
+from experiments.pipelines.prompts import VersionSpec, placeholders
+from experiments.pipelines.source import source_digest
+from experiments.pipelines.witness import templates
+from experiments.pipelines.witness.brief import brief
+from experiments.pipelines.witness.diagnoses import diagnose
+from experiments.pipelines.witness.execution import Runner
+from experiments.pipelines.witness.judge import judge, reference_results
+from experiments.pipelines.witness.protocol import Protocol
+from experiments.pipelines.witness.task import Task, calls_of, is_built_in
+from experiments.pipelines.witness.trace import CONVERGED, WitnessTrace
+from experiments.problems.problem import ProblemSpec, SetKind
+
+
+class WitnessPipeline:
+    problem_kind: SetKind = "functions"
+    roles = ("writer", "resolver")
+    metrics = {
+        "convergence": Metric(1.0),
+        "correctness": Metric(2.0),
+        "mtok": Metric(-0.1, 0, 2),
+        "rounds": Metric(-0.05, 1, 5),
+    }
+    knobs = templates.KNOBS
+    default_templates = templates.DEFAULT_TEMPLATES
+    rules = templates.RULES
+    calls_per_trial = 3.5
+
+    def __init__(self, settings: Mapping[str, Any]) -> None:
+        """The protocol has hyperparameters, but no settings."""
+
+    def identity(self) -> str:
+        return source_digest(Path(__file__).parent, Path(sandbox.__file__).parent)
+
+    def check(self, version: VersionSpec, problems: Sequence[ProblemSpec]) -> None:
+        _check_templates(version)
+        _check_knobs(version)
+        tasks = []
+        for problem in problems:
+            if not (problem.data.get("reference") and problem.data.get("inputs")):
+                raise InputError(f"The witness pipeline needs a reference and inputs, and {problem.name} lacks them.")
+            tasks.append(Task.of(problem))
+        if not all(self._is_trusted(task, version.models) for task in tasks):
+            status = sandbox.status()
+            if not status.confined:
+                raise InputError(
+                    "This machine can't confine code, so only the practice model on the built-in problems can run: "
+                    f"{status.detail}."
+                )
+
+    async def run(self, trial: TrialInput) -> Outcome:
+        task = Task.of(trial.problem)
+        runner = Runner(task.preamble, self._is_trusted(task, trial.setup.models))
+        protocol = Protocol(trial, task, runner)
+        wanted = await reference_results(task, runner)  # First, so that no call is paid for if it can't be judged.
+        status = await protocol.play()
+        metrics = {
+            "convergence": float(status == CONVERGED),
+            "correctness": await judge(task, runner, protocol.code, wanted, protocol.trace),
+            "mtok": mtok(protocol.models.tokens),
+            "rounds": float(len(protocol.trace["rounds"])),
+        }
+        return Outcome(status, metrics, trial.trace, diagnoses=diagnose(task, protocol.trace))
+
+    def brief(self, problem: ProblemSpec, trace: Trace) -> str:
+        return brief(Task.of(problem), cast(WitnessTrace, trace))
+
+    def answers(self, problem: ProblemSpec) -> Sequence[str]:
+        """The `def` line stands for any implementation, and a hidden input for any example built on it."""
+        task = Task.of(problem)
+        calls = [ast.unparse(call) for text in task.inputs for call in calls_of(task.function, text)]
+        return list(dict.fromkeys([task.sources[0], task.body, task.def_line, *task.inputs, *calls]))
+
+    def _is_trusted(self, task: Task, models: Mapping[str, str]) -> bool:
+        simulated = all(models.get(role) == "practice" for role in self.roles)
+        return simulated and is_built_in(task.function, task.readings, task.inputs)
+
+
+def _check_templates(version: VersionSpec) -> None:
+    guidance = [pair for texts in version.guidance.values() for pair in texts.items()]
+    for name, text in [*version.templates.items(), *guidance]:
+        if name not in templates.REQUIRED:
+            raise InputError(f"The witness pipeline has no template {name}; it has {', '.join(templates.REQUIRED)}.")
+        allowed = templates.REQUIRED[name] | templates.OPTIONAL
+        if unknown := placeholders(text) - allowed:
+            raise InputError(f"The template {name} can't fill {_listed(unknown)}; it can fill {_listed(allowed)}.")
+    for name, required in templates.REQUIRED.items():
+        if name not in version.templates:
+            raise InputError(f"The template {name} is missing.")
+        if missing := required - placeholders(version.templates[name]):
+            raise InputError(f"The template {name} must hold {_listed(missing)}.")
+
+
+def _check_knobs(version: VersionSpec) -> None:
+    for name, value in version.hyperparameters.items():
+        knob = templates.KNOBS.get(name)
+        if knob is None:
+            raise InputError(f"The witness pipeline has no hyperparameter {name}; it has {', '.join(templates.KNOBS)}.")
+        if knob.low is None or knob.high is None:
+            if not isinstance(value, bool):
+                raise InputError(f"{name} must be true or false, not {value!r}.")
+        elif type(value) is not int or not knob.low <= value <= knob.high:
+            raise InputError(f"{name} must be a whole number from {knob.low} to {knob.high}, not {value!r}.")
+
+
+def _listed(names: set[str]) -> str:
+    return ", ".join(f"{{{{{name}}}}}" for name in sorted(names))

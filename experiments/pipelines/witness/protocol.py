@@ -1,0 +1,194 @@
+"""The rounds of one trial."""
+
+from random import Random
+from typing import cast
+
+from experiments.pipelines.base import TrialInput
+from experiments.pipelines.witness import blocks, history, templates
+from experiments.pipelines.witness.conversation import Conversation, StillUnreadable, together
+from experiments.pipelines.witness.execution import Runner
+from experiments.pipelines.witness.ledger import SHOWN, Entry, Ledger
+from experiments.pipelines.witness.replies import Submission, read_choices, read_rule, read_submission
+from experiments.pipelines.witness.task import Task
+from experiments.pipelines.witness.trace import (
+    CONVERGED,
+    DEADLOCK,
+    NOT_CONVERGED,
+    UNPARSEABLE,
+    WRITERS,
+    Round,
+    Turn,
+    WitnessTrace,
+    Writer,
+)
+from experiments.sandbox import Failure, show
+
+
+class Protocol:
+    def __init__(self, trial: TrialInput, task: Task, runner: Runner) -> None:
+        knobs = {name: trial.setup.hyperparameters.get(name, knob.default) for name, knob in templates.KNOBS.items()}
+        self.max_rounds = int(knobs["max_rounds"])
+        self.escalates = bool(knobs["escalation"])
+        self.seed = trial.seed
+        self.task = task
+        self.models = Conversation(trial, task, int(knobs["witnesses"]))
+        self.ledger = Ledger(task, runner)
+        self.code: dict[Writer, str] = dict.fromkeys(WRITERS, "")
+        trial.trace.update(WitnessTrace(spec=task.spec, rounds=[], frozen=[], rules=[], disputed=[]))
+        self.trace = cast(WitnessTrace, trial.trace)
+
+    async def play(self) -> str:
+        """Returns the trial's status."""
+        try:
+            for number in range(1, self.max_rounds + 1):
+                this = await self._round(number)
+                if not self.ledger.open and all(map(self.ledger.is_done, WRITERS)):
+                    return CONVERGED
+                if self.escalates and number < self.max_rounds:
+                    if self._is_past_help(number):
+                        break
+                    await self._escalate(this)
+        except StillUnreadable as error:
+            self.trace["unparseable"] = {"positions": error.positions, "reason": str(error)}
+            return UNPARSEABLE
+        if self.escalates and (deadlock := history.deadlock(self.trace["rounds"])):
+            self.trace["deadlock"] = deadlock
+            return DEADLOCK
+        return NOT_CONVERGED
+
+    async def _round(self, number: int) -> Round:
+        prompts = {writer: self._prompt(writer) for writer in WRITERS if not self.ledger.is_done(writer)}
+        turns = {writer: Turn(code=self.code[writer], positions=[], ignored=[], load_error="") for writer in WRITERS}
+        this = Round(number=number, writers=turns, witnesses=[], resolver_positions=[], escalations=[], rule="")
+        self.trace["rounds"].append(this)
+        submissions: dict[Writer, Submission] = {}
+
+        async def write(writer: Writer) -> None:
+            submissions[writer] = await self.models.ask(
+                "writer",
+                f"round-{number}/writer-{writer}",
+                templates.WRITER_FORMAT.format(function=self.task.function),
+                prompts[writer],
+                lambda reply: read_submission(reply, self.task.function, self.code[writer]),
+                turns[writer]["positions"],
+            )
+            self.code[writer] = turns[writer]["code"] = submissions[writer].code
+
+        await together([write(writer) for writer in prompts])
+        for writer in prompts:  # In a fixed order, whoever answered first: a resumed trial must ask the same things.
+            refused = await self.ledger.admit(writer, submissions[writer].witnesses, number)
+            turns[writer]["ignored"] = submissions[writer].ignored[:20] + refused
+        await self._cross_evaluate(this)
+        try:
+            await self._settle(this)
+        finally:
+            this["witnesses"] = [entry.row(number) for entry in self.ledger.entries.values()]
+        return this
+
+    def _prompt(self, writer: Writer) -> str:
+        if not self.trace["rounds"]:
+            return self.models.fill("writer")
+        turn, entries = self.trace["rounds"][-1]["writers"][writer], list(self.ledger.entries.values())
+        revision = self.models.fill(
+            "revision",
+            code=blocks.tagged("your_code", [self.code[writer]]),
+            frozen=self._shared_spec(),
+            feedback=blocks.feedback(writer, turn, entries, self.ledger.has_contributed(writer), self.escalates),
+        )
+        return f"{self.models.fill('writer')}\n\n{revision}"
+
+    def _shared_spec(self) -> str:
+        return blocks.frozen(self.ledger.frozen, self.trace["rules"])
+
+    async def _cross_evaluate(self, this: Round) -> None:
+        await self.ledger.cross_evaluate(self.code)
+        for entry in self.ledger.drop_unrunnable():
+            for writer in entry.claims:
+                reason = f"Neither implementation gave a result: this one {show(entry.results[writer])}."
+                this["writers"][writer]["ignored"].append({"source": entry.call[:SHOWN], "reason": reason})
+        for entry in self.ledger.entries.values():
+            for writer, result in entry.results.items():
+                if isinstance(result, Failure) and result.kind == "load":
+                    this["writers"][writer]["load_error"] = show(result)
+
+    async def _settle(self, this: Round) -> None:
+        for entry in self.ledger.open:
+            if entry.is_agreed:
+                entry.expected = next(iter(entry.claims.values()))
+                self._freeze(entry, this["number"])
+        disputes = [entry for entry in self.ledger.open if len(entry.options()) > 1]
+        self.trace["disputed"] += [entry.call for entry in disputes if entry.call not in self.trace["disputed"]]
+        if disputes and (this["number"] < self.max_rounds or self.ledger.rulings_could_converge()):
+            await self._resolve(disputes, this)
+
+    async def _resolve(self, disputes: list[Entry], this: Round) -> None:
+        """One call rules on all of a round's disputes."""
+        rng = Random(f"{self.seed}/{self.task.function}/{this['number']}")
+        sides = [entry.options() for entry in disputes]
+        shown = [dict(zip("ABCD", rng.sample(options, len(options)), strict=False)) for options in sides]
+        listing = [[(label, result) for label, (result, _) in options.items()] for options in shown]
+        choices = await self.models.ask(
+            "resolver",
+            f"round-{this['number']}/resolver",
+            templates.RESOLVER_FORMAT,
+            self.models.fill("resolver", frozen=self._shared_spec(), disputes=blocks.disputes(disputes, listing)),
+            lambda reply: read_choices(reply, ["".join(options) for options in shown]),
+            this["resolver_positions"],
+        )
+        for entry, options, choice in zip(disputes, shown, choices, strict=True):
+            entry.expected = options[choice.label][0]
+            entry.ruling = {
+                "options": [
+                    {"label": label, "result": show(result, SHOWN), "backers": backers}
+                    for label, (result, backers) in options.items()
+                ],
+                "choice": choice.label,
+                "reason": choice.reason,
+            }
+            self._freeze(entry, this["number"])
+
+    def _freeze(self, entry: Entry, number: int) -> None:
+        assert entry.expected is not None
+        entry.frozen_in = number
+        self.trace["frozen"].append(
+            {
+                "call": entry.call,
+                "expected": show(entry.expected, SHOWN),
+                "round": number,
+                "by": "ruling" if entry.ruling else "agreement",
+            }
+        )
+
+    def _is_past_help(self, number: int) -> bool:
+        """A general rule has been shown and changed nothing, so further rounds would only cost money."""
+        failures = history.failures(self.trace["rounds"])
+        return any(
+            entry.failing and 0 < entry.explained_in < number and failures[entry.call][-2:] == [entry.failing] * 2
+            for entry in self.ledger.frozen
+        )
+
+    async def _escalate(self, this: Round) -> None:
+        number, failures = this["number"], history.failures(self.trace["rounds"])
+        for writer in WRITERS:
+            if calls := [entry.call for entry in self.ledger.frozen if writer in entry.failing]:
+                this["escalations"].append({"kind": "broken-witness", "writer": writer, "calls": calls})
+        returning = [
+            entry
+            for entry in self.ledger.frozen
+            if not entry.explained_in
+            and ((entry.failing and len(failures[entry.call]) > 1) or entry.challenged_in == number)
+        ]
+        if not returning:
+            return
+        traded = any(history.traded_sides(failures.get(entry.call, [])) for entry in returning)
+        calls = [entry.call for entry in returning]
+        this["escalations"].append(
+            {"kind": "trading-sides" if traded else "returning-dispute", "writer": None, "calls": calls}
+        )
+        prompt = self.models.fill("rule", frozen=self._shared_spec(), disputes=blocks.returning(returning))
+        this["rule"] = await self.models.ask(
+            "resolver", f"round-{number}/rule", templates.RULE_FORMAT, prompt, read_rule, this["resolver_positions"]
+        )
+        self.trace["rules"].append(this["rule"])
+        for entry in returning:
+            entry.explained_in = number

@@ -1,0 +1,3 @@
+from experiments.providers.practice.provider import PracticeProvider
+
+__all__ = ["PracticeProvider"]

@@ -1,0 +1,45 @@
+"""A simulated model with a few fixed habits, which docs/witness.md lists. It writes text, and never sees a score."""
+
+import asyncio
+from random import Random
+
+from experiments.pipelines.witness.task import PracticeRequest
+from experiments.pipelines.witness.templates import RULE_FORMAT
+from experiments.providers.base import Reply, Request
+from experiments.providers.practice import answers, optimizer, resolver, writer
+from experiments.providers.practice.prompt import read_prompt
+from experiments.providers.practice.study import study
+
+CHARACTERS_PER_TOKEN = 4
+
+
+class PracticeProvider:
+    def __init__(self) -> None:
+        self._studying = asyncio.Lock()
+
+    async def complete(self, request: Request) -> Reply:
+        text = await self._text(request, Random(request.seed))
+        return Reply(text, "practice", _tokens(request.system + request.user), _tokens(text), 0.0)
+
+    def worst_cost(self, request: Request) -> float:
+        return 0.0
+
+    async def close(self) -> None:
+        """Nothing is held open."""
+
+    async def _text(self, request: Request, rng: Random) -> str:
+        if isinstance(request, PracticeRequest):
+            if request.system == RULE_FORMAT:
+                return resolver.RULE
+            known = await study(request, self._studying)
+            play = writer.write if request.role == "writer" else resolver.resolve
+            return play(known, read_prompt(request.user, known), rng)
+        if request.role == "optimizer":
+            return optimizer.propose(request, rng)
+        if request.role == "judge" and request.readings:
+            return answers.grade(request, rng)
+        return answers.answer(request, rng)
+
+
+def _tokens(text: str) -> int:
+    return -(-len(text) // CHARACTERS_PER_TOKEN)
