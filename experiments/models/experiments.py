@@ -16,7 +16,9 @@ if TYPE_CHECKING:
 
 def as_metrics(weights: Mapping[str, Mapping[str, float]]) -> dict[str, Metric]:
     """Heaviest first, since PostgreSQL doesn't keep the order of JSON keys."""
-    return {name: Metric(**weights[name]) for name in sorted(weights, key=lambda name: (-weights[name]["weight"], name))}
+    return {
+        name: Metric(**weights[name]) for name in sorted(weights, key=lambda name: (-weights[name]["weight"], name))
+    }
 
 
 class Experiment(models.Model):
@@ -30,8 +32,9 @@ class Experiment(models.Model):
     live = models.ForeignKey("Version", models.PROTECT, null=True, related_name="+")
     # Counts changes to the weights, the settings and the user's program: each makes earlier verdicts stale.
     edition = models.PositiveIntegerField(default=0)
+    program = models.CharField(max_length=64, blank=True)  # The identity of the user's program, when last seen.
     source_file = models.TextField(blank=True)
-    loaded = models.JSONField(default=dict)  # Digests of what was last read from the user's files.
+    loaded = models.JSONField(default=dict)  # path → digest, of the user's files as last read
     created_at = models.DateTimeField(auto_now_add=True)
 
     def __str__(self) -> str:
@@ -48,6 +51,11 @@ class Experiment(models.Model):
     def live_version(self) -> "Version":
         assert self.live is not None  # Null only while the experiment is being made.
         return self.live
+
+    @property
+    def pays_for_itself(self) -> bool:
+        """The pipeline calls no model through us, so its cost is known only when a trial reports it."""
+        return not self.pipeline.roles
 
     @cached_property
     def pipeline(self) -> "Pipeline":

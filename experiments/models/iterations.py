@@ -54,7 +54,7 @@ class Measurement(AppendOnly):
     verdict = models.CharField(max_length=16)
     sentence = models.TextField()
     report = models.JSONField()  # The gate's, without its rows for single problems.
-    # The candidate's M on the training problems and its change, for charts. Null unless fully measured.
+    # The candidate's M and its change, for charts. Null unless fully measured.
     score = models.FloatField(null=True)
     change = models.FloatField(null=True)
     trials = models.ManyToManyField(Trial, related_name="measurements")

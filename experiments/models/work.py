@@ -47,6 +47,7 @@ class Work(models.Model):
 
     model_specs = models.JSONField(default=list)
     identity = models.CharField(max_length=64)  # The pipeline's, when the trials were planned.
+    weights = models.JSONField()  # The experiment's, when the work began.
     # Set by a command, so that a worker with other addresses or no key leaves the work alone.
     endpoint = models.CharField(max_length=32, blank=True)
 
@@ -62,6 +63,9 @@ class Work(models.Model):
     unpriced_trials = models.PositiveIntegerField(default=0)
     trials_planned = models.PositiveIntegerField(default=0)
     trials_done = models.PositiveIntegerField(default=0)
+    trials_cancelled = models.PositiveIntegerField(default=0)
+    steps_done = models.PositiveIntegerField(default=0)
+    steps_without_gain = models.PositiveIntegerField(default=0)
     batch = models.PositiveIntegerField(default=0)
 
     created_at = models.DateTimeField(auto_now_add=True)
@@ -78,6 +82,10 @@ class Work(models.Model):
     @property
     def is_over(self) -> bool:
         return self.state in (self.State.FINISHED, self.State.CANCELLED)
+
+    @property
+    def trials_outstanding(self) -> int:
+        return self.trials_planned - self.trials_done - self.trials_cancelled
 
     @property
     def cost_is_known(self) -> bool:

@@ -1,0 +1,76 @@
+"""Between a campaign's iterations: whether to go on, from which version, and with what to show the optimizer."""
+
+from experiments.digest import digest
+from experiments.models import Experiment, Iteration, Lease, Problem, ReviewItem, Run, Trial, Work
+from experiments.planning.briefing import gather_evidence, tried_versions
+from experiments.planning.guard import end_work, writing
+from experiments.planning.reuse import reusable
+from experiments.planning.roster import Entry, roster
+from experiments.planning.step import Step
+from experiments.planning.trials import open_run, plan_batch
+
+STALLED_AFTER = 5
+BRIEFING_PROBLEMS = 300
+FEW_PROBLEMS = 50
+
+
+def next_step(work: Work, lease: Lease) -> Step | None:
+    experiment = work.experiment
+    edition = experiment.problem_set.edition
+    entries, seeds = briefing_sample(roster(experiment, edition))
+    if reason := _reason_to_end(work, entries):
+        with writing(lease) as work:
+            end_work(work, reason)
+        return None
+
+    base = top_of_stack(experiment)
+    parent = base.candidate if base else experiment.live_version
+    # Chosen without a look at their results, or what is left for the baseline would be a biased sample.
+    shown = {
+        entry: sorted(trials, key=lambda trial: not trial.briefed)[:seeds]
+        for entry, trials in reusable(experiment, parent, work.identity, entries).items()
+    }
+    lacking = {entry: seeds - len(trials) for entry, trials in shown.items() if len(trials) < seeds}
+    with writing(lease) as work:
+        if lacking:
+            plan_batch(work, [(open_run(work, parent, Run.Purpose.BRIEFING, edition), lacking)])
+            return None
+        Trial.objects.filter(pk__in=[trial.id for trials in shown.values() for trial in trials]).update(briefed=True)
+        Problem.objects.filter(revisions__in=[entry.revision_id for entry in entries]).update(seen_by_optimizer=True)
+    prefix = f"step-{work.steps_done + 1}/"
+    return Step(
+        lease=lease,
+        pipeline=experiment.pipeline,
+        parent=parent,
+        base=base,
+        evidence=gather_evidence(experiment, parent, shown),
+        tried=tried_versions(experiment),
+        model=work.options["model"],
+        seed=f"{parent.digest}/{experiment.iterations.count()}",
+        prefix=prefix,
+        replies={reply.position: reply for reply in work.replies.filter(position__startswith=prefix)},
+    )
+
+
+def briefing_sample(entries: list[Entry]) -> tuple[list[Entry], int]:
+    """The training problems whose traces the optimizer reads, and on how many seeds."""
+    training = sorted((entry for entry in entries if not entry.held_out), key=lambda entry: digest(entry.name))
+    return training[:BRIEFING_PROBLEMS], 2 if len(training) <= FEW_PROBLEMS else 1
+
+
+def top_of_stack(experiment: Experiment) -> Iteration | None:
+    """The last of the `better` iterations that lead on from the live version and still await sign-off."""
+    pending = experiment.iterations.filter(item__state=ReviewItem.State.AWAITING, item__verdict="better")
+    top = None
+    for iteration in pending.order_by("id"):
+        if iteration.base_id == top.pk if top else iteration.parent_id == experiment.live_id:
+            top = iteration
+    return top
+
+
+def _reason_to_end(work: Work, training: list[Entry]) -> str:
+    if work.steps_done >= work.options["steps"]:
+        return "It took all its steps."
+    if work.steps_without_gain >= STALLED_AFTER:
+        return f"It stalled: {STALLED_AFTER} steps in a row found nothing better."
+    return "" if training else "No training problems are left."

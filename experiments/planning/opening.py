@@ -1,0 +1,82 @@
+"""Beginning an iteration: its rows, and the finished trials that it may reuse."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from django.db.models import Max
+
+from experiments.models import Iteration, ReviewItem, Run, Version, Work
+from experiments.models.bulk import insert_rows
+from experiments.planning.fingerprints import Fingerprints
+from experiments.planning.reuse import Finished, reusable
+from experiments.planning.roster import roster
+from experiments.planning.trials import link, open_run
+
+TITLE_LENGTH = 120
+
+
+def open_iteration(work: Work, parent: Version, candidate: Version, **details: Any) -> Iteration:
+    """The caller holds the experiment's lock."""
+    experiment = work.experiment
+    iteration = Iteration(experiment=experiment, work=work, parent=parent, candidate=candidate, **details)
+    if work.kind != Work.Kind.COMPARE:
+        iteration.number = (experiment.iterations.aggregate(last=Max("number"))["last"] or 0) + 1
+        iteration.item = ReviewItem.objects.create(
+            kind="iteration",
+            state=ReviewItem.State.MEASURING,
+            subject=experiment.name,
+            title=_title(iteration),
+            simulated=candidate.simulated,
+        )
+    open_runs(iteration, work)
+    if iteration.item:
+        iteration.item.url = iteration.get_absolute_url()
+        iteration.item.save(update_fields=["url"])
+    return iteration
+
+
+def open_runs(iteration: Iteration, work: Work) -> None:
+    """Fix what the iteration is measured against: the problems, the weights and the live version of this moment."""
+    experiment = work.experiment
+    edition = iteration.problems_edition = experiment.problem_set.edition
+    iteration.experiment_edition, iteration.weights = experiment.edition, experiment.weights
+    iteration.save()
+    entries = roster(experiment, edition)
+    parent, candidate, live = iteration.parent, iteration.candidate, experiment.live_version
+    before, after = Fingerprints(parent, work.identity), Fingerprints(candidate, work.identity)
+    touched = {entry for entry in entries if before[entry.category] != after[entry.category]}
+    is_scoped = len(touched) < len(entries)
+
+    def chose_the_change(trial: Finished) -> bool:
+        # Whoever aims a change at some problems picks those that looked worst, often by bad luck.
+        return trial.briefed or (is_scoped and trial.created_at < candidate.created_at)
+
+    def open_side(version: Version, purpose: Run.Purpose, trials: Iterable[Finished]) -> None:
+        link(open_run(work, version, purpose, edition, iteration.pk), [trial.id for trial in trials])
+
+    baseline: list[Finished] = []
+    scouting: list[Finished] = []
+    for entry, trials in reusable(experiment, parent, work.identity, entries).items():
+        for trial in trials:
+            (scouting if entry in touched and chose_the_change(trial) else baseline).append(trial)
+    iteration.scouting.clear()
+    insert_rows(Iteration.scouting.through(iteration=iteration), ["trial_id"], [(trial.id,) for trial in scouting])
+    open_side(parent, Run.Purpose.BASELINE, baseline)
+
+    earlier = reusable(experiment, candidate, work.identity, touched).values()
+    open_side(candidate, Run.Purpose.CANDIDATE, (t for trials in earlier for t in trials if not chose_the_change(t)))
+
+    if iteration.item and live != parent:
+        at_live = Fingerprints(live, work.identity)
+        apart = [
+            e for e in entries if e.held_out and at_live[e.category] not in (before[e.category], after[e.category])
+        ]
+        earlier = reusable(experiment, live, work.identity, apart).values()
+        open_side(live, Run.Purpose.LIVE, (trial for trials in earlier for trial in trials))
+
+
+def _title(iteration: Iteration) -> str:
+    line = " ".join(iteration.reason.split()).split(". ")[0].removesuffix(".")
+    if len(line) > TITLE_LENGTH:
+        line = line[: TITLE_LENGTH - 1].rstrip() + "…"
+    return line or f"Change from {iteration.parent} to {iteration.candidate}"

@@ -1,0 +1,80 @@
+"""Which finished trials may serve again."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from datetime import datetime, timedelta
+from typing import NamedTuple
+
+from django.db.models import F, QuerySet
+from django.utils import timezone
+
+from experiments.models import Experiment, Trial, Version, Work
+from experiments.pipelines.base import RUNTIME_ERROR
+from experiments.planning.fingerprints import Fingerprints
+from experiments.planning.roster import Entry
+
+MAX_AGE = timedelta(days=7)  # A hosted model can drift without changing its id.
+MAX_PER_PROBLEM = 100
+
+
+class Finished(NamedTuple):
+    """What a score needs of a trial."""
+
+    id: int
+    revision_id: int
+    fingerprint: str
+    status: str
+    metrics: dict[str, float]
+    briefed: bool
+    work_id: int
+    batch: int
+    created_at: datetime
+
+    @property
+    def crashed(self) -> bool:
+        return self.status == RUNTIME_ERROR
+
+
+def by_revision(trials: QuerySet[Trial]) -> dict[int, list[Finished]]:
+    """In the order of their seeds, since the order of finishing depends on the results."""
+    grouped: dict[int, list[Finished]] = defaultdict(list)
+    for row in trials.filter(state=Trial.State.DONE).order_by("seed").values_list(*Finished._fields).iterator():
+        grouped[row[1]].append(Finished(*row))
+    return grouped
+
+
+def reusable(
+    experiment: Experiment, version: Version, identity: str, entries: Iterable[Entry]
+) -> dict[Entry, list[Finished]]:
+    fingerprints = Fingerprints(version, identity)
+    wanted = {entry: fingerprints[entry.category] for entry in entries}
+    trials = experiment.trials.filter(fingerprint__in=set(wanted.values()))
+    if not version.simulated:
+        trials = trials.filter(finished_at__gte=timezone.now() - MAX_AGE)
+    partial, in_doubt, weighted = _partial_batches(experiment), _in_doubt(trials), experiment.weights.keys()
+    found = by_revision(trials)
+    return {
+        entry: [
+            trial
+            for trial in found[entry.revision_id]
+            if trial.fingerprint == fingerprint
+            and (trial.work_id, trial.batch) not in partial
+            and trial.id not in in_doubt
+            and (trial.crashed or weighted <= trial.metrics.keys())
+        ][-MAX_PER_PROBLEM:]
+        for entry, fingerprint in wanted.items()
+    }
+
+
+def _partial_batches(experiment: Experiment) -> set[tuple[int, int]]:
+    """The trials that finish first are the easy ones, so half a batch is a biased sample."""
+    short = Work.objects.filter(experiment=experiment, trials_done__lt=F("trials_planned"))
+    states = [Trial.State.PENDING, Trial.State.LEASED, Trial.State.CANCELLED]
+    return set(Trial.objects.filter(work__in=short, state__in=states).values_list("work", "batch").distinct())
+
+
+def _in_doubt(trials: QuerySet[Trial]) -> set[int]:
+    """Where crashes left a verdict open, that problem is measured afresh; the same trials would leave it open again."""
+    undecided = trials.filter(measurements__verdict="incomplete")
+    crashed = undecided.filter(status=RUNTIME_ERROR).values("revision")
+    return set(undecided.filter(revision__in=crashed).values_list("id", flat=True))

@@ -1,0 +1,56 @@
+from typing import Any
+
+from django.db.models import Count, Sum
+
+from experiments.gate import summarize
+from experiments.models import Run, Trial
+from experiments.models.experiments import as_metrics
+from experiments.planning.reuse import by_revision
+from experiments.planning.roster import roster
+from experiments.planning.samples import evidence_for, samples
+
+
+def summarize_run(run: Run) -> dict[str, Any]:
+    """`statuses` accounts for every planned trial. There are no scores until all of them are done.
+
+    `train` and `held_out` give `score` and each metric; `detail` is the gate's summary, with intervals.
+    """
+    groups = list(
+        run.trials.values("state", "status").annotate(
+            count=Count("id"), priced=Count("cost"), dollars=Sum("cost"), token_count=Sum("tokens")
+        )
+    )
+    done = [group for group in groups if group["state"] == Trial.State.DONE]
+    statuses: dict[str, int] = {}
+    for group in groups:
+        status = group["status"] or ("CANCELLED" if group["state"] == Trial.State.CANCELLED else "PENDING")
+        statuses[status] = statuses.get(status, 0) + group["count"]
+    detail = _detail(run) if len(done) == len(groups) else None
+    is_priced = all(group["priced"] == group["count"] for group in done)
+    return {
+        "statuses": statuses,
+        "train": means(detail and detail["splits"]["train"]),
+        "held_out": means(detail and detail["splits"]["held-out"]),
+        "detail": detail,
+        "cost": sum(group["dollars"] for group in done) if is_priced else None,
+        "tokens": sum(int(group["token_count"]) for group in done),
+    }
+
+
+def finish_run(run: Run, summary: dict[str, Any]) -> None:
+    run.summary = summary
+    run.state = Run.State.CANCELLED if "CANCELLED" in summary["statuses"] else Run.State.FINISHED
+    run.save(update_fields=["summary", "state"])
+
+
+def _detail(run: Run) -> Any:
+    trials = by_revision(run.trials.all())
+    entries = roster(run.experiment, run.problems_edition)
+    evidence = [evidence_for(entry, candidate=samples(trials[entry.revision_id])) for entry in entries]
+    return summarize(evidence, as_metrics(run.work.weights))
+
+
+def means(group: Any) -> dict[str, float] | None:
+    if group is None:
+        return None
+    return {name: level["mean"] for name, level in group["metrics"].items()} | {"score": group["score"]["mean"]}

@@ -1,0 +1,83 @@
+"""Where a runner's claimed trials are run."""
+
+from dataclasses import dataclass
+
+from experiments.models import Experiment, Version, Work
+from experiments.pipelines.base import Outcome, TrialInput
+from experiments.pipelines.prompts import Setup
+from experiments.planning.fingerprints import setup_digest
+from experiments.providers.base import Outage
+from experiments.scheduler.calls import Calls, outage_pause
+from experiments.scheduler.conversation import Conversation
+from experiments.scheduler.link import Link
+from experiments.scheduler.messages import Amount, Claim, Halted, Pause
+from experiments.scheduler.trial import outcome_of, result_of
+
+CHANGED = Pause(
+    Work.Pause.CHANGED,
+    "The pipeline's program has changed since these trials were planned, and old and new results can't be mixed. "
+    "Resuming measures afresh.",
+)
+
+
+@dataclass(frozen=True)
+class Prepared:
+    claim: Claim
+    setup: Setup
+    setup_digest: str
+
+
+class Setups:
+    """Reads each version once. Called on the database's thread."""
+
+    def __init__(self) -> None:
+        self._known: dict[tuple[int, str], tuple[Setup, str]] = {}
+        self._versions: dict[int, Version] = {}
+
+    def prepare(self, claim: Claim) -> Prepared:
+        key = claim.version_id, claim.problem.category
+        if key not in self._known:
+            if claim.version_id not in self._versions:
+                self._versions[claim.version_id] = Version.objects.get(pk=claim.version_id)
+            setup = self._versions[claim.version_id].spec.for_category(claim.problem.category)
+            self._known[key] = setup, setup_digest(setup)
+        return Prepared(claim, *self._known[key])
+
+
+class Bench:
+    def __init__(self, work: Work, experiment: Experiment, link: Link, calls: Calls) -> None:
+        self._identity = work.identity
+        self._pipeline = experiment.pipeline
+        self._pays_for_itself = experiment.pays_for_itself
+        self._weights = experiment.metrics
+        self._link, self._calls = link, calls
+
+    def check_program(self) -> None:
+        if self._pipeline.identity() != self._identity:
+            self._link.halt(CHANGED)
+            raise Halted
+
+    async def run(self, prepared: Prepared) -> None:
+        claim, link = prepared.claim, self._link
+        seed = f"{prepared.setup_digest}/{claim.problem_digest}/{claim.seed}"
+        ask = Conversation(self._calls, link, prepared.setup.models, seed, claim.replies, {"trial_id": claim.id})
+        trial = TrialInput(claim.id, claim.problem, claim.seed, prepared.setup, ask)
+
+        async def run_program() -> Outcome:
+            self.check_program()
+            return await outcome_of(self._pipeline, trial)
+
+        def keep(outcome: Outcome) -> Amount:
+            link.outbox.results.append(result_of(claim.id, outcome, ask, self._weights))
+            link.outbox.tokens += outcome.tokens
+            link.outbox.unpriced_trials += outcome.cost is None
+            link.has_news.set()
+            return Amount(outcome.cost or 0.0)
+
+        try:
+            if self._pays_for_itself:
+                await self._calls.pay(Amount(self._calls.dearest or 0.0), run_program, keep)
+            else:
+                keep(await outcome_of(self._pipeline, trial))
+        except Outage as outage:
+            link.halt(outage_pause(outage))

@@ -1,0 +1,111 @@
+"""Pausing, resuming and cancelling work."""
+
+from dataclasses import dataclass
+from datetime import timedelta
+
+from django.db import transaction
+from django.utils import timezone
+
+from experiments.errors import Conflict
+from experiments.models import Iteration, Run, Work
+from experiments.planning.guard import end_work
+from experiments.planning.opening import open_runs
+from experiments.planning.trials import cancel_outstanding
+from experiments.scheduler.locks import lock_work
+from experiments.services.experiments import note_program
+from experiments.services.limits import Limits
+from experiments.services.staleness import lock_experiment
+from experiments.services.start import apply_limits, plan_benchmark
+
+RECENT_TRIALS = 200
+
+
+@dataclass(frozen=True)
+class Remaining:
+    """Of the trials planned so far. The gate may ask for more."""
+
+    trials: int
+    seconds: float | None
+    cost: float | None
+
+
+@transaction.atomic
+def pause(work: Work, message: str = "Paused by a person.") -> Work:
+    work = _unfinished(work)
+    work.state, work.pause, work.message, work.resume_at = Work.State.PAUSED, Work.Pause.PERSON, message, None
+    work.save()
+    return work
+
+
+@transaction.atomic
+def resume(work: Work, limits: Limits) -> Work:
+    work = _unfinished(work)
+    work.experiment = lock_experiment(work.experiment_id)
+    apply_limits(work, limits)
+    work.state, work.pause, work.message, work.resume_at = Work.State.RUNNING, "", "", None
+    work.outages_in_a_row, work.throttle = 0, 1.0
+    if work.experiment.pipeline.identity() != work.identity:
+        _start_afresh(work)
+    work.save()
+    return work
+
+
+@transaction.atomic
+def cancel(work: Work) -> Work:
+    """Finished trials and paid replies stay. An iteration that was being measured is `incomplete`."""
+    from experiments.gate import Report
+    from experiments.planning.comparison import Comparison
+    from experiments.planning.measurement import record_measurement
+
+    work = _unfinished(work)
+    work.experiment = lock_experiment(work.experiment_id)
+    cancel_outstanding(work)
+    if comparison := Comparison.under_way(work):
+        report = comparison.ask_gate(stopped=True)
+        assert isinstance(report, Report)
+        comparison.drop_outdated()
+        record_measurement(comparison, report)
+    _close_runs(work)
+    end_work(work, "Cancelled by a person.", Work.State.CANCELLED)
+    return work
+
+
+def remaining(work: Work) -> Remaining:
+    trials = 0 if work.is_over else work.trials_outstanding
+    cost = trials * work.cost / work.trials_done if work.trials_done and work.cost_is_known else None
+    if not trials or work.state != Work.State.RUNNING:
+        return Remaining(trials, None, cost)
+    # By the pace of the last ten minutes, so that a night's pause doesn't count.
+    latest = work.trials.done().order_by("-id").values_list("finished_at", flat=True)[:RECENT_TRIALS]
+    now = timezone.now()
+    recent = [moment for moment in latest if moment and now - moment < timedelta(minutes=10)]
+    seconds = trials * (now - min(recent)).total_seconds() / (len(recent) - 1) if len(recent) > 2 else None
+    return Remaining(trials, seconds, cost)
+
+
+def _unfinished(work: Work) -> Work:
+    work = lock_work(work.pk)
+    if work.is_over:
+        raise Conflict(f"This {work.get_kind_display().lower()} is already {work.state}.")
+    return work
+
+
+def _start_afresh(work: Work) -> None:
+    """The program has changed, and trials of the old one can't be pooled with the new."""
+    iteration = Iteration.objects.filter(runs__work=work, runs__state=Run.State.OPEN).first()
+    cancel_outstanding(work)
+    _close_runs(work)
+    work.leases.all().delete()
+    note_program(work.experiment)
+    work.identity, work.weights = work.experiment.pipeline.identity(), work.experiment.weights
+    if iteration:
+        open_runs(iteration, work)
+    elif work.kind == Work.Kind.RUN:
+        plan_benchmark(work)
+
+
+def _close_runs(work: Work) -> None:
+    from experiments.planning.summary import finish_run, summarize_run
+
+    for run in work.runs.filter(state=Run.State.OPEN):
+        finish_run(run, summarize_run(run))

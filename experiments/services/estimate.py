@@ -1,0 +1,140 @@
+"""What work will cost, before any of it is done."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from experiments import gate
+from experiments.models import Experiment, Version
+from experiments.pipelines.prompts import VersionSpec
+from experiments.planning.campaign import briefing_sample
+from experiments.planning.fingerprints import Fingerprints
+from experiments.planning.reuse import reusable
+from experiments.planning.roster import roster
+from experiments.planning.samples import evidence_for, samples
+from experiments.providers.registry import price
+from experiments.services.start import MAX_SEEDS, MAX_STEPS, check_count
+from experiments.services.versions import is_simulated_spec, tidied
+
+RECENT_TRIALS = 500
+CHARACTERS_PER_TOKEN = 4
+GUESSED_PROBLEM_TOKENS = 200
+GUESSED_REPLY_TOKENS = 400
+OPTIMIZER_TOKENS = (10_000, 1000)
+
+
+@dataclass(frozen=True)
+class Estimate:
+    trials: int
+    max_trials: int
+    tokens: int | None
+    cost: float | None
+    detectable_gain: float | None
+    measured: bool  # The cost of a trial comes from earlier ones, not from a guess.
+    simulated: bool
+
+    @property
+    def sentence(self) -> str:
+        trials = f"{self.trials:,} trials"
+        if self.max_trials > self.trials:
+            trials = f"About {trials} (at most {self.max_trials:,})"
+        if self.simulated and not self.cost:
+            cost = "simulated and free"
+        elif self.cost is None:
+            cost = "cost unknown" + (f", about {self.tokens:,} tokens" if self.tokens else "")
+        else:
+            cost = f"about ${self.cost:,.2f}" + ("" if self.measured else " (a guess until trials have run)")
+        gain = f" The smallest gain in M that it could detect is about {self.detectable_gain:.2g}."
+        return f"{trials}, {cost}.{gain if self.detectable_gain else ''}"
+
+
+def estimate_run(experiment: Experiment, seeds: int) -> Estimate:
+    check_count(seeds, "seeds", MAX_SEEDS)
+    live = experiment.live_version.spec
+    trials = experiment.problem_set.current_revisions().count() * seeds
+    gain = _gate_estimate(experiment, live, None, {"seeds": seeds}).detectable_gain
+    return _priced(experiment, live, trials, trials, gain)
+
+
+def estimate_verdict(
+    experiment: Experiment,
+    candidate: VersionSpec | None = None,
+    parent: VersionSpec | None = None,
+    policy: dict[str, Any] | None = None,
+) -> Estimate:
+    """Without a candidate, for a change that touches every problem."""
+    parent = parent or experiment.live_version.spec
+    found = _gate_estimate(experiment, parent, candidate, policy or {})
+    return _priced(experiment, candidate or parent, found.expected_trials, found.max_trials, found.detectable_gain)
+
+
+def estimate_campaign(experiment: Experiment, steps: int, model: str | None = None) -> Estimate:
+    check_count(steps, "steps", MAX_STEPS)
+    live = experiment.live_version.spec
+    found = _gate_estimate(experiment, live, None, {})
+    entries, seeds = briefing_sample(roster(experiment, experiment.problem_set.edition))
+    briefing = len(entries) * seeds
+    expected = briefing + found.baseline_trials + steps * (found.expected_trials - found.baseline_trials)
+    optimizer_cost = price(model or experiment.optimizer_model, *(steps * tokens for tokens in OPTIMIZER_TOKENS))
+    most = steps * (briefing + found.max_trials)
+    return _priced(experiment, live, expected, most, found.detectable_gain, optimizer_cost)
+
+
+def _gate_estimate(
+    experiment: Experiment, parent: VersionSpec, candidate: VersionSpec | None, policy: dict[str, Any]
+) -> gate.Estimate:
+    entries = roster(experiment, experiment.problem_set.edition)
+    identity = experiment.pipeline.identity()
+    before = _unsaved(parent)
+    touched = set(entries)
+    if candidate is not None:
+        old, new = Fingerprints(before, identity), Fingerprints(_unsaved(candidate), identity)
+        touched = {entry for entry in entries if old[entry.category] != new[entry.category]}
+    is_scoped = len(touched) < len(entries)
+    evidence = [
+        evidence_for(
+            entry,
+            touched=entry in touched,
+            baseline=samples(trial for trial in trials if not (is_scoped or trial.briefed)),
+            scouting=samples(trial for trial in trials if is_scoped or trial.briefed),
+        )
+        for entry, trials in reusable(experiment, before, identity, entries).items()
+    ]
+    return gate.estimate(evidence, experiment.metrics, gate.Policy(**policy))
+
+
+def _unsaved(spec: VersionSpec) -> Version:
+    return Version(content=tidied(spec).as_dict(), simulated=is_simulated_spec(spec))
+
+
+def _priced(
+    experiment: Experiment, spec: VersionSpec, trials: int, most: int, gain: float | None, extra: float | None = 0.0
+) -> Estimate:
+    rows = experiment.trials.done().order_by("-id").values_list("tokens", "cost", "resolved_models")[:RECENT_TRIALS]
+    alike = [(tokens, cost) for tokens, cost, used in rows if set(used) <= set(spec.models.values())]
+    tokens: float | None
+    if alike:
+        tokens = sum(tokens for tokens, _ in alike) / len(alike)
+        costs = [cost for _, cost in alike if cost is not None]
+        cost = sum(costs) / len(costs) if costs else None
+    else:
+        tokens, cost = _guess(experiment, spec)
+    return Estimate(
+        trials=round(trials),
+        max_trials=round(most),
+        tokens=round(tokens * trials) if tokens else None,
+        cost=None if cost is None or extra is None else cost * trials + extra,
+        detectable_gain=gain,
+        measured=bool(alike),
+        simulated=is_simulated_spec(spec),
+    )
+
+
+def _guess(experiment: Experiment, spec: VersionSpec) -> tuple[float | None, float | None]:
+    """Tokens and cost of one trial, at the price of the dearest of its models."""
+    if not spec.models:
+        return None, None
+    calls = experiment.pipeline.calls_per_trial
+    prompt = max(map(len, spec.templates.values())) // CHARACTERS_PER_TOKEN + GUESSED_PROBLEM_TOKENS
+    prices = [price(model, prompt, GUESSED_REPLY_TOKENS) for model in set(spec.models.values())]
+    cost = None if None in prices else calls * max(each or 0.0 for each in prices)
+    return calls * (prompt + GUESSED_REPLY_TOKENS), cost

@@ -1,0 +1,152 @@
+"""Making experiments, and changing how they are scored."""
+
+import math
+import re
+from collections.abc import Mapping
+from dataclasses import asdict, replace
+from typing import Any
+
+from django.db import IntegrityError, transaction
+
+from experiments.errors import Conflict, InputError
+from experiments.metric import Metric
+from experiments.models import Activation, Experiment, ProblemSet
+from experiments.pipelines.prompts import VersionSpec
+from experiments.pipelines.registry import DEFAULT_KIND, SITE_KINDS, build_pipeline
+from experiments.problems.problem import ProblemSpec
+from experiments.providers.registry import PRACTICE, check_spec
+from experiments.services.problems import BUILTIN, builtin_set
+from experiments.services.staleness import lock_experiment, refresh_staleness
+from experiments.services.versions import tidied, version_of
+from experiments.text import storable
+
+NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,99}")
+MAX_WEIGHT = 1e6
+MAX_TOLERATED_BREAKS = 1_000_000
+
+
+def get_experiment(name: str) -> Experiment:
+    experiment = Experiment.objects.select_related("live", "problem_set").filter(name=storable(name)).first()
+    if experiment is None:
+        known = ", ".join(Experiment.objects.order_by("name").values_list("name", flat=True)[:20])
+        hint = f"There is: {known}." if known else "Make one with `kibitzer new`."
+        raise InputError(f"There is no experiment called {name!r}. {hint}")
+    return experiment
+
+
+def get_problem_set(name: str) -> ProblemSet:
+    problem_set = builtin_set() if name == BUILTIN else ProblemSet.objects.filter(name=storable(name)).first()
+    if problem_set is None:
+        raise InputError(f"There is no problem set called {name!r}. Add one with `kibitzer problems import`.")
+    return problem_set
+
+
+def current_problems(experiment: Experiment) -> list[ProblemSpec]:
+    revisions = experiment.problem_set.current_revisions()
+    columns = ("problem__name", "data", "category", "split", "problem__critical")
+    problems = [ProblemSpec(*row) for row in revisions.values_list(*columns)]  # type: ignore[arg-type]
+    if not problems:
+        raise InputError(f"Every problem of the set {experiment.problem_set} is retired.")
+    return problems
+
+
+def create_experiment(
+    name: str,
+    *,
+    kind: str = DEFAULT_KIND,
+    problem_set: ProblemSet | None = None,
+    model: str = PRACTICE,
+    settings: Mapping[str, Any] | None = None,
+    templates: Mapping[str, str] | None = None,
+) -> Experiment:
+    """Never one that runs a program: those come only from a file, on the command line."""
+    if kind not in SITE_KINDS:
+        raise InputError(f"The pipeline must be {' or '.join(SITE_KINDS)}. Others come from `kibitzer new --from`.")
+    pipeline = build_pipeline(kind, settings or {})
+    spec = VersionSpec(
+        templates={**pipeline.default_templates, **(templates or {})},
+        hyperparameters={knob_name: knob.default for knob_name, knob in pipeline.knobs.items()},
+        models=dict.fromkeys(pipeline.roles, model),
+    )
+    experiment = Experiment(
+        name=name,
+        pipeline_kind=kind,
+        settings=dict(settings or {}),
+        problem_set=problem_set or builtin_set(),
+        weights=as_weights(pipeline.metrics),
+        optimizer_model=model,
+    )
+    return found(experiment, spec)
+
+
+@transaction.atomic
+def found(experiment: Experiment, spec: VersionSpec) -> Experiment:
+    """Store a new experiment with its first version, which is live from the start."""
+    check_new_name(experiment.name)
+    check_spec(experiment.optimizer_model)
+    if storable(experiment.settings) != experiment.settings:
+        raise InputError("The settings hold a NUL or a character that isn't valid Unicode.")
+    pipeline, problem_set = experiment.pipeline, experiment.problem_set
+    if problem_set.kind != pipeline.problem_kind:
+        raise InputError(
+            f"The {experiment.pipeline_kind} pipeline runs on {pipeline.problem_kind}, "
+            f"and the set {problem_set} holds {problem_set.kind}."
+        )
+    try:
+        experiment.save()
+    except IntegrityError:
+        raise Conflict(f"There is already an experiment called {experiment.name}.") from None
+    experiment.live = version_of(experiment, spec)
+    pipeline.check(tidied(spec), current_problems(experiment))
+    experiment.save(update_fields=["live"])
+    note_program(experiment)
+    Activation.objects.create(experiment=experiment, version=experiment.live)
+    return experiment
+
+
+def check_new_name(name: str) -> None:
+    if not NAME.fullmatch(name):
+        raise InputError(
+            "An experiment's name is up to 100 letters, digits, - and _, and starts with a letter or digit."
+        )
+    if Experiment.objects.filter(name=name).exists():
+        raise Conflict(f"There is already an experiment called {name}.")
+
+
+def as_weights(metrics: Mapping[str, Metric]) -> dict[str, dict[str, float]]:
+    return {name: asdict(metric) for name, metric in metrics.items()}
+
+
+@transaction.atomic
+def change_scoring(experiment: Experiment, weights: Mapping[str, float], tolerated_breaks: int) -> Experiment:
+    """Iterations that await a decision become stale."""
+    experiment = lock_experiment(experiment.pk)
+    metrics = experiment.metrics
+    for name, weight in weights.items():
+        if name not in metrics:
+            raise InputError(f"{experiment} has no metric {name!r}. It has {', '.join(metrics)}.")
+        if not (math.isfinite(weight) and abs(weight) <= MAX_WEIGHT):
+            raise InputError(f"The weight of {name} must be a number between -{MAX_WEIGHT:g} and {MAX_WEIGHT:g}.")
+        metrics[name] = replace(metrics[name], weight=weight)
+    if not any(metric.weight for metric in metrics.values()):
+        raise InputError("At least one weight must differ from zero.")
+    if not 0 <= tolerated_breaks <= MAX_TOLERATED_BREAKS:
+        raise InputError(f"The number of tolerated breaks must be from 0 to {MAX_TOLERATED_BREAKS:,}.")
+    revise(experiment, weights=as_weights(metrics), tolerated_breaks=tolerated_breaks)
+    return experiment
+
+
+def revise(experiment: Experiment, **values: object) -> bool:
+    """Change what verdicts rest on, if it differs. The caller holds the experiment's lock."""
+    changed = {name: value for name, value in values.items() if getattr(experiment, name) != value}
+    if changed:
+        vars(experiment).update(changed, edition=experiment.edition + 1)
+        vars(experiment).pop("pipeline", None)
+        experiment.save(update_fields=[*changed, "edition"])
+        refresh_staleness(experiment)
+    return bool(changed)
+
+
+def note_program(experiment: Experiment) -> bool:
+    """A verdict is about one state of the user's program. The caller holds the experiment's lock."""
+    return experiment.pays_for_itself and revise(experiment, program=experiment.pipeline.identity())

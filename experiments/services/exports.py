@@ -1,0 +1,75 @@
+"""Trials as CSV and JSON Lines, streamed; and the live prompts for an application."""
+
+import csv
+import io
+import json
+from collections.abc import Iterator
+from typing import Any
+
+from django.db.models import QuerySet
+
+from experiments.digest import digest
+from experiments.models import Experiment, Trial
+
+CHUNK = 1000
+COLUMNS = {
+    "trial": "id",
+    "problem": "revision__problem__name",
+    "revision": "revision__number",
+    "category": "revision__category",
+    "split": "revision__split",
+    "seed": "seed",
+    "version": "version__number",
+    "simulated": "version__simulated",
+    "fingerprint": "fingerprint",
+    "state": "state",
+    "status": "status",
+    "tokens": "tokens",
+    "cost": "cost",
+    "error": "error",
+}
+FORMULA_SIGNS = ("=", "+", "-", "@", "＝", "＋", "－", "＠")
+
+
+def live_prompts(experiment: Experiment, category: str = "") -> dict[str, Any]:
+    version = experiment.live_version
+    content = {"experiment": experiment.name, "version": version.number, "category": category}
+    content |= vars(version.spec.for_category(category))
+    return content | {"etag": digest(content)}
+
+
+def trials_jsonl(trials: QuerySet[Trial]) -> Iterator[str]:
+    """Every planned trial, finished or not, with its trace."""
+    for rows in _chunks(trials, COLUMNS | {"metrics": "metrics", "diagnoses": "diagnoses", "trace": "trace__data"}):
+        yield "".join(json.dumps(row) + "\n" for row in rows)
+
+
+def trials_csv(trials: QuerySet[Trial]) -> Iterator[str]:
+    names = sorted(
+        {name for rows in _chunks(trials, {"metrics": "metrics"}) for row in rows for name in row["metrics"]}
+    )
+    header = [*COLUMNS, *(f"metric:{name}" if name in COLUMNS else name for name in names)]
+    yield _csv([header])
+    for rows in _chunks(trials, COLUMNS | {"metrics": "metrics"}):
+        yield _csv([[*(row[column] for column in COLUMNS), *map(row["metrics"].get, names)] for row in rows])
+
+
+def _chunks(trials: QuerySet[Trial], columns: dict[str, str]) -> Iterator[list[dict[str, Any]]]:
+    """A query for each chunk, so that a slow download holds no cursor open."""
+    ids = sorted(trials.values_list("id", flat=True))
+    for start in range(0, len(ids), CHUNK):
+        rows = Trial.objects.filter(pk__in=ids[start : start + CHUNK]).order_by("id").values_list(*columns.values())
+        yield [dict(zip(columns, row, strict=True)) for row in rows]
+
+
+def _csv(rows: list[list[Any]]) -> str:
+    text = io.StringIO()
+    csv.writer(text, quoting=csv.QUOTE_NONNUMERIC).writerows(map(_inert, row) for row in rows)
+    return text.getvalue()
+
+
+def _inert(cell: object) -> object:
+    """An apostrophe keeps a spreadsheet from running text as a formula."""
+    if isinstance(cell, str) and (cell.startswith(("\t", "\r", "\n")) or cell.lstrip().startswith(FORMULA_SIGNS)):
+        return "'" + cell
+    return cell

@@ -1,0 +1,122 @@
+"""Experiments that come from a file, and keeping them in step with the user's files."""
+
+import hashlib
+from dataclasses import replace
+from pathlib import Path
+
+from django.db import transaction
+
+from experiments.errors import InputError
+from experiments.models import Experiment, ProblemSet
+from experiments.pipelines.experiment_file import ExperimentFile, read_experiment_file
+from experiments.problems.problem import ProblemFile
+from experiments.services.experiments import as_weights, check_new_name, current_problems, found, note_program, revise
+from experiments.services.problems import BUILTIN, builtin_set, import_problems
+from experiments.services.staleness import lock_experiment
+
+
+def create_from_file(name: str, path: Path, model: str | None = None) -> list[str]:
+    """Returns what the experiment's maker should know."""
+    check_new_name(name)
+    path = path.resolve()
+    file = read_experiment_file(path)
+    problems = _read_problems(file)
+    spec = replace(file.version, models=dict.fromkeys(file.version.models, model)) if model else file.version
+    with transaction.atomic():
+        if problems is None:
+            problem_set = builtin_set()
+        else:
+            problem_set = import_problems(_free_set_name(name), problems).problem_set
+        experiment = Experiment(
+            name=name,
+            pipeline_kind=file.kind,
+            settings=file.settings,
+            problem_set=problem_set,
+            weights=as_weights(file.metrics),
+            tolerated_breaks=file.tolerated_breaks,
+            optimizer_model=model or file.optimizer_model,
+            source_file=str(path),
+            loaded=_digests(path, file.problems),
+        )
+        found(experiment, spec)
+    return _skips(problems)
+
+
+def files_changed(experiment: Experiment) -> bool:
+    """A file that has gone, or is on another machine, changes nothing: the database has all that was in it."""
+    return any(_digest(Path(path)) not in (None, known) for path, known in experiment.loaded.items())
+
+
+def reload(experiment: Experiment, path: Path | None = None) -> list[str]:
+    """Read the problems, the weights and the pipeline's settings again. Returns what changed."""
+    if not (path or experiment.source_file):
+        raise InputError(f"{experiment} wasn't made from a file. Update its problems with `kibitzer problems import`.")
+    path = (path or Path(experiment.source_file)).resolve()
+    file = read_experiment_file(path)
+    if file.kind != experiment.pipeline_kind:
+        raise InputError(f"{path} now names the {file.kind} pipeline. That takes a new experiment.")
+    problems, loaded = _read_problems(file), _digests(path, file.problems)
+    notes = _skips(problems)
+    with transaction.atomic():
+        if problems is not None:
+            if experiment.problem_set.name == BUILTIN:
+                raise InputError(f"{experiment} runs on the built-in problems. Other problems take a new experiment.")
+            done = import_problems(experiment.problem_set.name, problems, mirror=True)
+            if done.added or done.changed or done.retired:
+                notes.append(f"Problems: {done.added} added, {done.changed} changed, {done.retired} retired.")
+        experiment = lock_experiment(experiment.pk)
+        # An unchanged file leaves alone the weights that were set on the site.
+        if loaded[str(path)] != experiment.loaded.get(experiment.source_file):
+            if revise(experiment, weights=as_weights(file.metrics), tolerated_breaks=file.tolerated_breaks):
+                notes.append("Loaded new weights or gate settings.")
+            experiment.optimizer_model = file.optimizer_model
+        if revise(experiment, settings=file.settings):
+            notes.append("Loaded the pipeline's new settings.")
+        experiment.pipeline.check(experiment.live_version.spec, current_problems(experiment))
+        experiment.source_file, experiment.loaded = str(path), loaded
+        experiment.save(update_fields=["source_file", "loaded", "optimizer_model"])
+        if note_program(experiment):
+            notes.append("The program has changed, so earlier trials no longer serve as a baseline.")
+    if file.version != experiment.live_version.spec:
+        notes.append(
+            "The files' prompts or models differ from the live version's. Those go through `kibitzer propose`."
+        )
+    return notes
+
+
+def _read_problems(file: ExperimentFile) -> ProblemFile | None:
+    from experiments.problems.files import read_problems
+
+    if file.problems is None:
+        if file.critical:
+            raise InputError("Built-in problems are marked critical in the admin, not in `[gate]`.")
+        return None
+    problems = read_problems(file.problems)
+    critical = set(file.critical)
+    if unknown := critical - {spec.name for spec in problems.problems}:
+        raise InputError(f"`critical` names problems that {file.problems.name} lacks: {', '.join(sorted(unknown))}.")
+    if not critical:
+        return problems
+    return replace(problems, problems=[replace(spec, critical=spec.name in critical) for spec in problems.problems])
+
+
+def _skips(problems: ProblemFile | None) -> list[str]:
+    return [f"Skipped {skip.name}: {skip.reason}" for skip in problems.skipped] if problems else []
+
+
+def _free_set_name(name: str) -> str:
+    taken = set(ProblemSet.objects.values_list("name", flat=True)) | {BUILTIN}
+    return next(
+        option for option in (name, *(f"{name[:90]}-{n}" for n in range(2, len(taken) + 3))) if option not in taken
+    )
+
+
+def _digests(*paths: Path | None) -> dict[str, str | None]:
+    return {str(path): _digest(path) for path in paths if path}
+
+
+def _digest(path: Path) -> str | None:
+    if not path.is_file():
+        return None
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

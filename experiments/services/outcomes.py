@@ -1,0 +1,84 @@
+"""What a piece of work came to, as plain data for scripts."""
+
+from typing import Any
+
+from django.conf import settings
+
+from experiments.models import Iteration, Refusal, Run, Work
+
+
+def outcome(work: Work) -> dict[str, Any]:
+    common = {
+        "work": work.pk,
+        "kind": work.kind,
+        "experiment": work.experiment.name,
+        "state": work.state,
+        "message": work.message,
+        "resume_at": work.resume_at.isoformat() if work.resume_at else None,
+        "cost": work.cost if work.cost_is_known else None,
+        "tokens": work.tokens,
+        "trials": work.trials_done,
+    }
+    if work.kind == Work.Kind.RUN:
+        return common | _run_outcome(work.runs.latest("id"))
+    if work.kind != Work.Kind.CAMPAIGN:
+        return iteration_outcome(iteration_of(work)) | common
+    iterations = work.iterations.select_related("measurement", "candidate").order_by("id")
+    return common | {
+        "iterations": [iteration_outcome(iteration) for iteration in iterations],
+        "refusals": list(Refusal.objects.filter(campaign=work).order_by("id").values("step", "text", "repaired")),
+        "url": settings.KIBITZER_URL + work.get_absolute_url(),
+    }
+
+
+def iteration_of(work: Work) -> Iteration:
+    return Iteration.objects.filter(runs__work=work).latest("id")
+
+
+def iteration_outcome(iteration: Iteration) -> dict[str, Any]:
+    measurement = iteration.measurement
+    open_runs = iteration.runs.filter(state=Run.State.OPEN)
+    common = {
+        "iteration": iteration.number,
+        "reason": iteration.reason,
+        "simulated": iteration.candidate.simulated,
+        "url": settings.KIBITZER_URL + iteration.get_absolute_url(),
+    }
+    if measurement is None or open_runs.exists():
+        so_far = iteration.work.trials.done().filter(runs__in=open_runs, created_at__gte=iteration.created_at).count()
+        sentence = "No verdict yet: planned trials are missing."
+        return common | {"verdict": "incomplete", "sentence": sentence, "passed": False, "trials": so_far, "broken": []}
+    report = measurement.report
+    return common | {
+        "verdict": measurement.verdict,
+        "sentence": measurement.sentence,
+        "passed": passed(iteration),
+        "trials": measurement.new_trials,
+        "cost": measurement.cost,
+        "broken": report["broken"],
+        "report": report,
+    }
+
+
+def passed(iteration: Iteration) -> bool:
+    """Whether it meets what was required of it. Unchanged prompts always do."""
+    measurement = iteration.measurement
+    if measurement is None:
+        return False
+    if iteration.policy.get("require") == "no-worse":
+        return bool(measurement.report["no_worse"])
+    return measurement.verdict == "better" or iteration.parent_id == iteration.candidate_id
+
+
+def _run_outcome(run: Run) -> dict[str, Any]:
+    from experiments.planning.summary import summarize_run
+
+    summary = run.summary or summarize_run(run)
+    return {
+        "run": run.pk,
+        "simulated": run.version.simulated,
+        "planned": run.planned,
+        **{key: summary[key] for key in ("statuses", "train", "held_out", "detail")},
+        "errors": list(run.trials.exclude(error="").order_by().values_list("error", flat=True).distinct()[:3]),
+        "url": settings.KIBITZER_URL + run.get_absolute_url(),
+    }

@@ -1,0 +1,197 @@
+"""Starting work. These only insert rows; a worker or a command does the rest."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from django.contrib.auth.models import User
+from django.db import transaction
+
+from experiments.errors import Conflict, InputError
+from experiments.models import Experiment, Iteration, ReviewItem, Run, Work
+from experiments.pipelines.prompts import VersionSpec
+from experiments.planning.fingerprints import endpoint_digest
+from experiments.planning.opening import open_iteration, open_runs
+from experiments.planning.roster import roster
+from experiments.planning.trials import open_run, plan_batch
+from experiments.providers.registry import check_spec, default_concurrency
+from experiments.review.decisions import MAX_COMMENT
+from experiments.services.experiments import current_problems, note_program
+from experiments.services.limits import Limits
+from experiments.services.loading import files_changed
+from experiments.services.staleness import lock_experiment, refresh_staleness
+from experiments.services.versions import is_simulated_spec, tidied, version_of
+from experiments.text import checked_text
+
+PROGRAM_CONCURRENCY = 4
+MAX_SEEDS = 10_000
+MAX_STEPS = 1000
+State = ReviewItem.State
+
+
+@transaction.atomic
+def start_run(experiment: Experiment, seeds: int, limits: Limits) -> Work:
+    check_count(seeds, "seeds", MAX_SEEDS)
+    experiment = _ready(experiment)
+    live = experiment.live_version.spec
+    experiment.pipeline.check(live, current_problems(experiment))
+    work = _new_work(experiment, Work.Kind.RUN, [live], limits, seeds=seeds)
+    plan_benchmark(work)
+    return work
+
+
+def plan_benchmark(work: Work) -> None:
+    experiment = work.experiment
+    edition = experiment.problem_set.edition
+    run = open_run(work, experiment.live_version, Run.Purpose.BENCHMARK, edition)
+    plan_batch(work, [(run, dict.fromkeys(roster(experiment, edition), work.options["seeds"]))])
+
+
+@transaction.atomic
+def start_campaign(experiment: Experiment, steps: int, limits: Limits, model: str | None = None) -> Work:
+    check_count(steps, "steps", MAX_STEPS)
+    experiment = _ready(experiment)
+    model = model or experiment.optimizer_model
+    check_spec(model)
+    live, problems = experiment.live_version.spec, current_problems(experiment)
+    experiment.pipeline.check(live, problems)
+    if all(problem.split == "held-out" for problem in problems):
+        raise InputError(f"Every problem of {experiment} is held out, so the optimizer has nothing to learn from.")
+    return _new_work(experiment, Work.Kind.CAMPAIGN, [live], limits, steps=steps, model=model)
+
+
+@transaction.atomic
+def propose(
+    experiment: Experiment, spec: VersionSpec, reason: str, author: User | None, limits: Limits, **details: Any
+) -> Iteration:
+    """Put a person's change to the live version through the gate and into review."""
+    reason = checked_text(reason, "The reason", MAX_COMMENT)
+    experiment = _ready(experiment)
+    parent = experiment.live_version
+    check_change(experiment, parent.spec, spec)
+    candidate = version_of(experiment, spec)
+    if candidate == parent:
+        raise InputError(f"Nothing differs from the live version, {parent}.")
+    work = _new_work(experiment, Work.Kind.PROPOSE, [parent.spec, spec], limits)
+    return open_iteration(work, parent, candidate, reason=reason, author=author, **details)
+
+
+@transaction.atomic
+def compare(
+    experiment: Experiment,
+    a: VersionSpec,
+    b: VersionSpec,
+    limits: Limits,
+    seeds: int | None = None,
+    require: str = "better",
+    margin: float | None = None,
+    **options: Any,
+) -> Iteration:
+    """A verdict on `b` against `a` that enters no queue and can't go live."""
+    policy = checked_policy(seeds, require, margin)
+    experiment = _ready(experiment)
+    experiment.pipeline.check(tidied(a), current_problems(experiment))
+    check_change(experiment, a, b)
+    parent, candidate = version_of(experiment, a), version_of(experiment, b)
+    work = _new_work(experiment, Work.Kind.COMPARE, [a, b], limits, **options)
+    return open_iteration(work, parent, candidate, policy=policy)
+
+
+def reapply(iteration: Iteration, author: User | None, limits: Limits) -> Iteration:
+    """Carry a stale iteration's change over to the live version, and measure it as a new iteration."""
+    from experiments.optimizer.reapply import reapply as merge
+
+    with transaction.atomic():
+        experiment = _ready(iteration.experiment)
+        item = ReviewItem.objects.filter(pk=iteration.item_id, state__in=[State.STALE, State.CONFLICT])
+        if not item.exists():
+            raise Conflict("Only a stale iteration can be reapplied.")
+        live = experiment.live_version
+        merged = merge(iteration.parent.spec, iteration.candidate.spec, live.spec)
+        if not isinstance(merged, VersionSpec):
+            note = f"It conflicts with the live version, {live}, in: {', '.join(merged.places)}."
+        elif tidied(merged) == live.spec:
+            note = f"The live version, {live}, already has this change."
+        else:
+            item.update(state=State.REAPPLIED, note="")
+            details = {"reapplies": iteration, "optimizer_model": iteration.optimizer_model}
+            return propose(experiment, merged, iteration.reason, author, limits, **details)
+        item.update(state=State.CONFLICT, note=note)
+    raise Conflict(note)
+
+
+@transaction.atomic
+def measure_again(iteration: Iteration, limits: Limits) -> Work:
+    """Only after `incomplete`: measuring until a verdict pleases would make any change look better in the end."""
+    experiment = _ready(iteration.experiment)
+    item = ReviewItem.objects.filter(pk=iteration.item_id, state=State.AWAITING, verdict="incomplete")
+    if not item.update(state=State.MEASURING):
+        raise Conflict("Only an incomplete iteration that awaits a decision can be measured again.")
+    work = _new_work(experiment, Work.Kind.PROPOSE, [iteration.parent.spec, iteration.candidate.spec], limits)
+    open_runs(iteration, work)
+    refresh_staleness(experiment)
+    return work
+
+
+def check_count(count: int, what: str, most: int) -> None:
+    if not 1 <= count <= most:
+        raise InputError(f"The number of {what} must be from 1 to {most:,}.")
+
+
+def checked_policy(seeds: int | None, require: str, margin: float | None) -> dict[str, Any]:
+    from experiments.gate import Policy
+
+    if seeds is not None:
+        check_count(seeds, "seeds", MAX_SEEDS)
+    given: dict[str, Any] = {"seeds": seeds, "require": require, "margin": margin}
+    policy = {name: value for name, value in given.items() if value is not None}
+    Policy(**policy)
+    return policy
+
+
+def check_change(experiment: Experiment, parent: VersionSpec, candidate: VersionSpec) -> None:
+    from experiments.optimizer.invariants import edit_violations
+
+    for model in candidate.models.values():
+        check_spec(model)
+    if is_simulated_spec(parent) != is_simulated_spec(candidate):
+        raise InputError(
+            "The practice model's scores are simulated, so they can't be compared with a real model's. "
+            "Make a new experiment with `kibitzer new NAME --model SPEC`."
+        )
+    parent, candidate = tidied(parent), tidied(candidate)
+    if parent != candidate and (
+        violations := edit_violations(experiment.pipeline, parent, candidate, current_problems(experiment))
+    ):
+        raise InputError("\n".join(violations))
+
+
+def _ready(experiment: Experiment) -> Experiment:
+    experiment = lock_experiment(experiment.pk)
+    if files_changed(experiment):
+        raise Conflict(f"The files of {experiment} have changed. Load them with `kibitzer reload {experiment}`.")
+    note_program(experiment)
+    return experiment
+
+
+def _new_work(
+    experiment: Experiment, kind: Work.Kind, versions: Iterable[VersionSpec], limits: Limits, **options: Any
+) -> Work:
+    models = {model for version in versions for model in version.models.values()}
+    work = Work(
+        experiment=experiment,
+        kind=kind,
+        options=options,
+        model_specs=sorted(models | {options["model"]} if "model" in options else models),
+        identity=experiment.pipeline.identity(),
+        weights=experiment.weights,
+        concurrency=min(map(default_concurrency, models), default=PROGRAM_CONCURRENCY),
+    )
+    apply_limits(work, limits)
+    work.save()
+    return work
+
+
+def apply_limits(work: Work, limits: Limits) -> None:
+    vars(work).update(limits.given())
+    if limits.from_this_environment:
+        work.endpoint = endpoint_digest(work)

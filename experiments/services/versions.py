@@ -1,0 +1,61 @@
+from dataclasses import replace
+
+from django.db.models import Max
+
+from experiments.digest import digest
+from experiments.errors import InputError
+from experiments.models import Experiment, Version
+from experiments.pipelines.folder import tidy
+from experiments.pipelines.prompts import VersionSpec
+from experiments.providers.registry import check_spec, is_simulated
+from experiments.text import storable
+
+JUDGE = "judge"
+
+
+def tidied(spec: VersionSpec) -> VersionSpec:
+    """Line endings and trailing space don't make another version, whether from a file, a form or a model."""
+    guidance = {
+        category: {name: tidy(text) for name, text in texts.items() if text.strip()}
+        for category, texts in spec.guidance.items()
+    }
+    return replace(
+        spec,
+        templates={name: tidy(text) for name, text in spec.templates.items()},
+        guidance={category: texts for category, texts in guidance.items() if texts},
+    )
+
+
+def is_simulated_spec(spec: VersionSpec) -> bool:
+    return any(map(is_simulated, spec.models.values()))
+
+
+def version_of(experiment: Experiment, spec: VersionSpec) -> Version:
+    """The stored version with this content, made if it is new. The caller holds the experiment's lock."""
+    for model in spec.models.values():
+        check_spec(model)
+    content = tidied(spec).as_dict()
+    if storable(content) != content:
+        raise InputError("A prompt holds a NUL or a character that isn't valid Unicode.")
+    existing = experiment.versions.filter(digest=digest(content)).first()
+    return existing or Version.objects.create(
+        experiment=experiment,
+        number=(experiment.versions.aggregate(last=Max("number"))["last"] or 0) + 1,
+        content=content,
+        digest=digest(content),
+        simulated=is_simulated_spec(spec),
+    )
+
+
+def with_model(spec: VersionSpec, choice: str) -> VersionSpec:
+    """`choice` is SPEC or ROLE=SPEC. The judge keeps its model, or two models would be held to two standards."""
+    role, _, model = choice.rpartition("=")
+    check_spec(model)
+    if not spec.models:
+        raise InputError("This pipeline's program chooses its own model.")
+    if role == JUDGE:
+        raise InputError("Another judge is another yardstick, so it takes a new experiment.")
+    if role and role not in spec.models:
+        raise InputError(f"There is no role {role!r}. The roles are {', '.join(spec.models)}.")
+    roles = [role] if role else [name for name in spec.models if name != JUDGE]
+    return replace(spec, models=spec.models | dict.fromkeys(roles, model))

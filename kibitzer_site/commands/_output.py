@@ -1,0 +1,67 @@
+"""Printing. Text from models, problems and programs can't steer the terminal."""
+
+import json
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import click
+
+from kibitzer_site.cli import CONTROL_CHARACTERS
+
+json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+SIMULATED = "Simulated: these results come from the practice model, not from a real one."
+
+
+def say(text: str, *, err: bool = False) -> None:
+    click.echo(CONTROL_CHARACTERS.sub("\ufffd", text), err=err)
+
+
+def report(data: Mapping[str, Any], text: str, as_json: bool) -> None:
+    say(json.dumps(data) if as_json else text)
+
+
+def describe(outcome: Mapping[str, Any]) -> str:
+    if "statuses" in outcome:
+        lines = list(_run(outcome))
+    elif "iterations" in outcome:
+        lines = list(_campaign(outcome))
+    else:
+        lines = list(_iteration(outcome))
+    cost = "cost unknown" if outcome["cost"] is None else f"${outcome['cost']:,.2f}"
+    lines.append(f"{outcome['trials']:,} trials run, {outcome['tokens']:,} tokens, {cost}.")
+    if any(part.get("simulated") for part in (outcome, *outcome.get("iterations", ()))):
+        lines.append(SIMULATED)
+    return "\n".join([*lines, outcome["url"]])
+
+
+def _run(outcome: Mapping[str, Any]) -> Iterator[str]:
+    statuses = ", ".join(f"{count:,} {status}" for status, count in sorted(outcome["statuses"].items()))
+    yield f"Run {outcome['run']} of {outcome['experiment']}: {outcome['planned']:,} trials planned; {statuses}."
+    for error in outcome["errors"]:
+        yield f"  error: {error.strip().splitlines()[0][:300] if error.strip() else error}"
+    if outcome["detail"] is None:
+        yield "No scores while planned trials are missing."
+        return
+    for split, group in outcome["detail"]["splits"].items():
+        if group is None:
+            yield f"{split:>9}  no problems"
+            continue
+        score = group["score"]
+        interval = "" if score["low"] is None else f" ({score['low']:.3f} to {score['high']:.3f})"
+        metrics = "  ".join(f"{name} {level['mean']:.3f}" for name, level in group["metrics"].items())
+        yield f"{split:>9}  M {score['mean']:.3f}{interval}  {metrics}"
+
+
+def _iteration(outcome: Mapping[str, Any]) -> Iterator[str]:
+    yield f"{outcome['verdict']}: {outcome['sentence']}"
+
+
+def _campaign(outcome: Mapping[str, Any]) -> Iterator[str]:
+    for iteration in outcome["iterations"]:
+        yield f"Iteration {iteration['iteration']}: {' '.join(iteration['reason'].split())[:200]}"
+        yield from (f"  {line}" for line in _iteration(iteration))
+    for refusal in outcome["refusals"]:
+        if not refusal["repaired"]:
+            yield f"Step {refusal['step']} was refused: {' '.join(refusal['text'].split())[:300]}"
+    if outcome["state"] == "finished":
+        yield outcome["message"]

@@ -1,0 +1,62 @@
+"""Progress on standard error: a bar on a terminal, and an occasional line in a log."""
+
+import sys
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+
+from django.db import Error, connection
+
+from experiments.models import Work
+from kibitzer_site.commands._output import say
+
+LOG_INTERVAL = 15.0
+BAR_INTERVAL = 0.2
+
+
+@contextmanager
+def progress(work: Work) -> Iterator[None]:
+    done = threading.Event()
+    watcher = threading.Thread(target=_bar if sys.stderr.isatty() else _log, args=(work.pk, done), daemon=True)
+    watcher.start()
+    try:
+        yield
+    finally:
+        done.set()
+        watcher.join(1)
+
+
+def _log(work_id: int, done: threading.Event) -> None:
+    def show(work: Work) -> None:
+        say(f"{work.trials_done:,} of {work.trials_planned:,} trials. {_status(work)}", err=True)
+
+    _watch(work_id, done, LOG_INTERVAL, show)
+
+
+def _bar(work_id: int, done: threading.Event) -> None:
+    from rich.console import Console
+    from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
+
+    columns = BarColumn(), MofNCompleteColumn(), TimeElapsedColumn(), TextColumn("{task.description}", markup=False)
+    with Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
+        task = bar.add_task("", total=None)
+
+        def show(work: Work) -> None:
+            total = work.trials_planned - work.trials_cancelled
+            bar.update(task, completed=work.trials_done, total=total or None, description=_status(work))
+
+        _watch(work_id, done, BAR_INTERVAL, show)
+
+
+def _watch(work_id: int, done: threading.Event, interval: float, show: Callable[[Work], None]) -> None:
+    while not done.wait(interval):
+        with suppress(Error):  # The runner reports a database that has gone away.
+            show(Work.objects.get(pk=work_id))
+        connection.close()
+
+
+def _status(work: Work) -> str:
+    if work.resume_at:
+        return f"Waiting until {work.resume_at.astimezone():%H:%M:%S}: {work.message!r}"
+    step = f"Step {max(work.steps_done, 1)} of {work.options['steps']}. " if "steps" in work.options else ""
+    return step + (f"${work.cost:,.2f} of ${work.budget:,g}" if work.cost_is_known else f"{work.tokens:,} tokens")

@@ -1,0 +1,145 @@
+"""What the commands that run trials have in common."""
+
+import functools
+import signal
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass, fields
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from kibitzer_site import bootstrap
+from kibitzer_site.cli import INTERRUPTED, PAUSED
+from kibitzer_site.commands._output import describe, json_option, report, say
+
+if TYPE_CHECKING:
+    from experiments.models import Experiment, Work
+    from experiments.services.estimate import Estimate
+    from experiments.services.limits import Limits
+
+FALLS_SHORT = 1
+OPTIONS = [
+    click.option("--budget", type=float, metavar="USD", help="Pause before spending more than this.  [default: 10]"),
+    click.option("--max-trials", type=int, metavar="N", help="Pause after this many trials."),
+    click.option("--max-tokens", type=int, metavar="N", help="Where the price is unknown.  [default: 2000000]"),
+    click.option("--concurrency", type=int, metavar="N", help="Model calls at once, over all workers."),
+    click.option("--dry-run", is_flag=True, help="Print the estimate and stop."),
+    click.option("--wait", is_flag=True, help="Sleep through an outage instead of exiting."),
+    click.option("--detach", is_flag=True, help="Leave the work to `serve` or `worker`, and return at once."),
+    json_option,
+]
+
+
+@dataclass(frozen=True)
+class WorkOptions:
+    budget: float | None
+    max_trials: int | None
+    max_tokens: int | None
+    concurrency: int | None
+    dry_run: bool
+    wait: bool
+    detach: bool
+    as_json: bool
+
+    @property
+    def limits(self) -> "Limits":
+        from experiments.services.limits import Limits
+
+        return Limits(
+            self.budget, self.max_trials, self.max_tokens, self.concurrency, from_this_environment=not self.detach
+        )
+
+
+def runs_trials(function: Callable[..., None]) -> Callable[..., None]:
+    """Adds the shared options, and hands them to the command as `options`."""
+
+    @functools.wraps(function)
+    def command(**given: Any) -> None:
+        options = WorkOptions(**{field.name: given.pop(field.name) for field in fields(WorkOptions)})
+        bootstrap.setup()
+        function(options=options, **given)
+
+    return functools.reduce(lambda wrapped, option: option(wrapped), reversed(OPTIONS), command)
+
+
+def load_experiment(name: str) -> "Experiment":
+    """With any change to the user's files loaded, so that a verdict is never about yesterday's cases."""
+    from experiments.services.experiments import get_experiment
+    from experiments.services.loading import files_changed, reload
+
+    experiment = get_experiment(name)
+    if not files_changed(experiment):
+        return experiment
+    for note in reload(experiment):
+        say(note, err=True)
+    return get_experiment(name)
+
+
+def announce(estimate: "Estimate", options: WorkOptions) -> None:
+    """Ends the command on a dry run."""
+    limits = options.limits
+    if options.dry_run:
+        report(asdict(estimate) | {"sentence": estimate.sentence} | limits.given(), estimate.sentence, options.as_json)
+        raise click.exceptions.Exit
+    say(estimate.sentence, err=True)
+
+
+def see_through(work: "Work", options: WorkOptions) -> None:
+    outcome, status = carry_out(work, options)
+    report(outcome, describe(outcome), options.as_json)
+    raise click.exceptions.Exit(status)
+
+
+def carry_out(work: "Work", options: WorkOptions) -> tuple[dict[str, Any], int]:
+    """Returns the outcome and the exit status."""
+    from experiments.scheduler.foreground import finish
+    from experiments.services.control import pause
+    from experiments.services.outcomes import outcome
+    from kibitzer_site.commands._progress import progress
+
+    if options.detach:
+        return outcome(work), 0
+    with stop_on_signals() as stop, progress(work):
+        work = finish(work, wait=options.wait, stop=stop)
+        if stop.is_set() and not work.is_over:
+            # Otherwise a running `serve` would go on spending.
+            work = pause(work, "Interrupted.")
+    result = outcome(work)
+    if path := work.options.get("summary"):
+        _write_summary(work, path)
+    if work.state == work.State.PAUSED:
+        say(f"Paused: {work.message}\n{_how_to_go_on(work)}", err=True)
+        return result, INTERRUPTED if stop.is_set() else PAUSED
+    return result, 0 if work.state == work.State.FINISHED and result.get("passed", True) else FALLS_SHORT
+
+
+@contextmanager
+def stop_on_signals() -> Iterator[threading.Event]:
+    stop = threading.Event()
+    earlier = {number: signal.signal(number, lambda *_: stop.set()) for number in (signal.SIGINT, signal.SIGTERM)}
+    try:
+        yield stop
+    finally:
+        for number, handler in earlier.items():
+            signal.signal(number, handler)
+
+
+def _how_to_go_on(work: "Work") -> str:
+    if work.pause == work.Pause.LIMIT:
+        return "Nothing is lost. Give `kibitzer resume` that option, with the new total."
+    if work.resume_at:
+        return (
+            "Nothing is lost. Go on with `kibitzer resume`; with --wait, or under `serve`, it tries again by itself "
+            f"at {work.resume_at.astimezone():%Y-%m-%d %H:%M:%S %Z}."
+        )
+    return "Nothing is lost. Go on with `kibitzer resume`."
+
+
+def _write_summary(work: "Work", path: str) -> None:
+    from experiments.services.outcomes import iteration_of
+    from experiments.services.pull_request import markdown_summary
+
+    Path(path).write_text(markdown_summary(iteration_of(work)), encoding="utf-8")

@@ -1,0 +1,69 @@
+from collections.abc import Callable
+
+import click
+
+from kibitzer_site import bootstrap
+from kibitzer_site.cli import PAUSED
+from kibitzer_site.commands._output import json_option, report
+
+
+@click.command("doctor")
+@click.option("--model", metavar="SPEC", help="Also make one small call to this model.")
+@json_option
+def command(model: str | None, as_json: bool) -> None:
+    """Check the sandbox, the database, the broker and a model."""
+    from experiments.providers.registry import check_spec
+
+    checks: dict[str, Callable[[], str]] = {"sandbox": _sandbox, "database": _database, "broker": _broker}
+    if model:
+        check_spec(model)
+        checks["model"] = lambda: _model(model)
+    results = {name: _attempt(check) for name, check in checks.items()}
+    ok = all(passed for passed, _ in results.values())
+    report(
+        {"ok": ok} | {name: {"ok": passed, "detail": detail} for name, (passed, detail) in results.items()},
+        "\n".join(f"{'ok' if passed else 'FAILED':6} {name}: {detail}" for name, (passed, detail) in results.items()),
+        as_json,
+    )
+    raise click.exceptions.Exit(0 if ok else PAUSED)
+
+
+def _attempt(check: Callable[[], str]) -> tuple[bool, str]:
+    try:
+        return True, check()
+    except Exception as error:  # Whatever went wrong is the finding.
+        return False, str(error) or type(error).__name__
+
+
+def _sandbox() -> str:
+    from experiments.sandbox import status
+
+    found = status()
+    if not found.confined:
+        raise RuntimeError(f"{found.detail} Only the practice model on the built-in problems can run code.")
+    return found.detail
+
+
+def _database() -> str:
+    bootstrap.setup()
+    from django.db import connection, transaction
+
+    from experiments.models import Lease
+
+    with transaction.atomic():
+        Lease.objects.filter(pk=0).delete()
+    return f"{connection.display_name}, {connection.settings_dict['NAME']}, is up to date and takes writes."
+
+
+def _broker() -> str:
+    from kibitzer_site.celery import app
+
+    with app.connection_for_write(connect_timeout=3) as broker:
+        broker.ensure_connection(max_retries=0)
+        return "embedded." if broker.transport_cls == "memory" else f"{broker.as_uri()} answers."
+
+
+def _model(spec: str) -> str:
+    from experiments.services.connection import test_connection
+
+    return test_connection(spec)

@@ -1,0 +1,57 @@
+from typing import IO
+
+import click
+
+from experiments.errors import InputError
+from kibitzer_site import bootstrap
+
+NUMBER = click.IntRange(1, 2**31 - 1)
+output_option = click.option("--output", "-o", type=click.File("wb", atomic=True), default="-", metavar="FILE")
+
+
+@click.group("export")
+def command() -> None:
+    """Write out trials, or an iteration as a patch or summary."""
+
+
+@command.command("trials")
+@click.argument("name")
+@click.option("--run", "run_id", type=NUMBER, metavar="N", help="Only this run's.")
+@click.option("--format", "form", type=click.Choice(["csv", "jsonl"]), default="csv", show_default=True)
+@output_option
+def trials_command(name: str, run_id: int | None, form: str, output: IO[bytes]) -> None:
+    """Every planned trial; JSON Lines has the traces too."""
+    bootstrap.setup()
+    from experiments.services.experiments import get_experiment
+    from experiments.services.exports import trials_csv, trials_jsonl
+
+    experiment = get_experiment(name)
+    trials = experiment.trials.all()
+    if run_id:
+        run = experiment.runs.filter(pk=run_id).first()
+        if run is None:
+            raise InputError(f"{name} has no run {run_id}.")
+        trials = run.trials.all()
+    output.writelines(chunk.encode() for chunk in (trials_csv if form == "csv" else trials_jsonl)(trials))
+
+
+@command.command("iteration")
+@click.argument("name")
+@click.argument("number", type=NUMBER)
+@click.option("--format", "form", type=click.Choice(["patch", "markdown"]), default="patch", show_default=True)
+@output_option
+def iteration_command(name: str, number: int, form: str, output: IO[bytes]) -> None:
+    """A patch for `git apply --directory=PROMPTS`, or a summary for a pull request."""
+    bootstrap.setup()
+    from experiments.services.experiments import get_experiment
+    from experiments.services.pull_request import markdown_summary, patch
+    from kibitzer_site.commands._output import say
+
+    iteration = get_experiment(name).iterations.filter(number=number).first()
+    if iteration is None:
+        raise InputError(f"{name} has no iteration {number}.")
+    text = (patch if form == "patch" else markdown_summary)(iteration)
+    if output.isatty():
+        say(text)
+    else:
+        output.write(text.encode())

@@ -1,0 +1,29 @@
+from pathlib import Path
+
+import click
+
+from kibitzer_site.commands._work import WorkOptions, announce, load_experiment, runs_trials, see_through
+
+
+@click.command("propose")
+@click.argument("name")
+@click.argument("folder", metavar="DIR", type=click.Path(path_type=Path))
+@click.option("--model", metavar="SPEC", help="Try another model; ROLE=SPEC changes one role only.")
+@click.option("--reason", "-m", default="", help="Why, for the reviewer.")
+@runs_trials
+def command(name: str, folder: Path, model: str | None, reason: str, options: WorkOptions) -> None:
+    """Put edited prompts through the gate and into review."""
+    from experiments.access.roles import local_owner
+    from experiments.pipelines.folder import read_folder
+    from experiments.services.estimate import estimate_verdict
+    from experiments.services.start import check_change, propose
+    from experiments.services.versions import with_model
+
+    experiment = load_experiment(name)
+    live = experiment.live_version.spec
+    candidate = read_folder(folder, live)
+    if model:
+        candidate = with_model(candidate, model)
+    check_change(experiment, live, candidate)
+    announce(estimate_verdict(experiment, candidate), options)
+    see_through(propose(experiment, candidate, reason, local_owner(), options.limits).work, options)
