@@ -8,8 +8,11 @@ from dataclasses import dataclass, replace
 from importlib.resources import files
 from typing import Any
 
+from experiments.errors import InputError
 from experiments.sandbox import Raised, Value, run_calls, show
 
+from .function_sets import MAX_FUNCTIONS
+from .labels import MAX_NAME, read_label
 from .problem import ProblemFile, ProblemSpec, Skipped
 from .validation import NOT_DETERMINISTIC, UNPARSABLE, called_name, try_reference
 
@@ -55,32 +58,39 @@ def parse(source: str, what: str) -> ast.Module:
 def set_docstring(function: ast.FunctionDef, text: str) -> None:
     if ast.get_docstring(function) is not None:
         del function.body[0]
-    lines = text.strip().splitlines()
+    lines = text.replace("\N{NO-BREAK SPACE}", " ").strip().splitlines()
     indented = "\n".join(f"    {line}".rstrip() for line in lines).lstrip() + ("\n    " if len(lines) > 1 else "")
     function.body.insert(0, ast.Expr(ast.Constant(indented)))
 
 
 def recorded_problems(records: Sequence[Any], prefix: str, read: Callable[[Record], Tested]) -> ProblemFile:
     """Every record ends up as a problem or among the skipped, named by its `task_id`."""
+    if len(records) > MAX_FUNCTIONS:
+        raise InputError(f"The file has more than the limit of {MAX_FUNCTIONS:,} problems.")
     problems: dict[str, ProblemSpec] = {}
     skipped = []
     for number, record in enumerate(records, 1):
-        task = record.get("task_id") if isinstance(record, Mapping) else None
-        if not isinstance(task, int | str):
-            skipped.append(Skipped(f"record {number}", "It has no `task_id`."))
-            continue
-        name = str(task) if "/" in str(task) else f"{prefix}/{task}"
+        name = f"record {number}"
         try:
+            name = _name(record, prefix)
             if name in problems:
                 raise Unusable("An earlier record has the same `task_id`.")
             # These sets are full of escapes such as "\d", which Python warns of as it parses.
             with warnings.catch_warnings(action="ignore"):
                 problems[name] = _problem(name, read(record))
-        except Unusable as reason:
+        except (Unusable, InputError) as reason:
             skipped.append(Skipped(name, str(reason)))
         except RecursionError:
             skipped.append(Skipped(name, "Its code is nested too deeply."))
     return ProblemFile("functions", list(problems.values()), skipped)
+
+
+def _name(record: object, prefix: str) -> str:
+    task = read_label("task_id", record.get("task_id") if isinstance(record, Mapping) else None, MAX_NAME // 2)
+    if not task:
+        raise Unusable("It has no `task_id`.")
+    # A data frame writes 11 as 11.0.
+    return task if "/" in task else f"{prefix}/{task.removesuffix('.0')}"
 
 
 def _problem(name: str, tested: Tested) -> ProblemSpec:

@@ -3,6 +3,7 @@ from pathlib import Path
 
 import pytest
 
+from experiments.errors import InputError
 from experiments.problems.mbpp import is_mbpp, mbpp_problems
 from experiments.problems.validation import faults, with_preamble
 from experiments.sandbox import Value, run_calls
@@ -76,6 +77,8 @@ def test_an_input_that_cannot_be_scored_is_left_out():
         (record("import time\ndef f(x): return time.time_ns()", ["assert f(1) > 0"]), "not deterministic"),
         (record("def f(x): return " + "x + " * 900 + "x"), "nested too deeply"),
         (record(task_id=2), "same `task_id`"),
+        (record(task_id=2.0), "same `task_id`"),
+        (record(task_id="\x1b[2J"), "control character"),
         (["a list"], "no `task_id`"),
     ],
 )
@@ -83,6 +86,11 @@ def test_a_bad_record_is_skipped_with_its_reason(bad, reason):
     file = mbpp_problems([record(task_id=2), bad])
     assert [problem.name for problem in file.problems] == ["MBPP/2"]
     assert reason in file.skipped[0].reason
+
+
+def test_too_many_records_are_refused_before_any_runs():
+    with pytest.raises(InputError, match="10,000"):
+        mbpp_problems([record()] * 10_001)
 
 
 @pytest.mark.skipif(not PUBLIC.exists(), reason="needs the public data")
