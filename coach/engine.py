@@ -101,7 +101,7 @@ class Coach:
         if event.kind != "turn":
             if rule.lapsed is not None:
                 self._settle(rule, rule.lapsed, response)
-        elif event.work():
+        elif event.work:
             waiting["turns"] -= 1
             followed = rule.followed(waiting["about"], event)
             if followed is not None or not waiting["turns"]:

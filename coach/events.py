@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Literal
+from functools import cached_property
+from typing import Any, Literal, get_args
 
 # "git" is add, commit or push. "idle" is bookkeeping and waiting, which neither makes nor breaks a pattern.
 Action = Literal["read", "search", "semantic", "edit", "test", "git", "idle", "other"]
@@ -12,7 +13,8 @@ Cause = Literal["", "not-found", "several-matches", "not-read", "no-file"]
 # A turn is one reply of the model with the results of its calls; an intent is one call that is about to run.
 Kind = Literal["prompt", "intent", "turn", "stop"]
 
-FAMILIES = ("haiku", "sonnet", "opus", "other")
+Family = Literal["haiku", "sonnet", "opus", "other"]
+FAMILIES: tuple[str, ...] = get_args(Family)
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,13 +49,25 @@ class Call:
         """A shell line's exit status speaks of its edit only when it does nothing else."""
         return self.outcome == "failed" and {step.action for step in self.steps} - {"idle"} == {"edit"}
 
+    def stored(self) -> dict[str, Any]:
+        """All that is kept of a call."""
+        return {
+            "id": self.id,
+            "tool": self.tool,
+            "actions": list(dict.fromkeys(step.action for step in self.steps if step.action != "idle")),
+            "path": self.path,
+            "command": self.command,
+            "outcome": self.outcome,
+            "cause": self.cause,
+        }
+
     @property
     def path(self) -> str:
         """The file that may be stored and shown. A shell command's is an argument, so it is neither."""
         return "" if self.shell else next((step.path for step in self.steps if step.path), "")
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Event:
     kind: Kind
     id: str
@@ -67,6 +81,7 @@ class Event:
     planning: bool = False
     calls: tuple[Call, ...] = ()
 
+    @cached_property
     def work(self) -> list[Call]:
         """The calls that ran and were more than bookkeeping."""
         return [call for call in self.calls if call.ran and any(step.action != "idle" for step in call.steps)]

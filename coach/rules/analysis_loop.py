@@ -21,7 +21,7 @@ class AnalysisLoop(Rule):
             episode.clear()
             episode["writes"] = writes
             return None
-        work = event.work()
+        work = event.work
         # No payload says what a subagent may do, so it counts as read-only until it has edited something.
         if not work or (event.agent and not episode.get("writes")):
             return None

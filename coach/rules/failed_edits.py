@@ -24,7 +24,7 @@ class FailedEdits(Rule):
 
     def watch(self, episode: Episode, event: Event, limits: Mapping[str, int], tools: Tools) -> Advice | None:
         advice = None
-        for call in event.work():
+        for call in event.work:
             paths = [step.path for step in call.steps if step.action == "edit"]
             if paths and call.outcome == "ok":
                 episode.clear()

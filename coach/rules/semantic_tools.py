@@ -26,7 +26,7 @@ class SemanticTools(Rule):
     patience = 5
 
     def watch(self, episode: Episode, event: Event, limits: Mapping[str, int], tools: Tools) -> Advice | None:
-        lookups = sum(call.does("read", "search") for call in event.work())
+        lookups = sum(call.does("read", "search") for call in event.work)
         episode["calls"] = episode.get("calls", 0) + sum(call.ran for call in event.calls)
         episode["lookups"] = episode.get("lookups", 0) + lookups
         episode["used"] = episode.get("used") or any(call.does("semantic") for call in event.calls)

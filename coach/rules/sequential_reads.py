@@ -14,7 +14,7 @@ class SequentialReads(Rule):
     lapsed = None
 
     def watch(self, episode: Episode, event: Event, limits: Mapping[str, int], tools: Tools) -> Advice | None:
-        if event.kind == "turn" and not event.work():
+        if event.kind == "turn" and not event.work:
             return None
         file = _lone_read(event)
         if not file:
@@ -49,9 +49,10 @@ class SequentialReads(Rule):
 
 def _lone_read(event: Event) -> str:
     """The file, if reading it is all that the turn did."""
-    work = event.work()
+    work = event.work
     steps = {(step.action, step.path) for call in work for step in call.steps if step.action != "idle"}
-    if len(work) != 1 or work[0].outcome != "ok" or len(steps) != 1:
+    asked = sum(call.does("read", "search") for call in event.calls)
+    if asked != 1 or len(work) != 1 or work[0].outcome != "ok" or len(steps) != 1:
         return ""
     action, path = steps.pop()
     return file_key(path) if action == "read" and path else ""

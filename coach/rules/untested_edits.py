@@ -26,7 +26,7 @@ class UntestedEdits(Rule):
 
     def watch(self, episode: Episode, event: Event, limits: Mapping[str, int], tools: Tools) -> Advice | None:
         edited = False
-        for call in event.work():
+        for call in event.work:
             counted = False
             for step in call.steps:
                 if step.action == "test":

@@ -1,0 +1,88 @@
+import posixpath
+from typing import Self
+
+from django.db import models
+
+from coach.rules import RULES
+from coach.rules.base import Setting
+from experiments.models import Experiment
+
+
+class ProjectQuerySet(models.QuerySet["Project"]):
+    def locked(self, pk: int) -> "Project":
+        # `no_key` lets sessions go on adding rows that point to it.
+        return self.select_for_update(no_key=True).get(pk=pk)
+
+    def not_evidence(self) -> Self:
+        return self.exclude(kind=Project.Kind.REAL)
+
+
+class Project(models.Model):
+    """A folder that agents work in."""
+
+    class Kind(models.TextChoices):
+        REAL = "real"
+        SAMPLE = "sample"
+        TRIALS = "trials"  # The sessions of experiments' trials.
+
+    kind = models.CharField(max_length=8, choices=Kind, default=Kind.REAL)
+    folder = models.CharField(max_length=500)
+    rule_settings = models.JSONField(default=dict)  # family → rule → mode and thresholds, where not the default
+    test_commands = models.JSONField(default=list)
+    installed_tools = models.JSONField(default=list)
+    seen_tools = models.JSONField(default=dict)  # client → tool → the day it was last used, as an ordinal
+    added_tools = models.JSONField(default=list)
+    hidden_capabilities = models.JSONField(default=list)
+
+    objects = ProjectQuerySet.as_manager()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["kind", "folder"], name="one_project_per_folder")]
+
+    def __str__(self) -> str:
+        return posixpath.basename(self.folder)[:100] or self.folder or "(no folder)"
+
+    def get_absolute_url(self) -> str:
+        return f"/coach/projects/{self.pk}/"
+
+    @property
+    def is_real(self) -> bool:
+        return self.kind == self.Kind.REAL
+
+    def settings_for(self, family: str) -> dict[str, Setting]:
+        saved = self.rule_settings.get(family, {})
+        return {name: rule.setting(family, saved.get(name, {})) for name, rule in RULES.items()}
+
+
+class Principle(models.Model):
+    """The standing instruction for one family of models: an experiment's live prompt, if linked, then our lines."""
+
+    project = models.ForeignKey(Project, models.CASCADE, related_name="principles")
+    family = models.CharField(max_length=8)
+    own_text = models.TextField(blank=True)
+    experiment = models.ForeignKey(Experiment, models.PROTECT, null=True, related_name="+")
+    template = models.CharField(max_length=200, blank=True)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["project", "family"], name="one_principle_per_family")]
+
+    def __str__(self) -> str:
+        return f"{self.project}'s principle for {self.family}"
+
+    @classmethod
+    def of(cls, project: Project, family: str) -> "Principle":
+        stored = cls.objects.filter(project=project, family=family).select_related("experiment__live").first()
+        return stored or cls(project=project, family=family)
+
+    @property
+    def prompt(self) -> str:
+        return self.experiment.live_version.spec.templates.get(self.template, "") if self.experiment else ""
+
+    @property
+    def text(self) -> str:
+        in_prompt = set(filter(None, self.prompt.splitlines()))
+        return with_line(self.prompt, "\n".join(line for line in self.own_text.splitlines() if line not in in_prompt))
+
+
+def with_line(text: str, line: str) -> str:
+    return f"{text.rstrip()}\n{line}".strip()

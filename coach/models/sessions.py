@@ -1,0 +1,107 @@
+from typing import Self
+
+from django.db import models
+
+from coach.models.projects import Project
+from coach.rules import RULES
+
+
+class Session(models.Model):
+    """One agent's work. A subagent has a row of its own, under the same key."""
+
+    key = models.CharField(max_length=200)
+    agent = models.CharField(max_length=200, blank=True)
+    agent_type = models.CharField(max_length=200, blank=True)
+    parent = models.ForeignKey("self", models.CASCADE, null=True, related_name="subagents")
+    project = models.ForeignKey(Project, models.CASCADE, related_name="sessions", db_index=False)
+    client = models.CharField(max_length=200)
+    live = models.BooleanField(default=False)  # It has reported by itself, as opposed to being imported.
+    model = models.CharField(max_length=200, blank=True)  # The latest.
+    calls = models.JSONField(default=dict)  # family → count
+    failed_edits = models.PositiveIntegerField(default=0)
+    state = models.JSONField(default=dict)  # The engine's.
+    started_at = models.DateTimeField()
+    last_at = models.DateTimeField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["key", "agent"], name="one_session_per_agent")]
+        indexes = [models.Index(fields=["project", "started_at"]), models.Index(fields=["agent", "started_at"])]
+
+    def __str__(self) -> str:
+        return f"{self.agent_type or 'subagent'} {self.agent[:8]}" if self.agent else self.key[:8]
+
+    def get_absolute_url(self) -> str:
+        return f"/coach/timeline/{self.pk}/"
+
+    @property
+    def call_count(self) -> int:
+        return sum(self.calls.values())
+
+
+class Turn(models.Model):
+    """A turn's calls, as `Call.stored` gives them. A row without calls marks a prompt."""
+
+    session = models.ForeignKey(Session, models.CASCADE, related_name="turns", db_index=False)
+    key = models.CharField(max_length=200)
+    calls = models.JSONField()
+    at = models.DateTimeField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["session", "key"], name="one_turn_per_key")]
+        indexes = [models.Index(fields=["session", "at", "id"])]
+
+    def __str__(self) -> str:
+        return self.key
+
+
+class SuggestionQuerySet(models.QuerySet["Suggestion"]):
+    def newest_first(self) -> Self:
+        return self.order_by("-at", "-id")
+
+
+class Suggestion(models.Model):
+    """One firing of a rule."""
+
+    class Delivery(models.TextChoices):
+        SPOKEN = "spoken"
+        WITHHELD = "withheld"
+        OBSERVED = "observed"
+
+    class Reason(models.TextChoices):
+        DRAWN = "drawn", "by lot"
+        REDIRECTED = "redirected", "the call was refused"
+        MODE = "mode", "the rule only observes"
+        BACKED_OFF = "backed-off", "backing off, after being ignored"
+        PAST = "past", "found in a transcript"
+
+    session = models.ForeignKey(Session, models.CASCADE, related_name="suggestions", db_index=False)
+    project = models.ForeignKey(Project, models.CASCADE, related_name="suggestions", db_index=False)
+    event = models.CharField(max_length=200)  # The id of the turn or the call.
+    rule = models.CharField(max_length=32)
+    family = models.CharField(max_length=8)
+    text = models.TextField()
+    delivery = models.CharField(max_length=8, choices=Delivery)
+    reason = models.CharField(max_length=12, choices=Reason, blank=True)
+    followed = models.BooleanField(null=True)  # Null until it shows, which it may never do.
+    at = models.DateTimeField()
+
+    objects = SuggestionQuerySet.as_manager()
+
+    class Meta:
+        indexes = [
+            models.Index(fields=["at", "id"]),
+            models.Index(fields=["session", "rule", "event"]),
+            models.Index(fields=["project", "rule", "family", "at"]),
+            # Covers the tallies of the rules page.
+            models.Index(fields=["rule", "family", "delivery", "reason", "followed", "project"]),
+        ]
+
+    def __str__(self) -> str:
+        return self.text
+
+    def get_absolute_url(self) -> str:
+        return f"/coach/timeline/{self.session_id}/?suggestion={self.pk}#suggestion-{self.pk}"
+
+    @property
+    def title(self) -> str:
+        return RULES[self.rule].title

@@ -1,0 +1,1 @@
+"""From the log of suggestions to changes that a person can approve."""

@@ -1,0 +1,95 @@
+"""When the evidence is enough, and what it then asks for."""
+
+from collections.abc import Iterable
+from datetime import UTC, datetime
+
+from django.db import transaction
+from django.utils import timezone
+
+from coach.models import Principle, Project, Recommendation
+from coach.ratchet.approval import KIND
+from coach.ratchet.evidence import follow_rate, frequency
+from coach.ratchet.rates import Rate
+from coach.rules import RULES
+from coach.toolbox import by_capability, project_tools
+from experiments.models import ReviewItem
+
+Finding = Recommendation.Finding
+# Each share must be cleared by the whole 95% interval, not merely by the estimate.
+FREQUENT_SESSIONS, FREQUENT_ABOVE = 5, 0.15
+ANSWERED_SUGGESTIONS, FOLLOWED_ABOVE, IGNORED_BELOW = 10, 0.6, 0.35
+PRIORITY = 20
+BEGINNING = datetime(1970, 1, 1, tzinfo=UTC)
+
+
+def reconsider(project: Project, news: Iterable[tuple[str, str]]) -> None:
+    """Look again at each of these families and rules."""
+    for family, rule in sorted(news) if project.is_real else ():
+        since = _open_findings(project, family, rule)
+        if Finding.FREQUENT in since:
+            rate = frequency(project.sessions.filter(started_at__gt=since[Finding.FREQUENT]), family, rule)
+            if rate.hits >= FREQUENT_SESSIONS and rate.interval[0] >= FREQUENT_ABOVE:
+                _recommend(project, family, rule, Finding.FREQUENT, rate)
+        if Finding.FOLLOWED in since:
+            rate = follow_rate(project, family, rule, since[Finding.FOLLOWED])
+            if rate.total >= ANSWERED_SUGGESTIONS and rate.interval[0] >= FOLLOWED_ABOVE:
+                _recommend(project, family, rule, Finding.FOLLOWED, rate)
+        if Finding.IGNORED in since:
+            rate = follow_rate(project, family, rule, since[Finding.IGNORED])
+            if rate.total >= ANSWERED_SUGGESTIONS and rate.interval[1] <= IGNORED_BELOW:
+                _recommend(project, family, rule, Finding.IGNORED, rate)
+
+
+def _open_findings(project: Project, family: str, rule: str) -> dict[str, datetime]:
+    """The findings that aren't in the queue, and from when evidence counts: a person is not asked twice on the same."""
+    since = dict.fromkeys(Finding.values, BEGINNING)
+    earlier = project.recommendations.filter(family=family, rule=rule).order_by("id")
+    waiting = set()
+    for finding, state, made, decided in earlier.values_list(
+        "finding", "item__state", "item__created_at", "item__decision__created_at"
+    ):
+        since[finding] = decided or made
+        if state == ReviewItem.State.AWAITING:
+            waiting.add(finding)
+    return {finding: at for finding, at in since.items() if finding not in waiting}
+
+
+@transaction.atomic
+def _recommend(project: Project, family: str, rule: str, finding: Finding, rate: Rate) -> None:
+    project = Project.objects.locked(project.pk)
+    change = _change(project, family, rule, finding)
+    if (
+        not change
+        or project.recommendations.filter(family=family, rule=rule, item__state="awaiting", **change).exists()
+    ):
+        return
+    who = "other models" if family == "other" else family.capitalize()
+    if "line" in change:
+        title = f"Add to the principle for {who}: {RULES[rule].title}"
+    else:
+        title = f"Change the rule from {change['old_mode']} to {change['new_mode']} for {who}: {RULES[rule].title}"
+    if finding == Finding.FREQUENT:
+        summary = f"The pattern showed in {rate.hits} of the last {rate.total} sessions with {who}."
+    else:
+        summary = f"The suggestion was followed {rate.hits} of the last {rate.total} times that it was spoken to {who}."
+    item = ReviewItem.objects.create(kind=KIND, subject=str(project), title=title, summary=summary, priority=PRIORITY)
+    recommendation = project.recommendations.create(
+        item=item, family=family, rule=rule, finding=finding, hits=rate.hits, total=rate.total, **change
+    )
+    item.url = recommendation.get_absolute_url()
+    item.save(update_fields=["url"])
+
+
+def _change(project: Project, family: str, name: str, finding: Finding) -> dict[str, str]:
+    rule, mode = RULES[name], project.settings_for(family)[name].mode
+    if finding == Finding.IGNORED:
+        return {"old_mode": mode, "new_mode": "observe"} if mode == "suggest" else {}
+    if finding == Finding.FOLLOWED and mode == "suggest" and "redirect" in rule.modes:
+        return {"old_mode": mode, "new_mode": "redirect"}
+    line = rule.principle
+    if finding == Finding.FOLLOWED:
+        line = rule.default_line(by_capability(project, project_tools(project, "claude-code", timezone.now())))
+    at_the_gate = project.recommendations.filter(
+        family=family, line=line, iteration__item__state__in=["measuring", "awaiting"]
+    )
+    return {} if line in Principle.of(project, family).text or at_the_gate.exists() else {"line": line}
