@@ -6,7 +6,9 @@ from experiments.errors import InputError
 from experiments.problems.cases import cases_from
 from experiments.problems.csv_rows import csv_rows
 from experiments.problems.function_sets import read_function_set
+from experiments.problems.humaneval import humaneval_problems, is_humaneval
 from experiments.problems.json_rows import json_rows
+from experiments.problems.mbpp import is_mbpp, mbpp_problems
 from experiments.problems.problem import ProblemFile
 from experiments.problems.text import MEGABYTE, read_text
 
@@ -36,9 +38,6 @@ def _read(path: Path, name: str, keep_examples: bool) -> ProblemFile:
         )
     rows = json_rows(read_text(path, name, MAX_BYTES), name, is_lines=suffix != ".json")
     records = [row.columns for row in rows]
-    from experiments.problems.humaneval import humaneval_problems, is_humaneval
-    from experiments.problems.mbpp import is_mbpp, mbpp_problems
-
     if records and is_humaneval(records):
         return humaneval_problems(records, keep_examples=keep_examples)
     if records and is_mbpp(records):

@@ -8,11 +8,11 @@ from typing import Any
 
 from experiments.errors import InputError
 from experiments.problems.rows import MEANINGFUL_COLUMNS, Row, within_limit
+from experiments.text import UNSTORABLE
 
 MAX_DEPTH = 50
 TOO_DEEP = f"values are nested deeper than the limit of {MAX_DEPTH} levels"
 SPACE = re.compile(r"[\s\ufeff]*")
-UNSTORABLE = re.compile(r"[\x00\ud800-\udfff]")
 
 
 def json_rows(text: str, name: str, *, is_lines: bool) -> list[Row]:
