@@ -43,8 +43,9 @@ class Estimate:
             cost = "cost unknown" + (f", about {self.tokens:,} tokens" if self.tokens else "")
         else:
             cost = f"about ${self.cost:,.2f}" + ("" if self.measured else " (a guess until trials have run)")
-        gain = f" The smallest gain in M that it could detect is about {self.detectable_gain:.2g}."
-        return f"{trials}, {cost}.{gain if self.detectable_gain else ''}"
+        if not self.detectable_gain:
+            return f"{trials}, {cost}."
+        return f"{trials}, {cost}. The smallest gain in M that it could detect is about {self.detectable_gain:.2g}."
 
 
 def estimate_run(experiment: Experiment, seeds: int) -> Estimate:
@@ -119,8 +120,8 @@ def _priced(
     else:
         tokens, cost = _guess(experiment, spec)
     return Estimate(
-        trials=round(trials),
-        max_trials=round(most),
+        trials=trials,
+        max_trials=most,
         tokens=round(tokens * trials) if tokens else None,
         cost=None if cost is None or extra is None else cost * trials + extra,
         detectable_gain=gain,

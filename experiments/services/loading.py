@@ -23,10 +23,7 @@ def create_from_file(name: str, path: Path, model: str | None = None) -> list[st
     problems = _read_problems(file)
     spec = replace(file.version, models=dict.fromkeys(file.version.models, model)) if model else file.version
     with transaction.atomic():
-        if problems is None:
-            problem_set = builtin_set()
-        else:
-            problem_set = import_problems(_free_set_name(name), problems).problem_set
+        problem_set = import_problems(_free_set_name(name), problems).problem_set if problems else builtin_set()
         experiment = Experiment(
             name=name,
             pipeline_kind=file.kind,

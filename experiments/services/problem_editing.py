@@ -1,0 +1,52 @@
+"""Problems that arrive from a form or the API, and so haven't been through a file reader's checks."""
+
+from pathlib import Path
+from tempfile import NamedTemporaryFile
+
+from django.core.files.uploadedfile import UploadedFile
+
+from experiments.errors import InputError
+from experiments.models import Problem, ProblemSet
+from experiments.problems.problem import ProblemFile, ProblemSpec
+from experiments.problems.tables import TEXT, TEXTS, check_table
+from experiments.services.problems import Imported, import_problems, save_problem
+
+FUNCTION_KEYS = {"reference": TEXT, "inputs": TEXTS, "rivals": TEXTS, "function": TEXT, "preamble": TEXT}
+
+
+def check_and_save(problem_set: ProblemSet, spec: ProblemSpec) -> Problem:
+    """Call it outside a transaction: the sandbox may take seconds. Each line of a refusal is one fault."""
+    if problem_set.kind == "functions":
+        check_table(spec.data, FUNCTION_KEYS, required=("reference", "inputs"))
+        if found := _faults(spec):
+            raise InputError("\n".join(found))
+    elif not spec.data or any(column == "split" or column != column.lower() for column in spec.data):
+        raise InputError("A case needs columns, named in lower case. `split` is not one of them.")
+    return save_problem(problem_set, spec)
+
+
+def _faults(spec: ProblemSpec) -> list[str]:
+    from experiments.problems.validation import faults
+    from experiments.sandbox import SandboxError
+
+    try:
+        return faults(spec)
+    except SandboxError as error:
+        return [f"The reference can't be run here: {error}"]
+
+
+def read_upload(file: UploadedFile, keep_examples: bool = False) -> ProblemFile:
+    from experiments.problems.files import read_problems
+    from experiments.sandbox import SandboxError
+
+    with NamedTemporaryFile() as copy:
+        copy.writelines(file.chunks())
+        copy.flush()
+        try:
+            return read_problems(Path(copy.name), name=file.name, keep_examples=keep_examples)
+        except SandboxError as error:
+            raise InputError(f"The references can't be run here: {error}") from error
+
+
+def import_upload(set_name: str, file: UploadedFile, keep_examples: bool = False) -> Imported:
+    return import_problems(set_name, read_upload(file, keep_examples))
