@@ -1,6 +1,7 @@
 """Rows of any columns, as problems."""
 
 import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -68,7 +69,7 @@ def _column_names(names: tuple[str, ...]) -> list[str]:
 def _name_from_inputs(data: Mapping[str, Any]) -> str:
     """A name that survives reordering, new rows and a corrected answer, and with it the case's split and history."""
     inputs = {
-        column_key(column): text
+        column_key(column): unicodedata.normalize("NFC", text)
         for column, value in data.items()
         if column not in MEANINGFUL_COLUMNS and (text := as_text(value).strip())
     }

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import islice
@@ -11,6 +12,7 @@ from experiments.problems.csv_header import Header, find_header
 from experiments.problems.rows import MAX_COLUMNS, Row, column_key, within_limit
 
 MAY_BE_LEFT_OFF = frozenset({"", "category", "split"})
+TOTALS = re.compile(r"(grand )?totals?:?[\d\s.,$€£%-]*", re.IGNORECASE)
 
 
 def csv_rows(text: str, name: str) -> list[Row]:
@@ -36,6 +38,8 @@ def csv_rows(text: str, name: str) -> list[Row]:
             if cells[position].strip():
                 raise InputError(f"{name}, line {line}: column {position + 1} has a value but no name in the header.")
         rows.append(Row(f"line {line}", {key: cell for key, cell in zip(columns, cells, strict=False) if key}))
+    if rows and "" in (last := rows[-1].columns.values()) and TOTALS.fullmatch(" ".join(last).strip()):
+        raise InputError(f"{name}, {rows[-1].place}: this looks like a row of totals. Remove it, or give it an id.")
     return rows
 
 

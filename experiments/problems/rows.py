@@ -1,6 +1,7 @@
 """What the readers of tables and of JSON have in common."""
 
 import json
+import unicodedata
 from collections.abc import Iterable
 from itertools import islice
 from typing import Any, NamedTuple, TypeVar
@@ -27,7 +28,7 @@ def within_limit(rows: Iterable[T], name: str) -> list[T]:
 
 def column_key(name: str) -> str:
     """Column names and placeholders match without regard to case or spacing."""
-    return " ".join(name.split()).lower()
+    return " ".join(unicodedata.normalize("NFC", name).split()).lower()
 
 
 def as_text(value: object) -> str:

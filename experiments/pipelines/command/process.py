@@ -4,6 +4,7 @@ import asyncio
 import os
 import signal
 import subprocess
+import sys
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -48,9 +49,10 @@ class _Output(asyncio.SubprocessProtocol):
 
 
 async def run_program(command: Sequence[str], folder: Path, stdin: bytes, timeout: float) -> Ended:
+    environment = os.environ | {"KIBITZER_PYTHON": sys.executable}
     with subprocess.Popen(GUARD, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL, process_group=0) as guard:
         transport, output = await asyncio.get_running_loop().subprocess_exec(
-            _Output, *command, cwd=folder, process_group=guard.pid
+            _Output, *command, cwd=folder, env=environment, process_group=guard.pid
         )
         try:
             pipe = transport.get_pipe_transport(0)

@@ -13,6 +13,7 @@ from experiments.pipelines.prompt.patterns import compile_pattern, found
 from experiments.problems.text import unix_lines
 
 TOLERANCE = Decimal("1e-9")
+STRAIGHT_QUOTES = str.maketrans("‘’“”", "''\"\"")
 
 
 @dataclass(frozen=True)
@@ -27,7 +28,7 @@ async def _exact(answer: str, expected: str) -> str:
 
 
 async def _contains(answer: str, expected: str) -> str:
-    text, wanted = (" ".join(_plain(side).casefold().split()) for side in (answer, expected))
+    text, wanted = (" ".join(_plain(side).translate(STRAIGHT_QUOTES).casefold().split()) for side in (answer, expected))
     start = text.find(wanted)
     while start >= 0:
         end = start + len(wanted)

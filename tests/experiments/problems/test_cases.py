@@ -91,6 +91,7 @@ def test_no_case_is_taken_for_a_header_or_a_title(read, content, expected):
         ("a.csv", CLEAN + 'c,"open,x\nd,e,f\n', "line 5: a value opens with a double quote"),
         ("a.csv", CLEAN + "b,other,x\n", "line 5: the id 'b' is on line 3 too"),
         ("a.csv", "q,expected\nx,1\nx,2\n", "line 3: the same inputs are on line 2"),
+        ("a.csv", CLEAN + "Total,,2\n", "line 5: this looks like a row of totals"),
         ("a.csv", "q,Q\n1,2\n", "line 1: 2 columns are named 'q'"),
         ("a.csv", "q,,expected\n1,2,3\n", "line 2: column 2 has a value but no name"),
         ("a.csv", "q,split\n1,dev\n", "line 2: the split is 'dev'"),

@@ -33,6 +33,7 @@ def run(check, problem, *replies, hyperparameters=None, **settings):
         ("exact", "007", [" 007\n"], ["7", "It is 007", ""]),
         ("exact", "café", ["cafe\u0301"], ["Café"]),
         ("contains", "New York", ["It's new\nyork."], ["Newark"]),
+        ("contains", "don't", ["I don’t"], ["dont"]),
         ("contains", 4, ["4.", "42, no: 4"], ["42", "14", "4.5", "0.4"]),
         ("number", "1,5", ["1.5", "1 + 0.5 = **1.50**.", "1,5 kg", "3/2"], ["15", "-1.5", "none"]),
         ("number", "$1200", ["$1,200.", "1.2e3", "1000-1200", "1.200,00 €"], ["1,201", "200"]),
