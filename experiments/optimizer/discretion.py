@@ -7,10 +7,9 @@ from experiments.optimizer.answers import Answers
 from experiments.optimizer.phrases import Phrases, flatten
 from experiments.problems.problem import ProblemSpec
 
-# Cases are often numbered, and "at most 50 words" doesn't name case 50.
-QUANTITY = re.compile(
-    r"\b\d+(?= ?(?:%|(?:word|sentence|line|character|token|example|round|witness|seed|trial|digit|step)(?:e?s)?\b))"
-)
+# Cases are often numbered, but neither "at most 50 words" nor a list's "2." names one.
+UNITS = "word|sentence|line|character|token|example|round|witness|seed|trial|digit|step|problem|case"
+QUANTITY = re.compile(rf"\b\d+(?= ?%| (?:{UNITS})(?:e?s)?\b)|^[+-]?\d\d?[.)] ", re.MULTILINE)
 
 
 class Discretion:

@@ -30,8 +30,8 @@ def reapply(old_parent: VersionSpec, old_candidate: VersionSpec, new_parent: Ver
     texts, clashes = _merge(base, ours, theirs)
     places = []
     for place in clashes:
-        is_removed = place in base and not (place in ours and place in theirs)
-        merged = None if is_removed else _merge_lines(base.get(place, ""), ours[place], theirs[place])
+        is_gone = place[1] is None and not (place in ours and place in theirs)
+        merged = None if is_gone else _merge_lines(*(side.get(place, "") for side in (base, ours, theirs)))
         if merged is None:
             places.append(changes.place(*place))
         else:
@@ -69,9 +69,9 @@ def _merge_lines(base: str, ours: str, theirs: str) -> str | None:
     if any(_clash(edit, other, len(lines)) for edit in our_edits for other in their_edits):
         return None
     # From the end backwards, so that the line numbers stay true. Where both appended, ours comes last.
-    for edit in reversed(sorted(their_edits + our_edits, key=lambda edit: (edit.start, edit.end))):  # noqa: C413
+    for edit in sorted(our_edits + their_edits, key=lambda edit: (edit.start, edit.end), reverse=True):
         lines[edit.start : edit.end] = edit.lines
-    return "\n".join(lines)
+    return "\n".join(lines).strip("\n")
 
 
 def _edits(lines: list[str], text: str) -> list[Edit]:

@@ -177,7 +177,7 @@ def _describe(status: int, answer: Json, text: str) -> str:
     if text.lstrip().startswith("<"):
         return "a web page"
     match _error_in(answer) or answer:
-        case {"message": str(message)} as error:
+        case {"message": str(message), **error}:
             code = error.get("details") or error.get("code") or error.get("type")
             return f"{message} ({code})" if code else message
         case str(message):
