@@ -141,8 +141,6 @@ def _arguments(call: ast.Call) -> Iterator[ast.expr]:
 def _sides(test: ast.expr) -> tuple[ast.expr, ast.expr]:
     """The two things that an assertion says are equal."""
     match test:
-        case ast.Compare(left=left, ops=[ast.Eq() | ast.Is()], comparators=[right]):
-            return left, right
         case ast.Compare(
             left=ast.Call(func=ast.Name(id="abs"), args=[ast.BinOp(left=left, op=ast.Sub(), right=right)]),
             ops=[ast.Lt() | ast.LtE()],
@@ -153,6 +151,8 @@ def _sides(test: ast.expr) -> tuple[ast.expr, ast.expr]:
             ops=[ast.Eq()],
             comparators=[right],
         ):
+            return left, right
+        case ast.Compare(left=left, ops=[ast.Eq() | ast.Is()], comparators=[right]):
             return left, right
         case ast.Call(args=[left, right]) if callee(test) == "isclose":
             return left, right

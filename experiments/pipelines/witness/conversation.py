@@ -8,7 +8,7 @@ from experiments.pipelines.base import TrialInput
 from experiments.pipelines.prompts import render
 from experiments.pipelines.witness import blocks
 from experiments.pipelines.witness.snippets import UnreadableReply
-from experiments.pipelines.witness.task import PracticeRequest, Task
+from experiments.pipelines.witness.task import Task
 from experiments.pipelines.witness.templates import REPAIR
 from experiments.providers.base import Reply, Request
 
@@ -55,10 +55,7 @@ class Conversation:
     async def _call(self, role: str, position: str, system: str, user: str, positions: list[str]) -> Reply:
         request = Request(role, system, user)
         if self.trial.setup.models.get(role) == "practice":
-            task = self.task
-            request = PracticeRequest(
-                role, system, user, readings=task.readings, function=task.function, inputs=task.inputs
-            )
+            request = Request(role, system, user, readings=self.task.readings, inputs=self.task.inputs)
         reply = await self.trial.ask(position, request)
         self.tokens += reply.tokens
         positions.append(position)

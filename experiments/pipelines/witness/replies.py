@@ -120,7 +120,7 @@ def _is_stub(node: ast.stmt) -> bool:
 
 def _imported_names(parsed: list[Statement]) -> dict[str, str]:
     """Spelled out in full, a witness means the same whatever the other writer imports."""
-    found = {}
+    found: dict[str, str] = {}
     for node in (item.node for item in parsed):
         if isinstance(node, ast.Import):
             found |= {alias.asname: alias.name for alias in node.names if alias.asname and alias.name in VALUE_MODULES}

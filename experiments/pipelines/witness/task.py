@@ -11,15 +11,6 @@ from experiments.pipelines.witness.snippets import parse
 from experiments.problems.builtin import builtin_path
 from experiments.problems.problem import ProblemSpec
 from experiments.problems.validation import entry_point, with_preamble
-from experiments.providers.base import Request
-
-
-@dataclass(frozen=True)
-class PracticeRequest(Request):
-    """The practice model learns from the hidden inputs what arguments look like. Like readings, they are never sent."""
-
-    function: str = ""
-    inputs: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)

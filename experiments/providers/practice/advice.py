@@ -18,6 +18,7 @@ BARE_ANSWER = "Reply with the answer only."
 CHECK_WORK = "Work through the question step by step, and check your answer before you give it."
 FILLER = "Take your time and do your best work."
 
+ANSWER = r"(?:answer|label|number|json|word|category)"
 NEGATION = re.compile(r"\b(?:do not|don't|never|avoid)\s+(?:\w+\s+){0,2}$")
 
 
@@ -46,6 +47,6 @@ def advice_in(prompt: str) -> Advice:
         compact=says(r"\b(?:compact|shorter|shortest)\b"),
         verbose=says(r"\b(?:verbose|longer|longest)\b"),
         empty_input=says(r"\bempty\b|\b(?:edge|corner) case"),
-        bare_answer=says(r"\b(?:answer|label|number|json|word) only|\bonly (?:with )?(?:the|one|a) |nothing else"),
+        bare_answer=says(rf"\b{ANSWER} (?:only|alone)|\b(?:only|just) (?:\w+ ){{0,3}}{ANSWER}|nothing else"),
         check_work=says(r"step[ -]by[ -]step|\b(?:check|verify) your\b|double-check"),
     )

@@ -3,7 +3,6 @@
 import asyncio
 from random import Random
 
-from experiments.pipelines.witness.task import PracticeRequest
 from experiments.pipelines.witness.templates import RULE_FORMAT
 from experiments.providers.base import Reply, Request
 from experiments.providers.practice import answers, optimizer, resolver, writer
@@ -28,7 +27,7 @@ class PracticeProvider:
         """Nothing is held open."""
 
     async def _text(self, request: Request, rng: Random) -> str:
-        if isinstance(request, PracticeRequest):
+        if request.inputs:
             if request.system == RULE_FORMAT:
                 return resolver.RULE
             known = await study(request, self._studying)

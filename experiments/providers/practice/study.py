@@ -2,11 +2,13 @@
 
 import ast
 import asyncio
+import re
 from dataclasses import dataclass
 from functools import lru_cache
 
 from experiments.pipelines.witness.execution import sandbox_faults_as_outages
-from experiments.pipelines.witness.task import PracticeRequest, Task, is_built_in
+from experiments.pipelines.witness.task import Task, is_built_in
+from experiments.providers.base import Request
 from experiments.providers.practice import examples
 from experiments.providers.practice.examples import Arguments
 from experiments.sandbox import Raised, Result, arun_calls, as_expression
@@ -40,12 +42,14 @@ class Study:
     spread: dict[str, str]
 
 
-async def study(request: PracticeRequest, lock: asyncio.Lock) -> Study:
-    done = _done(request.function, request.readings, request.inputs)
+async def study(request: Request, lock: asyncio.Lock) -> Study:
+    defined = re.findall(r"^def (\w+)\(", request.user.partition("\n</spec>")[0], re.MULTILINE)
+    function = next(name for name in reversed(defined) if name in request.inputs[0])
+    done = _done(function, request.readings, request.inputs)
     if not done:
         async with lock:
             if not done:
-                done.append(await _study(Task(request.function, "", request.readings, request.inputs)))
+                done.append(await _study(Task(function, "", request.readings, request.inputs)))
     return done[0]
 
 
