@@ -32,7 +32,7 @@ class Dispatcher:
     def run(self, send: Callable[[int], object]) -> None:
         while not self.stop.is_set():
             try:
-                for work_id in self._due():
+                for work_id in self.due():
                     self._sent[work_id] = time.monotonic()
                     send(work_id)
                 release_connection()
@@ -59,7 +59,7 @@ class Dispatcher:
     def is_idle(self) -> bool:
         return not self._busy
 
-    def _due(self) -> Iterator[int]:
+    def due(self) -> Iterator[int]:
         self._sent = {work_id: at for work_id, at in self._sent.items() if time.monotonic() - at < RESEND_AFTER}
         ready = Q(state=Work.State.RUNNING) | Q(state=Work.State.PAUSED, resume_at__lte=timezone.now())
         for work in Work.objects.filter(ready).exclude(pk__in=[*self._busy, *self._sent]).order_by("id"):

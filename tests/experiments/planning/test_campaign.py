@@ -1,0 +1,79 @@
+import pytest
+
+from experiments.errors import InputError
+from experiments.models import Refusal, Trial
+from experiments.planning.campaign import STALLED_AFTER
+from experiments.review.decisions import comment, decide
+from experiments.scheduler.foreground import finish
+from experiments.services import start
+from experiments.services.control import resume
+from experiments.services.limits import Limits
+from experiments.services.problems import save_problem
+from tests.mock_model import QUOTA, prompt_of
+from tests.quiz import SIZE, answer, case, live_spec
+
+OPTIMIZER = "anthropic:claude-sonnet-4-5"
+
+
+def appending(advice):
+    return f"=== REASON ===\nIt should help.\n=== APPEND user ===\n{advice}"
+
+
+def campaign(quiz, mock, *replies, steps=None):
+    """Returns the work and the briefings that the optimizer was sent."""
+    script, briefings = list(replies), []
+
+    def reply(body):
+        if not body["model"].startswith("claude"):
+            return answer(body)
+        briefings.append(prompt_of(body))
+        return script.pop(0)
+
+    mock.reply = reply
+    return finish(start.start_campaign(quiz, steps or len(replies), Limits(), OPTIMIZER)), briefings
+
+
+def test_it_builds_on_better_candidates_only_and_nothing_goes_live(quiz, mock):
+    before = live_spec(quiz)
+    work, briefings = campaign(quiz, mock, appending("Think."), appending("Guess."), appending("Think twice."))
+
+    first, second, third = work.iterations.order_by("id")
+    assert [each.measurement.verdict for each in (first, second, third)] == ["better", "worse", "better"]
+    assert (second.base, third.base, third.parent) == (first, first, first.candidate)
+    assert live_spec(quiz) == before
+    assert "worse" in briefings[2] and work.replies.count() == 3
+    assert not Trial.objects.filter(briefed=True, runs__iteration=first, runs__purpose="baseline").exists()
+
+
+def test_nothing_held_out_reaches_the_optimizer(quiz, mock, reviewer):
+    work, _ = campaign(quiz, mock, appending("Guess."))
+    item = work.iterations.get().item
+    comment(item, reviewer, "It fails case-15 badly.")
+    decide(item, reviewer, approve=False, reason="Guessing is not our style.")
+
+    _, [briefing] = campaign(quiz, mock, appending("Think."))
+    assert "not our style" in briefing and "#11#" in briefing
+    for number in range(0, SIZE, 5):
+        assert not any(secret in briefing for secret in (f"case-{number}\n", f"#{number}#", f"answer-{number}"))
+    assert "case-15" not in briefing
+
+
+def test_a_problem_that_it_has_seen_cannot_become_held_out(quiz, mock):
+    campaign(quiz, mock, appending("Guess."))
+    for spec in (case(1, split="held-out"), case(1, split="held-out", name="renamed")):
+        with pytest.raises(InputError, match="already seen"):
+            save_problem(quiz.problem_set, spec)
+
+
+def test_refused_proposals_are_recorded_and_cost_no_trials_until_it_stalls(quiz, mock):
+    work, _ = campaign(quiz, mock, *["I have no idea."] * 2 * STALLED_AFTER, steps=50)
+    assert work.state == "finished" and "stalled" in work.message
+    assert Refusal.objects.filter(repaired=False).count() == 2 * STALLED_AFTER
+    assert set(work.runs.values_list("purpose", flat=True)) == {"briefing"}
+
+
+def test_a_reply_of_the_optimizers_outlasts_a_pause(quiz, mock):
+    work, briefings = campaign(quiz, mock, "Hmm.", QUOTA, appending("Think."), steps=1)
+    assert work.state == "paused"
+    assert finish(resume(work, Limits())).state == "finished"
+    assert len(briefings) == 3 and Refusal.objects.get().repaired

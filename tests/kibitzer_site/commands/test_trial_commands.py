@@ -1,0 +1,118 @@
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+from click.testing import CliRunner
+
+from experiments.models import Work
+from kibitzer_site.cli import main
+from tests.mock_model import BAD_KEY, QUOTA, error
+from tests.quiz import PLAIN, PRICED, SIZE, answer
+
+
+def kibitzer(line, status=0):
+    result = CliRunner().invoke(main, [*line.split(), "--json"], catch_exceptions=False)
+    assert result.exit_code == status, result.output
+    return json.loads(result.stdout)
+
+
+@pytest.fixture(autouse=True)
+def own(transactional_db, mock, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("prompts").mkdir()
+    Path("prompts/user.md").write_text(PLAIN)
+    Path("cases.csv").write_text("id,question,expected\n" + "".join(f"c{n},#{n}#,answer-{n}\n" for n in range(SIZE)))
+    Path("e.toml").write_text(
+        f'pipeline = "prompt"\nmodel = "{PRICED}"\nproblems = "cases.csv"\nprompts = "prompts"\ncheck = "exact"\n'
+    )
+    kibitzer("new own --from e.toml")
+
+
+def edited(advice):
+    shutil.rmtree("edited", ignore_errors=True)
+    kibitzer("prompts own edited")
+    Path("edited/user.md").write_text(f"{PLAIN}\n{advice}")
+
+
+def test_a_dry_run_makes_no_call_and_no_work(mock):
+    edited("Think")
+    for line in ("run own --seeds 2", "optimize own", "propose own edited", "compare own prompts edited"):
+        estimate = kibitzer(f"{line} --dry-run")
+        assert estimate["trials"] > 0 and estimate["cost"] > 0
+    assert mock.count == 0 and not Work.objects.exists()
+
+
+def test_a_paused_run_exits_75_and_resume_reports_as_run_does(mock):
+    mock.reply = lambda body: answer(body) if mock.count < 5 else QUOTA
+    assert kibitzer("run own --seeds 1", status=75)["state"] == "paused"
+    mock.reply = answer
+    done = kibitzer("resume")
+    assert (done["state"], done["planned"], done["statuses"]) == ("finished", SIZE, {"PASSED": 10, "FAILED": 10})
+    assert {"score", "correctness"} <= done["train"].keys()
+
+
+@pytest.mark.parametrize(("advice", "verdict", "status"), [("Think twice", "better", 0), ("Guess", "worse", 1)])
+def test_propose_exits_by_its_verdict(mock, advice, verdict, status):
+    edited(advice)
+    result = kibitzer("propose own edited", status)
+    assert (result["verdict"], result["trials"]) == (verdict, mock.count)
+    assert "/iterations/" in result["url"]
+
+
+def test_unchanged_prompts_pass_without_a_call(mock):
+    assert kibitzer("compare own prompts prompts --summary out.md")["trials"] == mock.count == 0
+    assert "Passed" in Path("out.md").read_text()
+
+
+def test_a_harmless_edit_is_no_worse_but_not_better():
+    edited("Please.")
+    kibitzer("compare own prompts edited --require no-worse")
+    kibitzer("compare own prompts edited --require better", status=1)
+    edited("Guess")
+    kibitzer("compare own prompts edited --require no-worse", status=1)
+
+
+def test_changed_cases_are_loaded_before_a_run():
+    with Path("cases.csv").open("a") as cases:
+        cases.write("extra,#77#,answer-77\n")
+    assert kibitzer("run own --seeds 1")["planned"] == SIZE + 1
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [
+        ("run nothing", "no experiment"),
+        ("run own --seeds 0", "seeds"),
+        ("run own --budget nan", "budget"),
+        ("new own", "already"),
+        ("new a/b", "name"),
+        ("new other --model gpt-4o", "doesn't name a model"),
+        ("new other --problems own", "holds cases"),
+        ("propose own prompts", "Nothing differs"),
+        ("propose own missing", "missing"),
+        ("compare own prompts prompts --summary no/out.md", "no folder"),
+    ],
+)
+def test_bad_input_exits_2_with_its_cause(mock, line, cause):
+    assert cause in kibitzer(line, status=2)["error"]
+    assert mock.count == 0
+
+
+def test_a_placeholder_with_no_column_is_reported_before_any_call(mock):
+    edited("{{colour}}")
+    assert "colour" in kibitzer("propose own edited", status=2)["error"]
+    assert mock.count == 0
+
+
+def test_a_providers_message_cannot_steer_the_terminal(mock):
+    mock.reply = lambda body: error(401, "authentication_error", "bad \x1b]0;title\x07 key")
+    result = CliRunner().invoke(main, ["run", "own"], color=True)
+    assert "title" in result.output and "\x1b" not in result.output
+
+
+def test_doctor_reports_a_model_that_cannot_be_used(mock):
+    mock.reply = lambda body: "ok"
+    assert kibitzer(f"doctor --model {PRICED}")["model"]["ok"]
+    mock.reply = lambda body: BAD_KEY
+    assert "Incorrect API key" in kibitzer(f"doctor --model {PRICED}", status=75)["model"]["detail"]
