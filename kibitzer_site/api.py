@@ -2,15 +2,17 @@
 
 import json
 from importlib.metadata import version
-from importlib.util import find_spec
 from typing import Any
 
+import orjson
 from django.core.exceptions import PermissionDenied, RequestDataTooBig
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from ninja import NinjaAPI
 from ninja.openapi.docs import DocsBase
+from ninja.parser import Parser
 
+from coach.api import router as coach_router
 from experiments.access import api_auth
 from experiments.access.decorators import requires
 from experiments.api import router as experiments_router
@@ -28,6 +30,14 @@ class LocalSwagger(DocsBase):
         return render(request, "ninja/swagger.html", context)
 
 
+class StrictJson(Parser):
+    """orjson refuses NaN, half a surrogate pair and endless nesting, none of which a database would take."""
+
+    def parse_body(self, request: HttpRequest) -> dict[str, Any]:
+        body: dict[str, Any] = orjson.loads(request.body)
+        return body
+
+
 def build_api() -> NinjaAPI:
     api = NinjaAPI(
         title="Kibitzer",
@@ -35,12 +45,12 @@ def build_api() -> NinjaAPI:
         description="Send `Authorization: Bearer TOKEN`. `kibitzer token NAME` prints one.",
         urls_namespace="api",
         auth=api_auth.admin,  # For an operation that names no role.
+        parser=StrictJson(),
         docs=LocalSwagger(),
         docs_decorator=requires("viewer"),
     )
     api.add_router("", experiments_router)
-    if find_spec("coach.api"):
-        api.add_router("/coach", "coach.api.router")
+    api.add_router("/coach", coach_router)
 
     def refuse(request: HttpRequest, error: Any) -> HttpResponse:
         status = next(STATUSES[kind] for kind in type(error).__mro__ if kind in STATUSES)

@@ -3,6 +3,7 @@
 import fcntl
 import os
 import pkgutil
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -31,6 +32,8 @@ def setup() -> None:
 def load_django() -> None:
     import django
 
+    # Python warns about oddities in source that we only parse, such as a model's "\d".
+    warnings.filterwarnings("ignore", module="<unknown>")
     # The variable may name the user's own project, which their `command` pipeline must still see.
     theirs = os.environ.get(SETTINGS_VARIABLE)
     os.environ[SETTINGS_VARIABLE] = "kibitzer_site.settings"

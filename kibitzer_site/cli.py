@@ -54,8 +54,11 @@ class Commands(click.Group):
         except (click.exceptions.Exit, BrokenPipeError):
             raise
         except Exception as error:
+            from experiments.sandbox import SandboxUnavailable
             from kibitzer_site.faults import explain
 
+            if isinstance(error, SandboxUnavailable):
+                _stop(ctx, str(error), BAD_INPUT)
             if cause := explain(error):
                 _stop(ctx, f"{cause}\n{GOING_ON}", PAUSED)
             if isinstance(error, OSError) and error.filename:

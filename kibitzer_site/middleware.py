@@ -4,6 +4,8 @@ from collections.abc import Callable
 from django.http import HttpRequest, HttpResponse, HttpResponseBase, JsonResponse
 from django.template.loader import render_to_string
 
+from experiments.problems.files import MAX_BYTES
+from experiments.problems.text import MEGABYTE
 from kibitzer_site.faults import explain
 
 # Plotly writes inline styles, so those are allowed. Scripts come from our own files only.
@@ -11,7 +13,8 @@ POLICY = (
     "default-src 'self'; script-src 'self'; style-src 'self' 'unsafe-inline'; img-src 'self' data: blob:; "
     "object-src 'none'; base-uri 'none'; form-action 'self'; frame-ancestors 'none'"
 )
-UNAVAILABLE = "The database is unreachable or the disk is full. The log of `kibitzer serve` says which."
+MAX_REQUEST_BYTES = MAX_BYTES + MEGABYTE
+UNAVAILABLE = "The database, the disk or the sandbox has failed. The log of `kibitzer serve` says which."
 
 
 class Safeguards:
@@ -24,6 +27,8 @@ class Safeguards:
         # PostgreSQL fails a query that holds a NUL.
         if "\0" in request.path or "%00" in request.META.get("QUERY_STRING", ""):
             response: HttpResponseBase = _refusal(request, 400, "The address holds a NUL.")
+        elif _announced_size(request) > MAX_REQUEST_BYTES:  # Django would spool a file of any size to disk.
+            response = _refusal(request, 413, f"The limit on an upload is {MAX_BYTES // MEGABYTE} MB.")
         else:
             response = self.get_response(request)
         response.headers["Content-Security-Policy"] = POLICY
@@ -36,7 +41,11 @@ class Safeguards:
         return _refusal(request, 503, UNAVAILABLE)
 
 
+def _announced_size(request: HttpRequest) -> int:
+    return int(request.META.get("CONTENT_LENGTH") or 0)
+
+
 def _refusal(request: HttpRequest, status: int, message: str) -> HttpResponse:
     if request.path.startswith("/api/"):
         return JsonResponse({"detail": message}, status=status)
-    return HttpResponse(render_to_string(f"{status}.html", {"message": message}), status=status)
+    return HttpResponse(render_to_string("access/refusal.html", {"message": message}), status=status)

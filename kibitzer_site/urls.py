@@ -1,16 +1,17 @@
-from importlib.util import find_spec
+from django.urls import include, path
 
-from django.urls import URLPattern, URLResolver, include, path
-
+from experiments import admin
 from kibitzer_site import views
 from kibitzer_site.api import api
 
-urlpatterns: list[URLPattern | URLResolver] = [
+urlpatterns = [
     path("api/", api.urls),
     path("healthz", views.health, name="healthz"),
+    path("admin/", admin.site.urls),
     path("", include("experiments.access.urls")),
+    path("", include("experiments.urls")),
 ]
+from importlib.util import find_spec
+
 if find_spec("coach.urls"):
     urlpatterns.append(path("coach/", include("coach.urls")))
-if find_spec("experiments.urls"):
-    urlpatterns.append(path("", include("experiments.urls")))

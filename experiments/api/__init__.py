@@ -1,3 +1,9 @@
+"""The API for experiments. Each operation finds its rows and calls the service that the pages call too."""
+
 from ninja import Router
 
+from experiments.api import exports, iterations, problems, review, setup, trials, work
+
 router = Router()
+for module in (setup, work, trials, iterations, review, problems, exports):
+    router.add_router("", module.router)

@@ -1,0 +1,125 @@
+from typing import Any
+
+from django.contrib import admin
+from django.db.models import QuerySet
+from django.http import Http404, HttpRequest, HttpResponse
+from django.shortcuts import redirect
+from django.urls import URLPattern, path
+
+from experiments.admin.problem_forms import FORMS, ImportForm, ProblemForm
+from experiments.admin.shell import Section
+from experiments.errors import InputError
+from experiments.models import Problem, ProblemRevision, ProblemSet
+from experiments.services import problem_editing
+from experiments.services.problems import set_retired
+
+LIST = "admin:experiments_problem_changelist"
+
+
+class ProblemAdmin(Section):
+    """Django's list, with forms of our own: its forms would hold the write lock while the sandbox runs."""
+
+    change_list_template = "admin/problem_list.html"
+    list_display = ["name", "problem_set", "category", "split", "revision_number", "marks"]
+    list_select_related = ["problem_set", "revision"]
+    list_filter = ["problem_set", "revision__split", "retired", "critical", "revision__category"]
+    search_fields = ["name", "revision__category", "revision__data"]
+    search_help_text = "Searches names, categories and content."
+    ordering = ["pk"]
+    list_per_page = 50
+    actions = ["retire", "restore"]
+
+    def get_urls(self) -> list[URLPattern]:
+        importing = path("import/", self.admin_site.admin_view(self.import_view), name="experiments_problem_import")
+        return [importing, *super().get_urls()]
+
+    @admin.display(ordering="revision__category")
+    def category(self, problem: Problem) -> str | None:
+        return problem.revision and problem.revision.category
+
+    @admin.display(ordering="revision__split")
+    def split(self, problem: Problem) -> str | None:
+        return problem.revision and problem.revision.split
+
+    @admin.display(ordering="revision__number", description="Revision")
+    def revision_number(self, problem: Problem) -> int | None:
+        return problem.revision and problem.revision.number
+
+    def marks(self, problem: Problem) -> str:
+        return ", ".join(mark for mark in ("critical", "retired") if getattr(problem, mark))
+
+    @admin.action(description="Retire: leave out of new runs")
+    def retire(self, request: HttpRequest, problems: QuerySet[Problem]) -> None:
+        self._set_retired(request, problems, True, "Retired. Their traces are kept.")
+
+    @admin.action(description="Restore")
+    def restore(self, request: HttpRequest, problems: QuerySet[Problem]) -> None:
+        self._set_retired(request, problems, False, "Restored.")
+
+    def _set_retired(self, request: HttpRequest, problems: QuerySet[Problem], retired: bool, done: str) -> None:
+        try:
+            set_retired(problems, retired)
+        except InputError as error:
+            self.message_user(request, str(error), "error")
+        else:
+            self.message_user(request, done)
+
+    def add_view(self, request: HttpRequest, form_url: str = "", extra_context: Any = None) -> HttpResponse:
+        sets = ProblemSet.objects.order_by("name")
+        if problem_set := sets.filter(name=request.GET.get("set", "")).first():
+            return self._edit(request, problem_set, None)
+        return self.page(request, "choose_set", title="Add a problem", sets=sets)
+
+    def change_view(
+        self, request: HttpRequest, object_id: str, form_url: str = "", extra_context: Any = None
+    ) -> HttpResponse:
+        problem = self.get_object(request, object_id)
+        if problem is None:
+            raise Http404
+        return self._edit(request, problem.problem_set, problem)
+
+    def _edit(self, request: HttpRequest, problem_set: ProblemSet, problem: Problem | None) -> HttpResponse:
+        form = FORMS[problem_set.kind](request.POST if request.method == "POST" else None, problem_set, problem)
+        current = str(problem.revision_id) if problem else ""
+        if form.is_valid() and request.POST.get("revision", current) != current:
+            form.add_error(None, "Someone else changed this problem meanwhile. Saving again replaces their change.")
+        if form.is_valid() and self._save(request, form):
+            return redirect(LIST)
+        return self.page(
+            request,
+            "problem_form",
+            title=f"Edit {problem}" if problem else f"Add a problem to {problem_set}",
+            form=form,
+            revision=current,
+            revisions=_history(problem) if problem else [],
+        )
+
+    def _save(self, request: HttpRequest, form: ProblemForm) -> bool:
+        try:
+            saved = problem_editing.check_and_save(form.problem_set, form.spec())
+        except InputError as error:
+            for line in str(error).splitlines():
+                form.add_error(None, line)
+            return False
+        self.message_user(request, f"Saved {saved.revision}.")
+        return True
+
+    def import_view(self, request: HttpRequest) -> HttpResponse:
+        form = ImportForm(request.POST, request.FILES) if request.method == "POST" else ImportForm()
+        imported = None
+        if form.is_valid():
+            try:
+                imported = problem_editing.import_upload(**form.cleaned_data)
+            except InputError as error:
+                form.add_error(None, str(error))
+        return self.page(request, "problem_import", title="Import problems", form=form, imported=imported)
+
+
+def _history(problem: Problem) -> list[tuple[ProblemRevision, list[tuple[str, Any]]]]:
+    def readable(value: Any) -> Any:
+        return "\n".join(map(str, value)) if isinstance(value, list) else value
+
+    return [
+        (revision, [(key, readable(value)) for key, value in revision.data.items() if value != []])
+        for revision in problem.revisions.order_by("-number")[:20]
+    ]

@@ -1,0 +1,148 @@
+"""Changes: proposing one, reading its evidence, and carrying it on."""
+
+from datetime import datetime
+from typing import Any
+
+from django.db.models import QuerySet
+from django.shortcuts import get_object_or_404
+from ninja import Field, Router, Schema, Status
+
+from experiments.access import api_auth
+from experiments.access.decorators import SignedInRequest
+from experiments.access.spending import allowed
+from experiments.api.common import Id, LimitsIn, Number, ReasonIn, Url, experiment_named, narrowed, paged
+from experiments.api.review import DecisionOut, ItemOut
+from experiments.api.work import WorkOut
+from experiments.errors import Conflict
+from experiments.models import Decision, Iteration, Measurement, ProblemResult
+from experiments.pipelines.prompts import Hyperparameter, VersionSpec
+from experiments.services import approval, start
+
+router = Router(tags=["iterations"], auth=api_auth.viewer)
+
+
+class MeasurementOut(Schema):
+    id: int
+    verdict: str
+    sentence: str
+    report: dict[str, Any] = Field(description="The gate's: changes with their intervals, and what broke.")
+    planned_trials: int
+    new_trials: int
+    cost: float | None
+    tokens: int
+    created_at: datetime
+
+
+class IterationOut(Schema):
+    id: int
+    experiment: str = Field(validation_alias="experiment.name")
+    number: int | None = Field(description="Null for a comparison, which enters no queue.")
+    parent: int = Field(validation_alias="parent.number")
+    candidate: int = Field(validation_alias="candidate.number")
+    simulated: bool = Field(validation_alias="candidate.simulated")
+    reason: str
+    author: str | None = Field(None, validation_alias="author.username")
+    optimizer_model: str
+    work_id: int
+    base_id: int | None = Field(description="The iteration whose candidate it builds on.")
+    reapplies_id: int | None
+    item: ItemOut | None
+    measurement: MeasurementOut | None = Field(description="The latest. Null until there is a verdict.")
+    created_at: datetime
+    url: Url
+
+
+class ResultOut(Schema):
+    name: str
+    category: str
+    held_out: bool
+    status: str
+    baseline_trials: int
+    candidate_trials: int
+    score: dict[str, float | None]
+    metrics: dict[str, dict[str, float | None]]
+
+
+class ProposalIn(LimitsIn):
+    """What is left out stays as it is in the live version. Empty guidance removes it."""
+
+    reason: str
+    parent: Number | None = Field(None, description="The version that you edited. Refused if another is live now.")
+    templates: dict[str, str] = {}
+    guidance: dict[str, dict[str, str]] = Field({}, description="Category, then template name, then text.")
+    hyperparameters: dict[str, Hyperparameter] = {}
+    models: dict[str, str] = {}
+
+    def laid_over(self, live: VersionSpec) -> VersionSpec:
+        guidance = {category: live.guidance.get(category, {}) | texts for category, texts in self.guidance.items()}
+        return VersionSpec(
+            live.templates | self.templates,
+            live.guidance | guidance,
+            live.hyperparameters | self.hyperparameters,
+            live.models | self.models,
+        )
+
+
+def _iterations() -> QuerySet[Iteration]:
+    related = ("experiment", "parent", "candidate", "author", "item__decision__by", "measurement")
+    return Iteration.objects.select_related(*related)
+
+
+def iteration_numbered(iteration_id: int) -> Iteration:
+    return get_object_or_404(_iterations(), pk=iteration_id)
+
+
+@router.post("/experiments/{name}/iterations", response={202: IterationOut}, auth=api_auth.reviewer)
+def propose(request: SignedInRequest, name: str, body: ProposalIn) -> Any:
+    """Puts a change through the gate and into review."""
+    experiment = experiment_named(name)
+    live = experiment.live_version
+    if body.parent not in (None, live.number):
+        raise Conflict(f"The live version is {live}, not v{body.parent}.")
+    limits = allowed(request, body.limits())
+    return Status(202, start.propose(experiment, body.laid_over(live.spec), body.reason, request.user, limits))
+
+
+@router.get("/iterations", response=list[IterationOut])
+@paged
+def list_iterations(
+    request: SignedInRequest, experiment: str | None = None, work: Id | None = None, verdict: str | None = None
+) -> QuerySet[Iteration]:
+    return narrowed(_iterations(), experiment__name=experiment, work=work, measurement__verdict=verdict).order_by("-id")
+
+
+@router.get("/iterations/{iteration_id}", response=IterationOut)
+def get_iteration(request: SignedInRequest, iteration_id: Id) -> Iteration:
+    return iteration_numbered(iteration_id)
+
+
+@router.get("/iterations/{iteration_id}/problems", response=list[ResultOut])
+@paged
+def list_results(request: SignedInRequest, iteration_id: Id) -> Any:
+    """Each problem in the latest measurement, regressions first."""
+    results = ProblemResult.objects.filter(measurement=iteration_numbered(iteration_id).measurement)
+    return results.order_by("rank").values_list("row", flat=True)
+
+
+@router.get("/iterations/{iteration_id}/measurements", response=list[MeasurementOut])
+@paged
+def list_measurements(request: SignedInRequest, iteration_id: Id) -> QuerySet[Measurement]:
+    return iteration_numbered(iteration_id).measurements.order_by("id")
+
+
+@router.post("/iterations/{iteration_id}/approve-stack", response=list[DecisionOut], auth=api_auth.reviewer)
+def approve_stack(request: SignedInRequest, iteration_id: Id, body: ReasonIn) -> list[Decision]:
+    """Approves the undecided iterations that it builds on, and then itself: all of them or none."""
+    return approval.approve_stack(iteration_numbered(iteration_id), request.user, body.reason)
+
+
+@router.post("/iterations/{iteration_id}/reapply", response={202: IterationOut}, auth=api_auth.reviewer)
+def reapply(request: SignedInRequest, iteration_id: Id, body: LimitsIn) -> Any:
+    """Carries a stale change over to the live version, as a new iteration."""
+    return Status(202, start.reapply(iteration_numbered(iteration_id), request.user, allowed(request, body.limits())))
+
+
+@router.post("/iterations/{iteration_id}/measure", response={202: WorkOut}, auth=api_auth.reviewer)
+def measure_again(request: SignedInRequest, iteration_id: Id, body: LimitsIn) -> Any:
+    """Only after the verdict `incomplete`."""
+    return Status(202, start.measure_again(iteration_numbered(iteration_id), allowed(request, body.limits())))

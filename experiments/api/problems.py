@@ -1,0 +1,121 @@
+from datetime import datetime
+from typing import Any
+
+from django.db.models import QuerySet
+from django.shortcuts import get_object_or_404
+from ninja import Field, File, Form, Router, Schema, UploadedFile
+from pydantic import JsonValue
+
+from experiments.access import api_auth
+from experiments.access.decorators import SignedInRequest
+from experiments.api.common import Body, Id, narrowed, paged
+from experiments.models import Problem, ProblemRevision, ProblemSet
+from experiments.problems.problem import ProblemSpec, SetKind, Split
+from experiments.services import problem_editing
+from experiments.services.experiments import get_problem_set
+from experiments.services.problems import Imported, set_retired
+
+router = Router(tags=["problems"], auth=api_auth.viewer)
+
+
+class SetOut(Schema):
+    name: str
+    kind: SetKind
+    created_at: datetime
+
+
+class RevisionOut(Schema):
+    number: int
+    category: str
+    split: Split
+    data: dict[str, Any]
+
+
+class ProblemOut(Schema):
+    id: int
+    problem_set: str = Field(validation_alias="problem_set.name")
+    name: str
+    retired: bool
+    critical: bool
+    revision: RevisionOut
+
+
+class ProblemIn(Body):
+    problem_set: str
+    name: str
+    data: dict[str, JsonValue] = Field(description="`reference`, `inputs` and `rivals`, or a case's columns.")
+    category: str = ""
+    split: Split | None = None
+    critical: bool | None = None
+
+
+class RetiredIn(Body):
+    retired: bool
+
+
+class SkippedOut(Schema):
+    name: str
+    reason: str
+
+
+class ImportedOut(Schema):
+    imported: int
+    added: int
+    changed: int
+    skipped: list[SkippedOut]
+
+
+def _problems() -> QuerySet[Problem]:
+    return Problem.objects.select_related("problem_set", "revision")
+
+
+@router.get("/problem-sets", response=list[SetOut])
+@paged
+def list_problem_sets(request: SignedInRequest) -> QuerySet[ProblemSet]:
+    return ProblemSet.objects.order_by("name")
+
+
+@router.post("/problem-sets", response=ImportedOut, auth=api_auth.admin)
+def import_problems(
+    request: SignedInRequest, name: Form[str], file: File[UploadedFile], keep_examples: Form[bool] = False
+) -> Imported:
+    """Adds or updates a set from any file that `kibitzer problems import` takes."""
+    return problem_editing.import_upload(name, file, keep_examples)
+
+
+@router.get("/problems", response=list[ProblemOut])
+@paged
+def list_problems(
+    request: SignedInRequest,
+    problem_set: str | None = None,
+    name: str | None = None,
+    category: str | None = None,
+    split: Split | None = None,
+    retired: bool | None = None,
+) -> QuerySet[Problem]:
+    problems = narrowed(_problems(), problem_set__name=problem_set, name=name, retired=retired)
+    return narrowed(problems, revision__category=category, revision__split=split).order_by("id")
+
+
+@router.post("/problems", response=ProblemOut, auth=api_auth.admin)
+def save_problem(request: SignedInRequest, body: ProblemIn) -> Problem:
+    """Adds a problem, or makes a new revision of the one with that name. A reference is first run in the sandbox."""
+    spec = ProblemSpec(body.name, body.data, body.category, body.split, body.critical)
+    return problem_editing.check_and_save(get_problem_set(body.problem_set), spec)
+
+
+@router.get("/problems/{problem_id}", response=ProblemOut)
+def get_problem(request: SignedInRequest, problem_id: Id) -> Problem:
+    return get_object_or_404(_problems(), pk=problem_id)
+
+
+@router.patch("/problems/{problem_id}", response=ProblemOut, auth=api_auth.admin)
+def retire_or_restore(request: SignedInRequest, problem_id: Id, body: RetiredIn) -> Problem:
+    set_retired([get_object_or_404(Problem, pk=problem_id)], body.retired)
+    return _problems().get(pk=problem_id)
+
+
+@router.get("/problems/{problem_id}/revisions", response=list[RevisionOut])
+@paged
+def list_revisions(request: SignedInRequest, problem_id: Id) -> QuerySet[ProblemRevision]:
+    return get_object_or_404(Problem, pk=problem_id).revisions.order_by("number")

@@ -1,0 +1,150 @@
+"""Starting runs and campaigns, what they would cost, and steering them."""
+
+from datetime import datetime
+from typing import Any
+
+from django.db.models import QuerySet
+from django.shortcuts import get_object_or_404
+from ninja import Field, Router, Schema, Status
+
+from experiments.access import api_auth
+from experiments.access.decorators import SignedInRequest
+from experiments.api.common import Id, LimitsIn, Url, experiment_named, narrowed, paged
+from experiments.api.trials import ReplyOut, RunOut
+from experiments.models import Refusal, Reply, Work
+from experiments.services import control, estimate, start
+
+router = Router(tags=["work"], auth=api_auth.viewer)
+
+
+class WorkOut(Schema):
+    id: int
+    experiment: str = Field(validation_alias="experiment.name")
+    kind: Work.Kind
+    options: dict[str, Any]
+    state: Work.State
+    pause: str
+    message: str
+    resume_at: datetime | None
+    models: list[str] = Field(validation_alias="model_specs")
+    budget: float
+    max_tokens: int
+    max_trials: int | None
+    concurrency: int
+    cost: float = Field(description="Of the calls whose price is known.")
+    cost_is_known: bool
+    tokens: int
+    trials_planned: int
+    trials_done: int
+    steps_done: int
+    created_at: datetime
+    finished_at: datetime | None
+    url: Url
+
+
+class RemainingOut(Schema):
+    trials: int
+    seconds: float | None
+    cost: float | None
+
+
+class EstimateOut(Schema):
+    trials: int
+    max_trials: int
+    tokens: int | None
+    cost: float | None
+    detectable_gain: float | None
+    simulated: bool
+    sentence: str
+
+
+class RefusalOut(Schema):
+    step: int
+    text: str
+    repaired: bool
+
+
+class RunIn(LimitsIn):
+    seeds: int = 3
+
+
+class CampaignIn(LimitsIn):
+    steps: int = 4
+    model: str | None = Field(None, description="The optimizer's. By default, the experiment's.")
+
+
+def work_numbered(work_id: int) -> Work:
+    return get_object_or_404(Work, pk=work_id)
+
+
+@router.post("/experiments/{name}/runs", response={202: RunOut}, auth=api_auth.admin)
+def start_run(request: SignedInRequest, name: str, body: RunIn) -> Any:
+    return Status(202, start.start_run(experiment_named(name), body.seeds, body.limits()).runs.get())
+
+
+@router.post("/experiments/{name}/campaigns", response={202: WorkOut}, auth=api_auth.admin)
+def start_campaign(request: SignedInRequest, name: str, body: CampaignIn) -> Any:
+    return Status(202, start.start_campaign(experiment_named(name), body.steps, body.limits(), body.model))
+
+
+@router.get("/experiments/{name}/estimates/run", response=EstimateOut)
+def estimate_run(request: SignedInRequest, name: str, seeds: int = 3) -> Any:
+    return estimate.estimate_run(experiment_named(name), seeds)
+
+
+@router.get("/experiments/{name}/estimates/verdict", response=EstimateOut)
+def estimate_verdict(request: SignedInRequest, name: str) -> Any:
+    return estimate.estimate_verdict(experiment_named(name))
+
+
+@router.get("/experiments/{name}/estimates/campaign", response=EstimateOut)
+def estimate_campaign(request: SignedInRequest, name: str, steps: int = 4) -> Any:
+    return estimate.estimate_campaign(experiment_named(name), steps)
+
+
+@router.get("/work", response=list[WorkOut])
+@paged
+def list_work(
+    request: SignedInRequest, experiment: str | None = None, state: Work.State | None = None
+) -> QuerySet[Work]:
+    return narrowed(Work.objects.select_related("experiment"), experiment__name=experiment, state=state).order_by("-id")
+
+
+@router.get("/work/{work_id}", response=WorkOut)
+def get_work(request: SignedInRequest, work_id: Id) -> Work:
+    return work_numbered(work_id)
+
+
+@router.get("/work/{work_id}/remaining", response=RemainingOut)
+def get_remaining(request: SignedInRequest, work_id: Id) -> control.Remaining:
+    """Of the trials planned so far. The gate may ask for more."""
+    return control.remaining(work_numbered(work_id))
+
+
+@router.get("/work/{work_id}/replies", response=list[ReplyOut])
+@paged
+def list_optimizer_replies(request: SignedInRequest, work_id: Id) -> QuerySet[Reply]:
+    return work_numbered(work_id).replies.order_by("id")
+
+
+@router.get("/work/{work_id}/refusals", response=list[RefusalOut])
+@paged
+def list_refusals(request: SignedInRequest, work_id: Id) -> QuerySet[Refusal]:
+    """The optimizer's proposals that broke an invariant, and so were never run."""
+    return work_numbered(work_id).refusals.order_by("id")
+
+
+@router.post("/work/{work_id}/pause", response=WorkOut, auth=api_auth.reviewer)
+def pause(request: SignedInRequest, work_id: Id) -> Work:
+    return control.pause(work_numbered(work_id))
+
+
+@router.post("/work/{work_id}/cancel", response=WorkOut, auth=api_auth.reviewer)
+def cancel(request: SignedInRequest, work_id: Id) -> Work:
+    return control.cancel(work_numbered(work_id))
+
+
+@router.post("/work/{work_id}/resume", response=WorkOut, auth=api_auth.admin)
+def resume(request: SignedInRequest, work_id: Id, body: LimitsIn) -> Work:
+    """Limits are totals for the work. One that is left out stays as it was."""
+    return control.resume(work_numbered(work_id), body.limits())

@@ -1,0 +1,35 @@
+import re
+
+from django.contrib.auth.models import User
+
+from experiments.access.models import Token
+from experiments.access.roles import role_of
+from experiments.access.tokens import create_token, find_token
+
+USERS = "/admin/auth/user/"
+
+
+def test_a_new_user_gets_a_role_and_a_link(admin_client, client):
+    form = {"username": "ada", "role": "reviewer", "is_active": "on"}
+    page = admin_client.post(f"{USERS}add/", form, follow=True).text
+    client.get(re.search(r"http\S+/sign-in/[\w-]+", page)[0])
+    assert client.get("/tokens/").context["role"] == "reviewer"
+    assert not User.objects.get(username="ada").has_usable_password()
+
+
+def test_admins_change_the_role_of_others_but_not_their_own(admin_client, admin_user, reviewer):
+    for user in (reviewer, admin_user):
+        admin_client.post(f"{USERS}{user.pk}/change/", {"username": user.username, "role": "viewer", "is_active": "on"})
+    assert {user.username: role_of(user) for user in User.objects.all()} == {"reviewer": "viewer", "admin": "admin"}
+
+
+def test_an_admin_revokes_any_token(admin_client, viewer):
+    secret = create_token(viewer, "ci", "viewer")
+    form = {"action": "revoke_tokens", "_selected_action": Token.objects.get().pk}
+    assert "Revoked 1" in admin_client.post("/admin/access/token/", form, follow=True).text
+    assert find_token(secret) is None
+
+
+def test_a_problem_set_is_added_and_listed(admin_client):
+    page = admin_client.post("/admin/experiments/problemset/add/", {"name": "mine", "kind": "cases"}, follow=True)
+    assert [(row.name, row.size) for row in page.context["cl"].result_list] == [("mine", 0)]

@@ -1,0 +1,121 @@
+import gzip
+import json
+import re
+
+import pytest
+from django.core.files.uploadedfile import SimpleUploadedFile
+
+from experiments.models import Problem, ProblemRevision, ProblemSet
+from experiments.problems.problem import ProblemFile, ProblemSpec
+from experiments.services.problems import import_problems
+
+LIST = "/admin/experiments/problem/"
+HALF = {
+    "reference": 'def half(n):\n    """Half of n."""\n    return n // 2\n',
+    "inputs": ["half(4)", "half(\n    3\n)"],
+    "rivals": ["def half(n):\n    return n / 2\n", "def half(n):\n    return -(-n // 2)\n"],
+}
+CASE = {"id": "bond", "code": " 007\r\nx", "expected": {"agents": [7]}}
+
+
+def stored(kind, name, data):
+    import_problems(kind, ProblemFile(kind, [ProblemSpec(name, data, "maths", "train")]))
+    return Problem.objects.get(name=name)
+
+
+@pytest.fixture
+def half(db):
+    return stored("functions", "half", HALF)
+
+
+def open_form(client, url):
+    """What a browser would send back if nothing were touched."""
+    context = client.get(url).context
+    values = {field.name: field.value() for field in context["form"] if field.value()}
+    return {name: re.sub("\r?\n", "\r\n", value) for name, value in values.items()} | {"revision": context["revision"]}
+
+
+def edit(client, problem, **changes):
+    url = f"{LIST}{problem.pk}/change/"
+    response = client.post(url, open_form(client, url) | changes)
+    problem.refresh_from_db()
+    return response
+
+
+@pytest.mark.parametrize(("kind", "name", "data"), [("functions", "half", HALF), ("cases", "bond", CASE)])
+def test_saving_an_untouched_form_makes_no_revision(admin_client, kind, name, data):
+    problem = stored(kind, name, data)
+    assert edit(admin_client, problem).status_code == 302
+    assert problem.revisions.count() == 1
+
+
+def test_an_edit_makes_a_revision_and_keeps_the_old_one(admin_client, half):
+    edit(admin_client, half, inputs="half(4)\r\n\r\nhalf(\r\n 5)\r\n")
+    assert half.revision.data == HALF | {"inputs": ["half(4)", "half(\n 5)"]}
+    assert half.revisions.get(number=1).data == HALF
+
+
+def test_editing_a_case_keeps_its_other_columns(admin_client):
+    case = stored("cases", "bond", CASE)
+    edit(admin_client, case, **{"column-expected": '{"agents": []}'})
+    assert case.revision.data == CASE | {"expected": {"agents": []}}
+
+
+@pytest.mark.parametrize(
+    ("changes", "words"),
+    [
+        ({"reference": "def half(n):\n    return n // 2 if n > 3 else m"}, "NameError"),
+        ({"inputs": "half(4)"}, "No input tells rival 1"),
+        ({"inputs": "half(4"}, "never closed"),
+        ({"revision": "0"}, "Someone else changed"),
+    ],
+)
+def test_what_fails_is_shown_and_nothing_is_saved(admin_client, half, changes, words):
+    assert words in edit(admin_client, half, **changes).text
+    assert half.revisions.count() == 1
+
+
+def test_a_problem_that_the_optimizer_saw_stays_in_training(admin_client, half):
+    Problem.objects.update(seen_by_optimizer=True)
+    assert "already seen it" in edit(admin_client, half, split="held-out").text
+
+
+def test_adding_a_problem_never_replaces_one(admin_client, half):
+    assert "?set=functions" in admin_client.get(f"{LIST}add/").text
+    form = {"name": "half", "split": "train", "reference": "def one():\n    return 1", "inputs": "one()"}
+    assert "already has a problem" in admin_client.post(f"{LIST}add/?set=functions", form).text
+    admin_client.post(f"{LIST}add/?set=functions", form | {"name": "one"})
+    assert ProblemRevision.objects.get(problem__name="one").data["inputs"] == ["one()"]
+
+
+def test_searching_filtering_and_retiring(admin_client, half):
+    stored("cases", "bond", CASE)
+
+    def listed(query):
+        return [problem.name for problem in admin_client.get(f"{LIST}?{query}").context["cl"].result_list]
+
+    assert listed("q=agents") == ["bond"]
+    assert listed(f"problem_set__id__exact={half.problem_set_id}&revision__split__exact=train") == ["half"]
+    admin_client.post(LIST, {"action": "retire", "_selected_action": half.pk})
+    assert listed("retired__exact=1") == ["half"]
+    assert not ProblemSet.objects.get(name="functions").current_revisions().exists()
+    assert admin_client.post(f"{LIST}{half.pk}/delete/", {"post": "yes"}).status_code == 403
+
+
+def test_importing_a_gzipped_file_in_the_format_of_humaneval(admin_client):
+    record = {
+        "task_id": "HumanEval/0",
+        "entry_point": "double",
+        "prompt": 'def double(n):\n    """Twice n."""\n',
+        "canonical_solution": "    return 2 * n\n",
+        "test": "def check(candidate):\n    assert candidate(2) == 4\n",
+    }
+    file = SimpleUploadedFile("HumanEval.jsonl.gz", gzip.compress(json.dumps(record).encode()))
+    assert "1 added" in admin_client.post(f"{LIST}import/", {"file": file, "set_name": "public"}).text
+    assert ProblemRevision.objects.get().data["inputs"] == ["double(2)"]
+
+
+def test_a_refused_import_names_its_cause(admin_client):
+    file = SimpleUploadedFile("cases.xlsx", b"PK")
+    assert "CSV UTF-8" in admin_client.post(f"{LIST}import/", {"file": file, "set_name": "mine"}).text
+    assert not ProblemSet.objects.exists()
