@@ -1,0 +1,53 @@
+from typing import Any
+
+from django.http import HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+
+from coach import log
+from coach.models import Principle, Recommendation
+from coach.ratchet.approval import approved_at, diff_sides, send_to_gate
+from coach.ratchet.evidence import frequency, tallies
+from coach.ratchet.rates import Rate, difference
+from experiments.access.decorators import SignedInRequest, authorize, requires
+from experiments.views.common import errors_on
+from experiments.views.limit_forms import LimitsForm
+
+EXAMPLES = 5
+
+
+@requires("viewer")
+def recommendation_page(request: SignedInRequest, pk: int) -> HttpResponse:
+    recommendation = get_object_or_404(Recommendation.objects.select_related("item", "project", "iteration"), pk=pk)
+    project, family, rule = recommendation.project, recommendation.family, recommendation.rule
+    form = LimitsForm(request.POST if request.method == "POST" else None)
+    if form.is_bound:
+        authorize(request, "reviewer")
+        if form.is_valid():
+            with errors_on(form):
+                return redirect(send_to_gate(recommendation, request.user, form.limits()))
+    before, after = diff_sides(recommendation)
+    context = {
+        "recommendation": recommendation,
+        "item": recommendation.item,
+        "project": project,
+        "before": before,
+        "after": after,
+        "rate": Rate(recommendation.hits, recommendation.total),
+        "tally": tallies(project)[rule, family],
+        "examples": log.suggestions(project=project, rule=rule, family=family)[:EXAMPLES],
+        "experiment": Principle.of(project, family).experiment if recommendation.line else None,
+        "form": form,
+        "since": _before_and_after(recommendation),
+    }
+    return render(request, "coach/recommendation.html", context)
+
+
+def _before_and_after(recommendation: Recommendation) -> dict[str, Any] | None:
+    """By when sessions began, since that is when an agent reads its principle."""
+    at = approved_at(recommendation) if recommendation.line else None
+    if not at:
+        return None
+    sessions, family, rule = recommendation.project.sessions, recommendation.family, recommendation.rule
+    before = frequency(sessions.filter(started_at__lt=at), family, rule)
+    after = frequency(sessions.filter(started_at__gte=at), family, rule)
+    return {"before": before, "after": after, "difference": difference(after, before)}

@@ -1,0 +1,73 @@
+from collections import defaultdict
+from typing import Any
+
+from django.core.paginator import Paginator
+from django.db.models import Count, Q
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+
+from coach import log
+from coach.models import Session, Suggestion, Turn
+from coach.readers.loose import label
+from coach.views.filters import ProjectFilter
+from experiments.access.decorators import requires
+from experiments.views.common import number_in, paged
+
+TURNS_A_PAGE = 100
+LISTED_SUBAGENTS = 50
+
+
+@requires("viewer")
+def session_list(request: HttpRequest) -> HttpResponse:
+    form = ProjectFilter(request)
+    project = form.chosen["project"]
+    page = paged(request, log.sessions(project and project.pk).prefetch_related("project"))
+    rows = {session.key: {"session": session, "calls": 0, "failed": 0, "fired": 0, "agents": -1} for session in page}
+    agents = Session.objects.filter(key__in=rows).only("key", "calls", "failed_edits")
+    for agent in agents.annotate(fired=Count("suggestions")):
+        row = rows[agent.key]
+        row["calls"] += agent.call_count
+        row["failed"] += agent.failed_edits
+        row["fired"] += agent.fired
+        row["agents"] += 1
+    is_new = not any(session.project.is_real for session in page) and not project and not page.has_other_pages()
+    return render(request, "coach/sessions.html", {"form": form, "page": page, "rows": rows.values(), "is_new": is_new})
+
+
+@requires("viewer")
+def find_session(request: HttpRequest, key: str) -> HttpResponse:
+    session = Session.objects.filter(key=label(key), agent="").first()
+    return redirect(session) if session else render(request, "coach/no_session.html", status=404)
+
+
+@requires("viewer")
+def timeline(request: HttpRequest, pk: int) -> HttpResponse:
+    session = get_object_or_404(Session.objects.select_related("project", "parent"), pk=pk)
+    turns = Paginator(session.turns.order_by("at", "id"), TURNS_A_PAGE)
+    page = turns.get_page(request.GET.get("page") or _page_of(session, number_in(request, "suggestion")))
+    context = {
+        "session": session,
+        "page": page,
+        "rows": _with_suggestions(session, list(page)),
+        "subagents": session.subagents.order_by("started_at")[:LISTED_SUBAGENTS],
+        "totals": session.suggestions.aggregate(
+            fired=Count("id"),
+            spoken=Count("id", filter=Q(delivery="spoken")),
+            heeded=Count("id", filter=Q(delivery="spoken", followed=True)),
+        ),
+    }
+    return render(request, "coach/timeline.html", context)
+
+
+def _page_of(session: Session, suggestion_id: int | None) -> int:
+    suggestion = session.suggestions.filter(pk=suggestion_id).first() if suggestion_id else None
+    return session.turns.filter(at__lt=suggestion.at).count() // TURNS_A_PAGE + 1 if suggestion else 1
+
+
+def _with_suggestions(session: Session, turns: list[Turn]) -> list[dict[str, Any]]:
+    by_call: defaultdict[str, list[Suggestion]] = defaultdict(list)
+    for suggestion in session.suggestions.filter(event__in=[call["id"] for turn in turns for call in turn.calls]):
+        by_call[suggestion.event].append(suggestion)
+    return [
+        {"turn": turn, "suggestions": [item for call in turn.calls for item in by_call[call["id"]]]} for turn in turns
+    ]
