@@ -48,7 +48,7 @@ def as_files(version: VersionSpec) -> dict[str, str]:
         files |= {f"guidance/{place}/{name}.md": text for name, text in sorted(texts.items()) if text.strip()}
     if version.hyperparameters:
         files[HYPERPARAMETERS] = tomli_w.dumps(dict(sorted(version.hyperparameters.items())))
-    return files
+    return {name: f"{tidy(text)}\n" for name, text in files.items()}
 
 
 def write_folder(folder: Path, version: VersionSpec, known: Iterable[VersionSpec] = ()) -> None:
@@ -80,15 +80,15 @@ def write_folder(folder: Path, version: VersionSpec, known: Iterable[VersionSpec
 
 
 def tidy(text: str) -> str:
-    """A text without what editors change by themselves."""
+    """A text without what editors change by themselves. In a file it ends with one newline."""
     return unix_lines(text).removeprefix("\ufeff").rstrip()
 
 
 def _texts(folder: Path, old: Mapping[str, str]) -> dict[str, str]:
     texts = {}
     for path in sorted(folder.glob("[!.]*.[mM][dD]")):
-        text = read_text(path, str(path), MAX_PROMPT_BYTES)
-        is_unchanged = path.stem in old and tidy(old[path.stem]) == tidy(text)
+        text = tidy(read_text(path, str(path), MAX_PROMPT_BYTES))
+        is_unchanged = path.stem in old and tidy(old[path.stem]) == text
         texts[path.stem] = old[path.stem] if is_unchanged else text
     return texts
 

@@ -45,7 +45,8 @@ def test_the_witness_pipeline_needs_only_what_differs(read, tmp_path):
     (tmp_path / "prompts/user.md").rename(tmp_path / "prompts/writer.md")
     file = read('pipeline = "witness"\nprompts = "prompts"\n[weights]\nrounds = 0\n[hyperparameters]\nmax_rounds = 2')
     assert file.problems is None
-    assert file.version.templates == {**build_pipeline("witness", {}).default_templates, "writer": "{{q}}"}
+    assert file.version.templates.keys() == build_pipeline("witness", {}).default_templates.keys()
+    assert file.version.templates["writer"] == "{{q}}"
     assert file.version.hyperparameters["max_rounds"] == 2
     assert (file.metrics["rounds"].weight, file.metrics["correctness"].weight) == (0, 2)
 

@@ -9,7 +9,7 @@ from experiments.pipelines.folder import as_files, read_folder, write_folder
 from experiments.pipelines.prompts import VersionSpec
 
 VERSION = VersionSpec(
-    {"user": "Say {{x}}\nnow", "system": "Be brief.\n"},
+    {"user": "Say {{x}}\nnow", "system": "Be brief."},
     {"a/b": {"user": "Careful."}},
     {"rounds": 3, "heat": 0.5},
     {"answerer": "practice"},
@@ -33,6 +33,13 @@ def test_any_category_gets_a_folder_of_its_own_and_comes_back(tmp_path_factory, 
     write_folder(folder, version)
     assert read_folder(folder, None) == version
     assert len({path.name.lower() for path in folder.glob("guidance/*")}) == len(categories)
+
+
+def test_a_line_appended_to_a_written_file_is_a_line_of_its_own(tmp_path):
+    write_folder(tmp_path, VERSION)
+    with (tmp_path / "system.md").open("a") as file:
+        file.write("Be kind.\n")
+    assert read_folder(tmp_path, VERSION).templates["system"] == "Be brief.\nBe kind."
 
 
 def test_what_is_absent_comes_from_the_base_or_the_defaults(tmp_path):
