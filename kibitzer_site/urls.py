@@ -8,10 +8,7 @@ urlpatterns = [
     path("api/", api.urls),
     path("healthz", views.health, name="healthz"),
     path("admin/", admin.site.urls),
+    path("coach/", include("coach.urls")),
     path("", include("experiments.access.urls")),
     path("", include("experiments.urls")),
 ]
-from importlib.util import find_spec
-
-if find_spec("coach.urls"):
-    urlpatterns.append(path("coach/", include("coach.urls")))

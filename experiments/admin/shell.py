@@ -45,9 +45,11 @@ class Site(admin.AdminSite):
 class Section(admin.ModelAdmin):  # type: ignore[type-arg]  # Generic only in the stubs.
     """The site has already checked the role. Nothing is deleted, since traces and decisions refer to it."""
 
-    show_full_result_count = False
     show_facets = admin.ShowFacets.NEVER
     view_on_site = False
+
+    def get_urls(self) -> list[URLPattern]:
+        return [url for url in super().get_urls() if not (url.name or "").endswith("_delete")]
 
     def has_module_permission(self, request: HttpRequest) -> bool:
         return True

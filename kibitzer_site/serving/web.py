@@ -1,52 +1,55 @@
-"""The web process: granian's small parent, and its forked child that holds Django."""
+"""The web process."""
 
 import gc
-import multiprocessing
 import sys
 from typing import Any
 
-from granian import Granian
 from granian.constants import HTTPModes, Interfaces
 from granian.log import LogLevels
+from granian.server import MPServer
 
 from kibitzer_site import bootstrap
-from kibitzer_site.serving.child import tie_to
 
 THREADS = 8
 
 
-def serve(host: str, port: int, lifeline: int) -> None:
-    def load(target: str) -> Any:
-        tie_to(lifeline)  # Here and not in the parent, which must have no threads when it forks.
-        return _application()
+class SingleProcess(MPServer):
+    """We have a supervisor. granian's own would cost two more processes and 40 MB.
 
-    multiprocessing.set_start_method("fork")
-    server = Granian(
-        "kibitzer",
+    It has no option for this, so pyproject.toml holds it to the minor release whose internals these are.
+    """
+
+    def _spawn_workers(self, spawn_target: Any, target_loader: Any) -> None:
+        self._spawn_worker(0, spawn_target, target_loader).inner.run()  # type: ignore[no-untyped-call]
+        sys.exit()
+
+
+def serve(host: str, port: int) -> None:
+    SingleProcess(
+        f"{__name__}:application",
+        factory=True,
         address=host,
         port=port,
         interface=Interfaces.WSGI,
         http=HTTPModes.http1,
         websockets=False,
         blocking_threads=THREADS,
-        workers_kill_timeout=1,  # An idle browser tab would hold its connection open.
         log_level=LogLevels.critical,
-    )
-    server.serve(target_loader=load)
+    ).serve()
 
 
-def _application() -> Any:
+def application() -> Any:
+    gc.disable()  # Start-up makes many objects and no garbage.
     from django.core.handlers.wsgi import WSGIHandler
     from django.db import Error
     from django.urls import reverse
 
-    gc.disable()  # Start-up makes many objects and no garbage.
     try:
         bootstrap.setup()
     except Error as error:
         sys.exit(f"The site can't use the database: {error}")
     reverse("healthz")  # Loads every view now, not during somebody's request.
-    application = WSGIHandler()
+    handler = WSGIHandler()
     gc.freeze()
     gc.enable()
-    return application
+    return handler

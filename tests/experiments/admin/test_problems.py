@@ -99,7 +99,9 @@ def test_searching_filtering_and_retiring(admin_client, half):
     admin_client.post(LIST, {"action": "retire", "_selected_action": half.pk})
     assert listed("retired__exact=1") == ["half"]
     assert not ProblemSet.objects.get(name="functions").current_revisions().exists()
-    assert admin_client.post(f"{LIST}{half.pk}/delete/", {"post": "yes"}).status_code == 403
+    admin_client.post(f"{LIST}{half.pk}/delete/", {"post": "yes"})
+    admin_client.post(LIST, {"action": "delete_selected", "_selected_action": half.pk, "post": "yes"})
+    assert listed("") == ["half", "bond"]
 
 
 def test_importing_a_gzipped_file_in_the_format_of_humaneval(admin_client):
