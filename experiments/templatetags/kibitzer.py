@@ -84,6 +84,26 @@ def signed(value: float | None) -> str:
 
 
 @register.filter
+def brief(value: float | None) -> str:
+    return figure(value) if not isinstance(value, int | float) or abs(value) >= 10 else f"{value:z.2f}"
+
+
+@register.filter
+def plain(value: float) -> str:
+    return f"{value:g}".replace("-", "−")
+
+
+@register.filter
+def split(text: str) -> list[str]:
+    return text.split()
+
+
+@register.filter
+def words(slug: str) -> str:
+    return slug.replace("-", " ")
+
+
+@register.filter
 def money(value: float | None) -> str:
     if not isinstance(value, int | float):
         return "unknown"

@@ -1,27 +1,79 @@
+"""The queue, and the decision on any item in it."""
+
+from django import forms
 from django.contrib import messages
+from django.db.models import Count
 from django.http import HttpResponse
-from django.shortcuts import get_object_or_404, redirect
+from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST
 
 from experiments.access.decorators import SignedInRequest, requires
 from experiments.errors import InputError
-from experiments.models import ReviewItem
+from experiments.models import Experiment, Iteration, ReviewItem, Work
 from experiments.review import decisions
+from experiments.services.approval import approve_stack
+from experiments.views.common import errors_as_messages, paged
+
+State = ReviewItem.State
+TABS = {
+    "awaiting": [State.AWAITING],
+    "measuring": [State.MEASURING],
+    "stale": [State.STALE, State.CONFLICT],
+    "closed": [State.APPROVED, State.REJECTED, State.REAPPLIED],
+}
+FILTERS = {"subject": "Any experiment or project", "verdict": "Any verdict", "kind": "Any kind"}
+
+
+class QueueFilter(forms.Form):
+    def __init__(self, request: SignedInRequest) -> None:
+        super().__init__(request.GET)
+        for name, anything in FILTERS.items():
+            values = ReviewItem.objects.exclude(**{name: ""}).values_list(name, flat=True).distinct().order_by(name)
+            choices = [("", anything), *((value, value) for value in values)]
+            self.fields[name] = forms.ChoiceField(choices=choices, required=False)
+            self.fields[name].widget.attrs["aria-label"] = name.capitalize()
+
+    def chosen(self) -> dict[str, str]:
+        self.is_valid()
+        return {name: value for name, value in self.cleaned_data.items() if value}
+
+
+@requires("viewer")
+def queue(request: SignedInRequest) -> HttpResponse:
+    form = QueueFilter(request)
+    items = ReviewItem.objects.filter(**form.chosen())
+    tab = request.GET["show"] if request.GET.get("show") in TABS else "awaiting"
+    shown = items.awaiting_decision() if tab == "awaiting" else items.filter(state__in=TABS[tab]).order_by("-id")
+    counts = dict(items.values_list("state").annotate(Count("id")))
+    context = {
+        "form": form,
+        "tab": tab,
+        "tabs": {name: sum(counts.get(state, 0) for state in states) for name, states in TABS.items()},
+        "page": paged(request, shown.select_related("decision__by", "iteration__base__item"), 25),
+        "unfinished": Work.objects.unfinished().select_related("experiment").order_by("state", "-id")[:5],
+        "any_experiment": Experiment.objects.exists(),
+    }
+    return render(request, "experiments/queue.html", context)
 
 
 @requires("reviewer")
 @require_POST
 def decide(request: SignedInRequest, pk: int) -> HttpResponse:
     item = get_object_or_404(ReviewItem, pk=pk)
-    action, reason = request.POST.get("action"), request.POST.get("reason", "")
-    try:
-        if action == "comment":
-            decisions.comment(item, request.user, reason)
-            return redirect(f"{item.url}#comments")
-        decision = decisions.decide(item, request.user, approve=action == "approve", reason=reason)
-    except InputError as error:
-        messages.error(request, str(error))
-        request.session[f"draft-{item.pk}"] = reason
-        return redirect(item)
-    messages.success(request, f"You {decision} “{item.title}”.")
-    return redirect(ReviewItem.objects.awaiting_decision().first() or "/")
+    reason = request.POST.get("reason", "").replace("\r\n", "\n")
+    with errors_as_messages(request):
+        match request.POST.get("action"):
+            case "comment":
+                decisions.comment(item, request.user, reason)
+                return redirect(f"{item.url}#comments")
+            case "approve" | "reject" as action:
+                decision = decisions.decide(item, request.user, approve=action == "approve", reason=reason)
+                messages.success(request, f"You {decision} “{item.title}”.")
+            case "approve-stack":
+                made = approve_stack(get_object_or_404(Iteration, item=item), request.user, reason)
+                messages.success(request, f"You approved a stack of {len(made)}, ending with “{item.title}”.")
+            case _:
+                raise InputError("Choose Approve, Reject or Comment.")
+        return redirect(ReviewItem.objects.awaiting_decision().first() or "queue")
+    request.session[f"draft-{item.pk}"] = reason
+    return redirect(item)

@@ -1,0 +1,194 @@
+"""Plotly figures as plain data. Colours are the stylesheet's variables, which static/charts.js fills in."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from html import escape
+from typing import Any
+
+from django.db.models import QuerySet
+
+from experiments.models import Experiment, Iteration, ReviewItem
+
+Figure = dict[str, Any]
+MAX_PATH = 200
+MARKERS = {
+    "better": ("triangle-up", "--good"),
+    "mixed": ("diamond", "--warn"),
+    "no-gain": ("circle", "--line-strong"),
+    "worse": ("triangle-down", "--bad"),
+}
+
+
+@dataclass(frozen=True)
+class Axes:
+    names: list[str]
+    x: str
+    y: str
+
+    @classmethod
+    def among(cls, metrics: Iterable[str], chosen: Mapping[str, Any]) -> "Axes":
+        """The two that were chosen, or else the heaviest upwards and the next across."""
+        names = list(dict.fromkeys(metrics))
+        y = chosen["y"] if chosen.get("y") in names else names[0]
+        x = chosen["x"] if chosen.get("x") in names else next((name for name in names if name != y), y)
+        return cls(names, x, y)
+
+
+def trade_off(iteration: Iteration, overall: Mapping[str, Any], axes: Axes) -> Figure | None:
+    """From parent to candidate on two metrics, with the intervals of the change and the line of equal M."""
+    changes = [overall["metrics"].get(name) for name in (axes.x, axes.y)]
+    if any(not change or change["change"] is None for change in changes):
+        return None
+    # Problems that the change doesn't touch may have no trials. Then only the change is known, not the level.
+    relative = any(change["before"] is None for change in changes)
+    x, y = (_Move(change, relative) for change in changes)
+    prefix = "change in " if relative else ""
+    parent, candidate = f"Parent, {iteration.parent}", f"Candidate, {iteration.candidate}"
+    if axes.x == axes.y:
+        points = [
+            _points(parent, [parent], [y.start], "circle-open", "--text"),
+            _points(candidate, [candidate], [y.end], "circle", "--accent") | {"error_y": y.error_bar()},
+        ]
+        return {"data": points, "layout": _layout("", prefix + axes.y) | {"showlegend": False}}
+    layout = _layout(prefix + axes.x, prefix + axes.y)
+    layout["xaxis"]["range"], layout["yaxis"]["range"] = x.span(), y.span()
+    data = [
+        *_equal_score(x, y, *(iteration.weights.get(name, {}).get("weight", 0) for name in (axes.x, axes.y))),
+        _line("", [x.start, x.end], [y.start, y.end], "--line-strong", "solid"),
+        _points(parent, [x.start], [y.start], "circle-open", "--text"),
+        _points(candidate, [x.end], [y.end], "circle", "--accent")
+        | {"error_x": x.error_bar(), "error_y": y.error_bar()},
+    ]
+    return {"data": data, "layout": layout}
+
+
+class _Move:
+    def __init__(self, change: Mapping[str, Any], relative: bool) -> None:
+        self.start: float = 0.0 if relative else change["before"]
+        self.end: float = self.start + change["change"]
+        self.low, self.high = (self.end if change[e] is None else self.start + change[e] for e in ("low", "high"))
+
+    def span(self) -> list[float]:
+        low, high = min(self.start, self.low), max(self.start, self.high)
+        margin = max((high - low) * 0.3, 0.005)
+        return [low - margin, high + margin]
+
+    def error_bar(self) -> dict[str, Any]:
+        reach = {"array": [self.high - self.end], "arrayminus": [self.end - self.low]}
+        return reach | {"color": "--accent", "thickness": 1.5, "width": 5}
+
+
+def _equal_score(x: _Move, y: _Move, x_weight: float, y_weight: float) -> list[dict[str, Any]]:
+    """The line through the parent on which the two metrics cancel, and shading on the side where M is higher."""
+    if not (x_weight or y_weight):
+        return []
+    reach = 2 * max(x.span()[1] - x.span()[0], y.span()[1] - y.span()[0]) / max(abs(x_weight), abs(y_weight))
+    across, up = x_weight * reach, y_weight * reach
+    xs, ys = [x.start - up, x.start + up], [y.start + across, y.start - across]
+    shaded = _line("Higher M", [*xs, xs[1] + across, xs[0] + across], [*ys, ys[1] + up, ys[0] + up], "--line", "solid")
+    shaded |= {"mode": "none", "fill": "toself", "fillcolor": "--good-wash"}
+    return [shaded, _line("Equal M", xs, ys, "--line-strong", "dash")]
+
+
+def _measured(experiment: Experiment) -> QuerySet[Iteration]:
+    """Fully measured iterations, never the simulated together with the real."""
+    return experiment.iterations.filter(
+        item__isnull=False, measurement__score__isnull=False, candidate__simulated=experiment.live_version.simulated
+    )
+
+
+def score_over_iterations(experiment: Experiment) -> Figure | None:
+    fields = ("id", "number", "measurement__score", "measurement__verdict", "item__state")
+    rows = list(_measured(experiment).order_by("id").values_list(*fields, "problems_edition", "experiment_edition"))
+    if not rows:
+        return None
+    editions = experiment.problem_set.edition, experiment.edition
+    current = [row for row in rows if row[5:] == editions]
+    approved = [row for row in current if row[4] == ReviewItem.State.APPROVED]
+    data = [_line("Approved", [row[1] for row in approved], [row[2] for row in approved], "--accent", "solid")]
+    groups = [(verdict, [row for row in current if row[3] == verdict], marker) for verdict, marker in MARKERS.items()]
+    groups.append(("earlier problems or weights", [r for r in rows if r[5:] != editions], ("x-thin-open", "--muted")))
+    for name, group, marker in groups:
+        points = _points(name.replace("-", " ").capitalize(), [r[1] for r in group], [r[2] for r in group], *marker)
+        data.append(points | {"customdata": [f"/iterations/{row[0]}/" for row in group]})
+    layout = _layout("iteration", "M")
+    layout["xaxis"]["dtick"] = 1 if rows[-1][1] - rows[0][1] < 12 else None
+    return {"data": data, "layout": layout}
+
+
+def path_of_versions(experiment: Experiment, axes: Axes) -> Figure | None:
+    """Each fully measured candidate on the plane of two metrics, joined to its parent."""
+    iterations = _measured(experiment).filter(problems_edition=experiment.problem_set.edition).order_by("-id")
+    fields = ("id", "parent__number", "candidate__number", "measurement__report__overall__metrics")
+    places: dict[int, tuple[float, float]] = {}
+    steps, links = [], {}
+    for pk, parent, candidate, metrics in reversed(iterations.values_list(*fields)[:MAX_PATH]):
+        x, y = metrics.get(axes.x), metrics.get(axes.y)
+        if x and y and None not in (x["after"], y["after"]):
+            places.setdefault(parent, (x["before"], y["before"]))
+            places.setdefault(candidate, (x["after"], y["after"]))
+            links[candidate] = f"/iterations/{pk}/"
+            steps += [places[parent], places[candidate], (None, None)]
+    if not places:
+        return None
+    live = experiment.live_version.number
+    been_live = set(experiment.activations.values_list("version__number", flat=True))
+    data = [_line("", [step[0] for step in steps], [step[1] for step in steps], "--line-strong", "dot")]
+    for name, numbers, symbol, colour in (
+        ("Candidate", sorted(places.keys() - been_live), "circle-open", "--muted"),
+        ("Was live", sorted(places.keys() & been_live - {live}), "circle", "--line-strong"),
+        ("Live", sorted(places.keys() & {live}), "star", "--accent"),
+    ):
+        points = _points(name, [places[n][0] for n in numbers], [places[n][1] for n in numbers], symbol, colour)
+        labels = {"text": [f"v{n}" for n in numbers], "textposition": "top center", "hoverinfo": "text+x+y"}
+        mode = "markers+text" if len(numbers) <= 10 else "markers"
+        data.append(points | labels | {"mode": mode, "customdata": [links.get(n) for n in numbers]})
+    return {"data": data, "layout": _layout(axes.x, axes.y)}
+
+
+def _points(name: str, xs: list[Any], ys: list[Any], symbol: str, colour: str) -> dict[str, Any]:
+    marker = {
+        "symbol": symbol,
+        "size": 11 if len(xs) < 40 else 6,
+        "color": colour,
+        "line": {"color": colour, "width": 2},
+    }
+    return {
+        "name": name,
+        "x": xs,
+        "y": ys,
+        "mode": "markers",
+        "marker": marker,
+        "hoverinfo": "x+y",
+        "cliponaxis": False,
+    }
+
+
+def _line(name: str, xs: list[Any], ys: list[Any], colour: str, dash: str) -> dict[str, Any]:
+    line = {"color": colour, "width": 1.25, "dash": dash}
+    return {
+        "name": name,
+        "x": xs,
+        "y": ys,
+        "mode": "lines",
+        "line": line,
+        "hoverinfo": "skip",
+        "showlegend": bool(name),
+    }
+
+
+def _layout(x_title: str, y_title: str) -> dict[str, Any]:
+    def axis(title: str) -> dict[str, Any]:
+        look = {"gridcolor": "--line", "zeroline": False, "automargin": True, "fixedrange": True, "hoverformat": ".4~g"}
+        return look | {"nticks": 7, "title": {"text": escape(title, quote=False), "standoff": 8}}  # Plotly reads tags.
+
+    return {
+        "xaxis": axis(x_title),
+        "yaxis": axis(y_title),
+        "font": {"family": "--font", "color": "--muted", "size": 12},
+        "legend": {"orientation": "h", "x": 0, "y": 1.02, "yanchor": "bottom", "traceorder": "reversed"},
+        "margin": {"l": 56, "r": 20, "t": 36, "b": 44},
+        "paper_bgcolor": "--surface",
+        "plot_bgcolor": "--surface",
+        "showlegend": True,
+    }

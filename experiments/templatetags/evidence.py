@@ -1,0 +1,94 @@
+"""Measurements as they are drawn in tables, and work as it is going."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from django import template
+from django.template import RequestContext
+from django.utils.html import format_html, format_html_join
+
+from experiments.metric import Metric
+from experiments.models import Trial, Work
+from experiments.pipelines.base import RUNTIME_ERROR
+from experiments.services import control
+
+register = template.Library()
+
+Change = Mapping[str, float | None]
+CELLS = {
+    Trial.State.PENDING: ("waiting", ""),
+    Trial.State.LEASED: ("running", "•"),
+    Trial.State.CANCELLED: ("cancelled", "–"),
+}
+
+
+@register.filter
+def get(mapping: Mapping[str, Any] | None, key: str) -> Any:
+    """A metric may have any name, even `items`, which a dotted look-up would misread."""
+    return mapping.get(key) if mapping else None
+
+
+@register.filter
+def tone(change: Change | None, metric: Metric | None = None) -> str:
+    """Grey unless the interval leaves out zero."""
+    low, high = (change["low"], change["high"]) if change else (None, None)
+    if low is None or high is None or low <= 0 <= high or (metric and not metric.weight):
+        return "muted"
+    return "good" if (low > 0) == (metric.is_quality if metric else True) else "bad"
+
+
+@register.filter
+def reach(changes: Iterable[Change]) -> float:
+    """How far from zero a column of intervals goes."""
+    return max((abs(change[end] or 0) for change in changes for end in ("low", "change", "high")), default=0.0)
+
+
+@register.inclusion_tag("experiments/partials/interval.html")
+def interval(change: Change | None, scale: float) -> dict[str, Any]:
+    if not change or change["change"] is None:
+        return {}
+    middle = change["change"]
+    ends = (middle if end is None else end for end in (change["low"], middle, change["high"]))
+    low, dot, high = (f"{50 + 46 * end / (scale or 1):.1f}%" for end in ends)
+    return {"change": change, "low": low, "dot": dot, "high": high}
+
+
+@register.simple_tag
+def bar(value: float, among: Mapping[str, float]) -> str:
+    """The style of a bar that runs left or right from the middle."""
+    width = 50 * abs(value) / (max(map(abs, among.values())) or 1)
+    return f"margin-left: {50 - width if value < 0 else 50:.1f}%; width: {width:.1f}%"
+
+
+@register.simple_tag
+def cells(trials: Iterable[Any], weights: Mapping[str, Metric], address: str = "/trials/{}/", chosen: int = 0) -> str:
+    """One square a trial. Written here, not in a template, because a page has a thousand of them."""
+    quality = {name: metric for name, metric in weights.items() if metric.is_quality}
+    rows = []
+    for trial in trials:
+        look, sign = CELLS.get(trial.state) or _result(trial, quality)
+        words = [f"Seed {trial.seed}: {trial.status.lower().replace('_', ' ') or look}"]
+        words += [f"{name} {trial.metrics[name]:.3g}" for name in quality if name in trial.metrics]
+        rows.append((look, address.format(trial.id), ", ".join(words), str(trial.id == chosen).lower(), sign))
+    cell = '<a class="{0}" href="{1}" title="{2}" aria-label="{2}" aria-current="{3}">{4}</a>'
+    return format_html('<div class="cells">{}</div>', format_html_join("", cell, rows))
+
+
+def _result(trial: Any, quality: Mapping[str, Metric]) -> tuple[str, str]:
+    if trial.status == RUNTIME_ERROR:
+        return "crashed", "!"
+    values = [(trial.metrics.get(name, metric.low), metric) for name, metric in quality.items()]
+    if all(value >= metric.high for value, metric in values):
+        return "full", "✓"
+    return ("failed", "✕") if any(value <= metric.low for value, metric in values) else ("partial", "◐")
+
+
+@register.inclusion_tag("experiments/partials/progress.html", takes_context=True)
+def work_progress(context: RequestContext, work: Work) -> dict[str, Any]:
+    return {
+        "work": work,
+        "remaining": control.remaining(work),
+        "back": context.request.get_full_path(),
+        "can_review": context["can_review"],
+        "can_admin": context["can_admin"],
+    }

@@ -1,0 +1,62 @@
+"""What the templates of traces need beyond the trace itself."""
+
+import json
+import shlex
+from collections.abc import Iterator, Sequence
+from difflib import SequenceMatcher
+from typing import Any
+
+from django import template
+from django.utils.safestring import SafeString, mark_safe
+
+from experiments.templatetags.diffs import Line
+
+register = template.Library()
+
+MAX_HIGHLIGHTED = 20_000
+
+
+def _highlighted(source: str) -> list[SafeString]:
+    from pygments import highlight
+    from pygments.formatters.html import HtmlFormatter
+    from pygments.lexers.python import PythonLexer
+    from pygments.lexers.special import TextLexer
+
+    lexer = (PythonLexer if len(source) <= MAX_HIGHLIGHTED else TextLexer)(stripnl=False)
+    html = highlight(source.rstrip(), lexer, HtmlFormatter(nowrap=True))
+    return [mark_safe(line) for line in html.removesuffix("\n").split("\n")]
+
+
+def _revised(before: Sequence[SafeString], after: Sequence[SafeString]) -> Iterator[Line]:
+    for change, old_start, old_end, new_start, new_end in SequenceMatcher(None, before, after).get_opcodes():
+        if change != "equal":
+            yield from (Line("removed", line) for line in before[old_start:old_end])
+        yield from (Line("same" if change == "equal" else "added", line) for line in after[new_start:new_end])
+
+
+@register.inclusion_tag("partials/diff.html")
+def python_code(source: str, before: str = "") -> dict[str, Any]:
+    """All of the source, highlighted, with the lines that differ from `before` marked."""
+    lines = _highlighted(source)
+    return {"lines": list(_revised(_highlighted(before) if before else lines, lines))}
+
+
+@register.filter
+def with_previous(items: Sequence[Any] | None) -> list[tuple[Any, Any]]:
+    return list(zip([None, *(items or ())], items or (), strict=False))
+
+
+@register.filter
+def pairs(mapping: dict[str, Any] | None) -> list[tuple[str, Any]]:
+    """In a fixed order, which PostgreSQL doesn't keep, and safe for a key named `items`."""
+    return sorted((mapping or {}).items())
+
+
+@register.filter
+def shell(command: Sequence[str]) -> str:
+    return shlex.join(command)
+
+
+@register.filter
+def as_text(value: object) -> str:
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)

@@ -1,0 +1,32 @@
+"""What differs between two versions, part by part, with the problems that each part reaches."""
+
+from dataclasses import dataclass
+
+from experiments.pipelines.prompts import VersionSpec
+
+
+@dataclass(frozen=True)
+class Part:
+    title: str
+    before: str
+    after: str
+    categories: tuple[str, ...] = ()  # Empty where it reaches every problem.
+
+
+def changed_parts(before: VersionSpec, after: VersionSpec) -> list[Part]:
+    old, new = _texts(before), _texts(after)
+    scopes: dict[tuple[str, str, str], list[str]] = {}
+    for title, category in sorted(old | new, key=lambda key: (key[0] in ("Hyperparameters", "Models"), key)):
+        texts = old.get((title, category), ""), new.get((title, category), "")
+        if texts[0] != texts[1]:  # The same guidance for several categories is one part.
+            scopes.setdefault((title, *texts), []).append(category)
+    return [Part(*change, tuple(filter(None, categories))) for change, categories in scopes.items()]
+
+
+def _texts(version: VersionSpec) -> dict[tuple[str, str], str]:
+    texts = {(f"{name} template", ""): text for name, text in version.templates.items()}
+    for category, guidance in version.guidance.items():
+        texts |= {(f"{name} guidance", category or "no category"): text for name, text in guidance.items()}
+    for title, values in (("Hyperparameters", version.hyperparameters), ("Models", version.models)):
+        texts[title, ""] = "\n".join(f"{name} = {value}" for name, value in sorted(values.items()))
+    return texts

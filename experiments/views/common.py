@@ -1,0 +1,45 @@
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+from django import forms
+from django.contrib import messages
+from django.core.paginator import Page, Paginator
+from django.db.models import QuerySet
+from django.http import Http404, HttpRequest
+from django.shortcuts import get_object_or_404
+
+from experiments.errors import InputError
+from experiments.models import Experiment
+
+
+def experiment_named(name: str) -> Experiment:
+    return get_object_or_404(Experiment.objects.select_related("live", "problem_set"), name=name)
+
+
+def paged(request: HttpRequest, rows: "QuerySet[Any, Any] | Sequence[Any]", size: int = 40) -> "Page[Any]":
+    return Paginator(rows, size).get_page(request.GET.get("page"))
+
+
+def number_in(request: HttpRequest, key: str) -> int | None:
+    try:
+        return forms.IntegerField(required=False).clean(request.GET.get(key))
+    except forms.ValidationError:
+        raise Http404 from None
+
+
+@contextmanager
+def errors_on(form: forms.BaseForm, field: str | None = None) -> Iterator[None]:
+    """A service's refusal goes on the form, which is shown again with all that was typed."""
+    try:
+        yield
+    except InputError as error:
+        form.add_error(field, str(error))
+
+
+@contextmanager
+def errors_as_messages(request: HttpRequest) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        messages.error(request, str(error))

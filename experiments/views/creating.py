@@ -1,0 +1,119 @@
+"""A new experiment, on a stored problem set or an uploaded one."""
+
+from itertools import count
+from pathlib import Path
+
+from django import forms
+from django.contrib import messages
+from django.core.files.uploadedfile import UploadedFile
+from django.http import Http404, HttpResponse
+from django.shortcuts import redirect, render
+
+from experiments.access.decorators import SignedInRequest, requires
+from experiments.models import ProblemSet
+from experiments.pipelines.prompt.checks import CHECKS
+from experiments.pipelines.registry import DEFAULT_KIND, build_pipeline
+from experiments.providers.registry import PRACTICE
+from experiments.services import connection
+from experiments.services.experiments import create_experiment
+from experiments.services.problem_editing import import_upload
+from experiments.services.problems import BUILTIN
+from experiments.views.common import errors_as_messages, errors_on
+from experiments.views.editing import prompt_field
+
+TEMPLATE = "template_"
+
+
+class ExperimentForm(forms.Form):
+    """Subclasses add a field for each template, named with the prefix above, and for each of `settings`."""
+
+    use_required_attribute = False  # The connection can be tested before the rest is filled in.
+    settings: tuple[str, ...] = ()
+
+    name = forms.CharField(help_text="Letters, digits, - and _.")
+    model = forms.CharField(initial=PRACTICE, max_length=200, widget=forms.TextInput({"list": "models"}))
+    upload = forms.FileField(label="Or upload a file", required=False)
+
+    def add_fields(self) -> None:
+        pass
+
+    def template_fields(self) -> list[forms.BoundField]:
+        return [field for field in self if field.name.startswith(TEMPLATE)]
+
+    def templates(self) -> dict[str, str]:
+        texts = {field.name.removeprefix(TEMPLATE): self.cleaned_data[field.name] for field in self.template_fields()}
+        return {name: text for name, text in texts.items() if text.strip()}
+
+
+class WitnessForm(ExperimentForm):
+    problem_set = forms.ModelChoiceField(
+        ProblemSet.objects.filter(kind="functions").exclude(name=BUILTIN),
+        empty_label="The built-in set",
+        required=False,
+    )
+
+    def add_fields(self) -> None:
+        for name, text in build_pipeline("witness", {}).default_templates.items():
+            self.fields[TEMPLATE + name] = prompt_field(f"{name} template", text, required=True)
+
+
+class PromptForm(ExperimentForm):
+    settings = ("check", "rubric")
+
+    problem_set = forms.ModelChoiceField(
+        ProblemSet.objects.filter(kind="cases"),
+        empty_label="Choose…",
+        error_messages={"required": "Choose a problem set or upload a file."},
+    )
+    template_system = prompt_field("System prompt", help_text="Optional.")
+    template_user = prompt_field("User prompt", required=True, help_text="Name a column as in {{question}}.")
+    check = forms.ChoiceField(
+        choices=[(name, name) for name in CHECKS], initial="contains", help_text="Against the column named expected."
+    )
+    rubric = prompt_field("Rubric", help_text="Only for the judge check. The optimizer can't edit it.")
+
+
+FORMS = {"witness": WitnessForm, "prompt": PromptForm}
+
+
+@requires("admin")
+def create(request: SignedInRequest) -> HttpResponse:
+    kind = request.GET.get("kind", DEFAULT_KIND)
+    if kind not in FORMS:
+        raise Http404
+    data, upload = request.POST.copy(), request.FILES.get("upload")
+    # A browser forgets a chosen file when the form comes back, so any button imports it and selects the new set.
+    if upload:
+        with errors_as_messages(request):
+            data["problem_set"], upload = str(_import(request, upload).pk), None
+    form = FORMS[kind](data or None)
+    form.add_fields()
+    if "test" in data:
+        with errors_as_messages(request):
+            messages.success(request, connection.test_connection(data.get("model", "").strip()))
+    if upload or "create" not in data:
+        form.errors.clear()
+    elif form.is_valid():
+        with errors_on(form):
+            experiment = create_experiment(
+                form.cleaned_data["name"],
+                kind=kind,
+                problem_set=form.cleaned_data["problem_set"],
+                model=form.cleaned_data["model"],
+                settings={name: form.cleaned_data[name] for name in form.settings if form.cleaned_data[name]},
+                templates=form.templates(),
+            )
+            return redirect("start-run", experiment.name)
+    return render(request, f"experiments/create/{kind}.html", {"form": form, "kind": kind})
+
+
+def _import(request: SignedInRequest, upload: UploadedFile) -> ProblemSet:
+    """Always into a new set, so that an upload never changes another experiment's problems."""
+    stem, taken = Path(upload.name or "").stem[:90], {BUILTIN, *ProblemSet.objects.values_list("name", flat=True)}
+    names = (stem if number == 1 else f"{stem}-{number}" for number in count(1))
+    result = import_upload(next(name for name in names if name not in taken), upload)
+    messages.success(request, f"Imported {result.imported:,} problems as the set “{result.problem_set}”.")
+    if result.skipped:
+        reasons = " ".join(f"{skipped.name}: {skipped.reason}" for skipped in result.skipped[:10])
+        messages.warning(request, f"Skipped {len(result.skipped):,}. {reasons}")
+    return result.problem_set

@@ -1,0 +1,51 @@
+from django.db.models import QuerySet
+from django.http import HttpResponse, HttpResponseBase, StreamingHttpResponse
+from django.utils.http import content_disposition_header
+
+from experiments.access.decorators import SignedInRequest, requires
+from experiments.models import Trial
+from experiments.services import exports, pull_request
+from experiments.views.common import experiment_named
+from experiments.views.iterations import get_iteration
+from experiments.views.runs import get_run
+
+TRIAL_FORMATS = {"csv": (exports.trials_csv, "text/csv"), "jsonl": (exports.trials_jsonl, "application/jsonl")}
+
+
+def _headers(filename: str, content_type: str) -> dict[str, str | None]:
+    return {
+        "Content-Type": f"{content_type}; charset=utf-8",
+        "Content-Disposition": content_disposition_header(True, filename),
+    }
+
+
+def _trials(trials: QuerySet[Trial], name: str, suffix: str) -> HttpResponseBase:
+    write, content_type = TRIAL_FORMATS[suffix]
+    return StreamingHttpResponse(write(trials), headers=_headers(f"{name}-trials.{suffix}", content_type))
+
+
+@requires("viewer")
+def patch(request: SignedInRequest, pk: int) -> HttpResponseBase:
+    return HttpResponse(pull_request.patch(get_iteration(pk)), headers=_headers(f"iteration-{pk}.patch", "text/x-diff"))
+
+
+@requires("viewer")
+def summary(request: SignedInRequest, pk: int) -> HttpResponseBase:
+    text = pull_request.markdown_summary(get_iteration(pk))
+    return HttpResponse(text, headers=_headers(f"iteration-{pk}.md", "text/markdown"))
+
+
+@requires("viewer")
+def iteration_trials(request: SignedInRequest, pk: int, suffix: str) -> HttpResponseBase:
+    trials = Trial.objects.filter(pk__in=get_iteration(pk).runs.values("trials"))
+    return _trials(trials, f"iteration-{pk}", suffix)
+
+
+@requires("viewer")
+def run_trials(request: SignedInRequest, pk: int, suffix: str) -> HttpResponseBase:
+    return _trials(get_run(pk).trials.all(), f"run-{pk}", suffix)
+
+
+@requires("viewer")
+def experiment_trials(request: SignedInRequest, name: str, suffix: str) -> HttpResponseBase:
+    return _trials(experiment_named(name).trials.all(), name, suffix)

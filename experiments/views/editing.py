@@ -1,0 +1,105 @@
+"""A person's own change, which goes through the gate like any other."""
+
+from django import forms
+from django.http import HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+
+from experiments.access.decorators import SignedInRequest, requires
+from experiments.errors import Conflict
+from experiments.models import Experiment, Version
+from experiments.pipelines.folder import tidy
+from experiments.pipelines.prompts import VersionSpec
+from experiments.services import estimate, start
+from experiments.views.changes import changed_parts
+from experiments.views.common import errors_on, experiment_named
+from experiments.views.limit_forms import LimitsForm
+
+
+def prompt_field(label: str, text: str = "", *, required: bool = False, help_text: str = "") -> forms.CharField:
+    widget = forms.Textarea({"class": "mono", "rows": min(24, text.count("\n") + len(text) // 200 + 4)})
+    return forms.CharField(
+        label=label, initial=text, strip=False, required=required, help_text=help_text, widget=widget
+    )
+
+
+class EditForm(LimitsForm):
+    reason = forms.CharField(label="What does it change, and why?", help_text="This becomes the iteration's title.")
+
+    def __init__(self, request: SignedInRequest, experiment: Experiment, base: Version) -> None:
+        super().__init__(request.POST or None)
+        self.base = spec = base.spec
+        self.texts: dict[str, tuple[str | None, str]] = {}  # field → category (None for the template), template
+        for name, text in spec.templates.items():
+            self._add_text(None, name, f"{name} template", text)
+        for category, guidance in spec.guidance.items():
+            for name, text in guidance.items():
+                self._add_text(category, name, f"{name} guidance for {category}", text)
+        categories = experiment.problem_set.current_revisions().exclude(category="").order_by("category")
+        self.fields["new_category"] = forms.ChoiceField(
+            label="For category",
+            required=False,
+            choices=[(name, name) for name in categories.values_list("category", flat=True).distinct()],
+        )
+        self.fields["new_template"] = forms.ChoiceField(
+            label="After template", required=False, choices=[(name, name) for name in spec.templates]
+        )
+        self.fields["new_guidance"] = prompt_field("New guidance", help_text="Only that category's problems are run.")
+        knobs = experiment.pipeline.knobs
+        for name, value in spec.hyperparameters.items():
+            kind = {bool: forms.BooleanField, int: forms.IntegerField, float: forms.FloatField, str: forms.CharField}
+            self.fields[f"knob-{name}"] = kind[type(knobs[name].default if name in knobs else value)](
+                label=name,
+                initial=value,
+                required=not isinstance(value, bool | str),
+                help_text=knobs[name].meaning if name in knobs else "",
+            )
+        for role, model in spec.models.items():
+            self.fields[f"model-{role}"] = forms.CharField(label=f"{role} model", initial=model, max_length=200)
+
+    def _add_text(self, category: str | None, template: str, label: str, text: str) -> None:
+        key = f"text-{len(self.texts)}"
+        self.texts[key] = category, template
+        self.fields[key] = prompt_field(label, text)
+
+    def groups(self) -> dict[str, list[forms.BoundField]]:
+        return {kind: [f for f in self if f.name.startswith(f"{kind}-")] for kind in ("text", "knob", "model")}
+
+    def spec(self) -> VersionSpec:
+        data = self.cleaned_data
+        templates: dict[str, str] = {}
+        guidance: dict[str, dict[str, str]] = {}
+        for key, (category, name) in self.texts.items():
+            text = tidy(data[key])
+            if category is None:
+                templates[name] = text
+            elif text:
+                guidance.setdefault(category, {})[name] = text
+        if added := tidy(data["new_guidance"]):
+            scoped = guidance.setdefault(data["new_category"], {})
+            scoped[data["new_template"]] = "\n\n".join(filter(None, [scoped.get(data["new_template"]), added]))
+        knobs = {name: data[f"knob-{name}"] for name in self.base.hyperparameters}
+        return VersionSpec(templates, guidance, knobs, {role: data[f"model-{role}"] for role in self.base.models})
+
+
+@requires("reviewer")
+def edit(request: SignedInRequest, name: str, number: int) -> HttpResponse:
+    """The Send button names the live version that was shown, so an approval meanwhile can't be undone unnoticed."""
+    experiment = experiment_named(name)
+    base = get_object_or_404(experiment.versions, number=number)
+    form, parts, forecast = EditForm(request, experiment, base), None, None
+    if form.is_valid():
+        spec = form.spec()
+        parts = changed_parts(experiment.live_version.spec, spec)
+        with errors_on(form):
+            if request.POST.get("send") == str(experiment.live_id):
+                return redirect(
+                    start.propose(experiment, spec, form.cleaned_data["reason"], request.user, form.limits())
+                )
+            if "send" in request.POST:
+                raise Conflict(
+                    f"{experiment.live} went live meanwhile. Check the change against it, and send it again."
+                )
+            start.check_change(experiment, experiment.live_version.spec, spec)
+            forecast = estimate.estimate_verdict(experiment, spec)
+    context = {"experiment": experiment, "base": base, "form": form, "parts": parts, "estimate": forecast}
+    return render(request, "experiments/edit.html", context)

@@ -1,0 +1,97 @@
+"""The list of experiments, one experiment's overview, and how it scores."""
+
+from django import forms
+from django.contrib import messages
+from django.db.models import Count, Sum
+from django.http import HttpResponse
+from django.shortcuts import redirect, render
+
+from experiments import charts
+from experiments.access.decorators import SignedInRequest, authorize, requires
+from experiments.models import Experiment, Iteration, ReviewItem, Run
+from experiments.services.experiments import change_scoring
+from experiments.views.common import errors_on, experiment_named, paged
+
+
+@requires("viewer")
+def index(request: SignedInRequest) -> HttpResponse:
+    page = paged(request, Experiment.objects.select_related("live", "problem_set").order_by("name"))
+    iterations = Iteration.objects.filter(experiment__in=list(page), item__isnull=False).values_list("experiment")
+    total = dict(iterations.annotate(Count("id")))
+    awaiting = dict(iterations.filter(item__state=ReviewItem.State.AWAITING).annotate(Count("id")))
+    rows = [(experiment, total.get(experiment.pk, 0), awaiting.get(experiment.pk, 0)) for experiment in page]
+    return render(request, "experiments/experiments.html", {"page": page, "rows": rows})
+
+
+@requires("viewer")
+def detail(request: SignedInRequest, name: str) -> HttpResponse:
+    experiment = experiment_named(name)
+    iterations = experiment.iterations.exclude(item=None)
+    axes = charts.Axes.among(experiment.metrics, request.GET)
+    whole_runs = experiment.runs.filter(purpose=Run.Purpose.BENCHMARK, state=Run.State.FINISHED)
+    context = {
+        "experiment": experiment,
+        "axes": axes,
+        "progress": charts.score_over_iterations(experiment),
+        "path": charts.path_of_versions(experiment, axes),
+        "problems": experiment.problem_set.current_revisions().count(),
+        "live_run": whole_runs.filter(
+            version=experiment.live, problems_edition=experiment.problem_set.edition, work__weights=experiment.weights
+        ).last(),
+        "live_iteration": iterations.filter(
+            candidate=experiment.live,
+            problems_edition=experiment.problem_set.edition,
+            experiment_edition=experiment.edition,
+            measurement__score__isnull=False,
+        ).last(),
+        "awaiting": iterations.filter(item__state=ReviewItem.State.AWAITING).count(),
+        "spent": experiment.work.aggregate(
+            cost=Sum("cost"),
+            tokens=Sum("tokens"),
+            trials=Sum("trials_done"),
+            unpriced=Sum("unpriced_tokens") + Sum("unpriced_trials"),
+        ),
+        "unfinished": experiment.work.unfinished().order_by("-id")[:5],
+        "page": paged(request, iterations.select_related("item", "measurement").order_by("-id"), 20),
+    }
+    return render(request, "experiments/experiment.html", context)
+
+
+@requires("viewer")
+def spending(request: SignedInRequest, name: str) -> HttpResponse:
+    experiment = experiment_named(name)
+    context = {"experiment": experiment, "page": paged(request, experiment.work.order_by("-id"))}
+    return render(request, "experiments/spending.html", context)
+
+
+class ScoringForm(forms.Form):
+    tolerated_breaks = forms.IntegerField(
+        min_value=0,
+        help_text="How many problems a change may break and still be called better. A critical one never counts.",
+    )
+
+    def __init__(self, request: SignedInRequest, experiment: Experiment) -> None:
+        super().__init__(request.POST or None, initial={"tolerated_breaks": experiment.tolerated_breaks})
+        self.metrics = experiment.metrics
+        for name, metric in self.metrics.items():
+            self.fields[f"weight-{name}"] = forms.FloatField(
+                label=name, initial=metric.weight, help_text=f"Ranges from {metric.low:g} to {metric.high:g}."
+            )
+
+    def weight_fields(self) -> list[forms.BoundField]:
+        return [self[f"weight-{name}"] for name in self.metrics]
+
+    def weights(self) -> dict[str, float]:
+        return {name: self.cleaned_data[f"weight-{name}"] for name in self.metrics}
+
+
+@requires("viewer")
+def scoring(request: SignedInRequest, name: str) -> HttpResponse:
+    experiment = experiment_named(name)
+    form = ScoringForm(request, experiment)
+    if request.method == "POST" and authorize(request, "admin") and form.is_valid():
+        with errors_on(form):
+            change_scoring(experiment, form.weights(), form.cleaned_data["tolerated_breaks"])
+            messages.success(request, "The scoring is saved.")
+            return redirect(request.path)
+    return render(request, "experiments/scoring.html", {"experiment": experiment, "form": form})

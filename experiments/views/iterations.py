@@ -1,0 +1,133 @@
+"""The iteration page, and one of its problems before and after."""
+
+import math
+from operator import attrgetter
+from typing import Any
+
+from django.db.models import QuerySet
+from django.http import HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.views.decorators.http import require_POST
+
+from experiments import charts
+from experiments.access.decorators import SignedInRequest, requires
+from experiments.models import Iteration, Measurement, ProblemRevision, Run, Trial, Work
+from experiments.services import approval, start
+from experiments.views.changes import changed_parts
+from experiments.views.common import errors_as_messages, number_in, paged
+from experiments.views.limit_forms import limits_of
+from experiments.views.tallies import count_diagnoses, tally
+from experiments.views.trials import with_trace
+
+MAX_CATEGORIES = 12
+
+
+def get_iteration(pk: int) -> Iteration:
+    related = ("experiment", "item", "work", "parent", "candidate", "measurement", "author", "base__item", "reapplies")
+    return get_object_or_404(Iteration.objects.select_related(*related), pk=pk)
+
+
+def side(iteration: Iteration, purpose: str) -> QuerySet[Trial]:
+    return Trial.objects.filter(runs=iteration.runs.filter(purpose=purpose).values_list("pk", flat=True).last() or 0)
+
+
+@requires("viewer")
+def detail(request: SignedInRequest, pk: int) -> HttpResponse:
+    iteration = get_iteration(pk)
+    item = iteration.item
+    measuring = item.state == "measuring" if item else not iteration.work.is_over
+    work = Work.objects.get(runs=iteration.runs.defer("summary").last())  # Measuring again starts new work.
+    context = {
+        "iteration": iteration,
+        "experiment": iteration.experiment,
+        "item": item,
+        "measuring": measuring,
+        "simulated": iteration.candidate.simulated,
+        "parts": changed_parts(iteration.parent.spec, iteration.candidate.spec),
+        "stack": approval.stack(iteration) if item and item.state == "awaiting" else [iteration],
+        "stacked": iteration.stacked.exclude(item=None).select_related("item").order_by("-id")[:5],
+        "reapplied_as": iteration.reapplied_as.last(),
+        "work": work,
+        "runs": iteration.runs.filter(work=work).select_related("version").order_by("id"),
+        "earlier": iteration.measurements.filter(pk__lt=iteration.measurement_id or 0).defer("report").order_by("-id"),
+    }
+    if iteration.measurement and not measuring:
+        context |= _evidence(request, iteration, iteration.measurement)
+    return render(request, "experiments/iteration.html", context)
+
+
+def _evidence(request: SignedInRequest, iteration: Iteration, measurement: Measurement) -> dict[str, Any]:
+    report, weights = measurement.report, iteration.metrics
+    page = paged(request, measurement.problems.order_by("rank"))
+    diagnosed: dict[int, list[Any]] = {result.revision_id: [] for result in page}
+    candidate_trials = side(iteration, Run.Purpose.CANDIDATE).filter(revision__in=diagnosed)
+    for revision_id, diagnoses in candidate_trials.exclude(diagnoses=[]).values_list("revision", "diagnoses"):
+        diagnosed[revision_id].append(diagnoses)
+    overall = report["overall"]
+    axes = charts.Axes.among([*weights, *(overall["metrics"] if overall else ())], request.GET)
+    categories = list(report["categories"].items()) if len(report["categories"]) > 1 else []
+    categories.sort(key=lambda pair: (pair[1]["score"]["change"] or 0) if pair[1] else math.inf)
+    groups = [(name, report["splits"][name], True) for name in ("train", "held-out")]
+    groups += [(name, group, False) for name, group in categories[:MAX_CATEGORIES]]
+    return {
+        "measurement": measurement,
+        "report": report,
+        "weights": weights,
+        "quality": [name for name, metric in weights.items() if metric.is_quality],
+        "axes": axes,
+        "figure": charts.trade_off(iteration, overall, axes) if overall else None,
+        "page": page,
+        "results": [(result, count_diagnoses(diagnosed[result.revision_id])) for result in page],
+        "problem_scores": [result.row["score"] for result in page],
+        "broken": measurement.problems.order_by("rank")[: min(len(report["broken"]), 4)],
+        "crashed": sum(counts["crashed"] for counts in report["counts"].values()),
+        "groups": groups,
+        "group_scores": [group["score"] for _, group, _ in groups if group],
+        "more_categories": max(0, len(categories) - MAX_CATEGORIES),
+    }
+
+
+@requires("viewer")
+def before_and_after(request: SignedInRequest, pk: int, revision_id: int) -> HttpResponse:
+    iteration = get_iteration(pk)
+    revisions = ProblemRevision.objects.filter(problem__problem_set=iteration.experiment.problem_set_id)
+    revision = get_object_or_404(revisions.select_related("problem"), pk=revision_id)
+    result = revision.results.filter(measurement=iteration.measurement_id or 0).first()
+    sides = []
+    for key, other, purpose, version in (
+        ("before", "after", Run.Purpose.BASELINE, iteration.parent),
+        ("after", "before", Run.Purpose.CANDIDATE, iteration.candidate),
+    ):
+        trials = side(iteration, purpose).filter(revision=revision)
+        group = tally(trials, attrgetter("revision_id"), iteration.metrics).get(revision.pk)
+        chosen = (number_in(request, key) or group.typical(iteration.metrics)) if group else 0
+        address = f"?{key}={{}}&{other}={number_in(request, other) or ''}"
+        trial = with_trace(trials, chosen).first()
+        sides.append({"key": key, "version": version, "tally": group, "address": address, "trial": trial})
+    context = {
+        "iteration": iteration,
+        "experiment": iteration.experiment,
+        "revision": revision,
+        "row": result.row if result else None,
+        "weights": iteration.metrics,
+        "sides": sides,
+    }
+    return render(request, "experiments/before_and_after.html", context)
+
+
+@requires("reviewer")
+@require_POST
+def reapply(request: SignedInRequest, pk: int) -> HttpResponse:
+    iteration = get_iteration(pk)
+    with errors_as_messages(request):
+        iteration = start.reapply(iteration, request.user, limits_of(request))
+    return redirect(iteration)
+
+
+@requires("reviewer")
+@require_POST
+def measure_again(request: SignedInRequest, pk: int) -> HttpResponse:
+    iteration = get_iteration(pk)
+    with errors_as_messages(request):
+        start.measure_again(iteration, limits_of(request))
+    return redirect(iteration)

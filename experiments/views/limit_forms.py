@@ -1,0 +1,50 @@
+from django import forms
+from django.http import HttpRequest
+
+from experiments.digest import digest
+from experiments.errors import InputError
+from experiments.models.work import DEFAULT_BUDGET, DEFAULT_MAX_TOKENS
+from experiments.services.limits import Limits
+
+
+def _hint(text: str) -> forms.NumberInput:
+    return forms.NumberInput({"placeholder": text})
+
+
+class LimitsForm(forms.Form):
+    budget = forms.FloatField(label="Budget, USD", required=False, widget=_hint(f"{DEFAULT_BUDGET:g}"))
+    max_trials = forms.IntegerField(label="Most trials", required=False, widget=_hint("Default"))
+    max_tokens = forms.IntegerField(
+        label="Most unpriced tokens", required=False, widget=_hint(f"{DEFAULT_MAX_TOKENS:,}")
+    )
+    concurrency = forms.IntegerField(label="Calls at once", required=False, widget=_hint("Default"))
+
+    def limits(self) -> Limits:
+        return Limits(**{name: self.cleaned_data[name] for name in LimitsForm.base_fields})
+
+    def limit_fields(self) -> list[forms.BoundField]:
+        return [self[name] for name in LimitsForm.base_fields]
+
+    def order(self) -> str:
+        return digest({name: value for name, value in self.cleaned_data.items() if name not in LimitsForm.base_fields})
+
+    def confirmed(self) -> bool:
+        """The Start button carries the order that was estimated, so no other starts on that estimate."""
+        return self.data.get("start") == self.order()
+
+
+class RunForm(LimitsForm):
+    seeds = forms.IntegerField(min_value=1, help_text="New seeds of every problem.")
+
+
+class CampaignForm(LimitsForm):
+    steps = forms.IntegerField(min_value=1, help_text="Each proposes one change and measures it.")
+    model = forms.CharField(label="Optimizer model", max_length=200, help_text="It reads failures and writes changes.")
+
+
+def limits_of(request: HttpRequest) -> Limits:
+    """Those sent along with a button."""
+    form = LimitsForm(request.POST)
+    for name, errors in form.errors.items():
+        raise InputError(f"{form[name].label}: {errors[0]}")
+    return form.limits()

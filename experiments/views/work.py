@@ -1,0 +1,77 @@
+"""Starting a run or a campaign, following it, and pausing, resuming or cancelling it."""
+
+from django.http import HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.utils.http import url_has_allowed_host_and_scheme
+from django.views.decorators.http import require_POST
+
+from experiments.access.decorators import SignedInRequest, authorize, requires
+from experiments.models import Work
+from experiments.services import control, estimate, start
+from experiments.views.common import errors_as_messages, errors_on, experiment_named, paged
+from experiments.views.limit_forms import CampaignForm, RunForm, limits_of
+
+
+@requires("admin")
+def start_run(request: SignedInRequest, name: str) -> HttpResponse:
+    experiment = experiment_named(name)
+    form, forecast = RunForm(request.POST or {"seeds": 3}), None
+    if form.is_valid():
+        with errors_on(form):
+            if form.confirmed():
+                work = start.start_run(experiment, form.cleaned_data["seeds"], form.limits())
+                return redirect(work.runs.first() or work)
+            forecast = estimate.estimate_run(experiment, form.cleaned_data["seeds"])
+    context = {"experiment": experiment, "form": form, "estimate": forecast}
+    return render(request, "experiments/start_run.html", context)
+
+
+@requires("admin")
+def start_campaign(request: SignedInRequest, name: str) -> HttpResponse:
+    experiment = experiment_named(name)
+    form, forecast = CampaignForm(request.POST or {"steps": 4, "model": experiment.optimizer_model}), None
+    if form.is_valid():
+        steps = form.cleaned_data["steps"]
+        with errors_on(form):
+            if form.confirmed():
+                return redirect(start.start_campaign(experiment, steps, form.limits(), form.cleaned_data["model"]))
+            forecast = estimate.estimate_campaign(experiment, steps, form.cleaned_data["model"])
+    context = {"experiment": experiment, "form": form, "estimate": forecast}
+    return render(request, "experiments/start_campaign.html", context)
+
+
+@requires("viewer")
+def detail(request: SignedInRequest, pk: int) -> HttpResponse:
+    work = get_object_or_404(Work.objects.select_related("experiment__live"), pk=pk)
+    context = {
+        "work": work,
+        "experiment": work.experiment,
+        "page": paged(request, work.iterations.select_related("item", "measurement").order_by("-id"), 25),
+        "runs": work.runs.filter(iteration=None).select_related("version", "work").order_by("-id")[:10],
+        "refusals": work.refusals.order_by("-id")[:20],
+        "calls": work.replies.count(),
+    }
+    return render(request, "experiments/work.html", context)
+
+
+@requires("viewer")
+def calls(request: SignedInRequest, pk: int) -> HttpResponse:
+    work = get_object_or_404(Work.objects.select_related("experiment"), pk=pk)
+    context = {"subject": work, "experiment": work.experiment, "page": paged(request, work.replies.order_by("id"), 5)}
+    return render(request, "experiments/calls.html", context)
+
+
+@requires("reviewer")
+@require_POST
+def steer(request: SignedInRequest, pk: int) -> HttpResponse:
+    work = get_object_or_404(Work, pk=pk)
+    with errors_as_messages(request):
+        match request.POST.get("action"):
+            case "pause":
+                control.pause(work)
+            case "cancel":
+                control.cancel(work)
+            case "resume" if authorize(request, "admin"):
+                control.resume(work, limits_of(request))
+    back = request.POST.get("back", "")
+    return redirect(back if back.startswith("/") and url_has_allowed_host_and_scheme(back, None) else work)
