@@ -48,9 +48,8 @@ class _Inliner(ast.NodeTransformer):
 class WitnessReader:
     """Takes statements in order, following variables such as `xs = [1, 2]` and `result = f(xs)`."""
 
-    def __init__(self, function: str, own_names: set[str], imported: dict[str, str]) -> None:
+    def __init__(self, function: str, imported: dict[str, str]) -> None:
         self.function = function
-        self.own_names = own_names | {function}
         self.imported = imported
         self.variables = dict(imported)
         self.witnesses: list[Witness] = []
@@ -122,8 +121,8 @@ class WitnessReader:
             expected = expected.args[0]
         if not (isinstance(call, ast.Call) and isinstance(call.func, ast.Name) and call.func.id == self.function):
             self._ignore(source, f"It doesn't state the result of one call of {self.function}.")
-        elif any(names(part) & self.own_names for part in [*_arguments(call), *([] if raises else [expected])]):
-            self._ignore(source, "Its arguments and its result may not depend on the writer's own code.")
+        elif any(self.function in names(part) for part in [*_arguments(call), *([] if raises else [expected])]):
+            self._ignore(source, f"Its arguments and its result may not depend on {self.function}.")
         elif len(str(witness := Witness(ast.unparse(call), ast.unparse(expected), raises, tolerance))) > MAX_EXPRESSION:
             self._ignore(source, f"It is longer than {MAX_EXPRESSION:,} characters.")
         else:

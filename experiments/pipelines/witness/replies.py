@@ -51,7 +51,7 @@ def _submission(found: list[Statement | Fault], function: str, previous_code: st
     faults = [item for item in found if isinstance(item, Fault)]
     code = _implementation(parsed, function)
     definitions = [item.node for item in code if isinstance(item.node, ast.FunctionDef | ast.ClassDef)]
-    reader = WitnessReader(function, {node.name for node in definitions}, _imported_names(parsed))
+    reader = WitnessReader(function, _imported_names(parsed))
     reader.read([item.node for item in parsed if item.node not in definitions])
     broken = [fault for fault in faults if f"def {function}(" in fault.source]
     if any(_defines(item.node, function) for item in code):

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import cache, cached_property, lru_cache
 
 from experiments.errors import InputError
+from experiments.pipelines.witness.assertions import names
 from experiments.pipelines.witness.snippets import parse
 from experiments.problems.builtin import builtin_path
 from experiments.problems.problem import ProblemSpec
@@ -41,9 +42,10 @@ class Task:
     @cached_property
     def spec(self) -> str:
         """Built from the syntax tree, so that no comment or statement of the reference comes along."""
-        docstring = ast.get_docstring(self.definition, clean=False)
+        first = self.definition.body[0]
+        docstring = ast.get_docstring(self.definition) and ast.get_source_segment(self.sources[0], first)
         given = f"# Given, and run before your code:\n{self.preamble}" if self.preamble else ""
-        return given + self.def_line + (f'\n    """{docstring}"""' if docstring else "")
+        return given + self.def_line + (f"\n    {docstring}" if docstring else "")
 
     @cached_property
     def body(self) -> str:
@@ -71,6 +73,8 @@ class Task:
         defaults = dict(zip(reversed(parameters), reversed(signature.defaults), strict=False))
         keyword_only = dict(zip((each.arg for each in signature.kwonlyargs), signature.kw_defaults, strict=True))
         defaults |= {name: default for name, default in keyword_only.items() if default}
+        # A default may name a constant that only the reference has.
+        defaults = {name: ast.Constant("default") if names(default) else default for name, default in defaults.items()}
         passed = dict(zip(parameters, call.args, strict=False))
         keywords = {keyword.arg or "**": keyword.value for keyword in call.keywords}
         extra = call.args[len(parameters) :]

@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from random import Random
 
+from experiments.optimizer.blocks import read_blocks
 from experiments.providers.base import Request
 from experiments.providers.practice import advice
 
-BLOCK = re.compile(r"^=== (?:TEMPLATE (.+)|GUIDANCE (.+) FOR (.+)) ===\n((?s:.*?))(?=^=== |\Z)", re.MULTILINE)
 ATTEMPT = re.compile(r"^Attempt: (.*)\nVerdict: ([\w-]*)", re.MULTILINE)
 KNOB = re.compile(r"^- (\w+) = (\d+) \(from (\d+)\S* to (\d+)", re.MULTILINE)
 FILLERS = (advice.FILLER, "You are an expert, and this matters a great deal.", "Stay calm and be thorough.")
@@ -39,7 +39,7 @@ WITNESS_IDEAS = (
 @dataclass(frozen=True)
 class Briefing:
     templates: dict[str, str]
-    guidance: dict[tuple[str, str], str]  # (template, category) → text
+    guidance: dict[str, str]  # "TEMPLATE FOR CATEGORY" → text
     verdicts: dict[str, str]  # An earlier attempt's reason → its verdict.
     diagnoses: list[tuple[str, str]]  # (kind, category)
     categories: list[str]  # Worst first.
@@ -96,15 +96,16 @@ def _category_in_need(idea: Idea, briefing: Briefing) -> str:
 
 
 def _scoped(template: str, text: str, category: str, briefing: Briefing) -> str:
-    guidance = f"{briefing.guidance.get((template, category), '')}\n{text}".strip()
-    return f"=== GUIDANCE {template} FOR {category} ===\n{guidance}"
+    target = f"{template} FOR {category}"
+    guidance = f"{briefing.guidance.get(target, '')}\n{text}".strip()
+    return f"=== GUIDANCE {target} ===\n{guidance}"
 
 
 def _read(text: str) -> Briefing:
     def section(tag: str) -> str:
         return f"\n{text}".partition(f"\n<{tag}>\n")[2].partition(f"\n</{tag}>")[0]
 
-    blocks = BLOCK.findall(section("current_version"))
+    blocks = read_blocks(section("current_version"))
     diagnoses = []
     category = ""
     for line in section("failures").split("\n"):
@@ -113,8 +114,8 @@ def _read(text: str) -> Briefing:
         elif match := re.match(r"Diagnosis \(([\w-]+)\)", line):
             diagnoses.append((match[1], category))
     return Briefing(
-        templates={name: body for name, _, _, body in blocks if name},
-        guidance={(name, scope): body.strip() for _, name, scope, body in blocks if name},
+        templates={block.target: block.text for block in blocks if block.keyword == "TEMPLATE"},
+        guidance={block.target: block.text for block in blocks if block.keyword == "GUIDANCE"},
         verdicts=dict(reversed(ATTEMPT.findall(section("attempts")))),
         diagnoses=diagnoses,
         categories=re.findall(r"^- (.+) \(\d+ problems?\)", section("training_scores"), re.MULTILINE),

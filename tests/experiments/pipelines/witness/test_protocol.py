@@ -180,6 +180,13 @@ def test_preamble_and_entry_point():
     assert "def two():" in requests["1/writer-a"].user
 
 
+def test_the_spec_is_shown_as_written_and_its_defaults_may_be_private():
+    reference = 'BY = 2\ndef halve(n, by=BY):\n    """Halve n, not \\0."""\n    return n // by'
+    outcome, requests = play(both(DOWN + EVEN), with_data(reference=reference))
+    assert outcome.status == "CONVERGED"
+    assert r"not \0." in requests["1/writer-a"].user
+
+
 def test_one_repair_and_then_the_failure_is_the_models():
     replies = {"1/writer-a": "Hello.", "1/writer-b": DOWN + EVEN}
     assert play(replies | {"1/writer-a/repair": DOWN + EVEN})[0].status == "CONVERGED"
