@@ -15,6 +15,7 @@ from coach.events import Event
 from coach.models import Project, Turn
 from coach.ratchet.recommend import reconsider
 from coach.readers.calls import with_own_tests
+from coach.readers.loose import label
 from coach.readers.transcript import Transcript
 from coach.rules import RULES
 from experiments.errors import InputError
@@ -124,9 +125,9 @@ def import_paths(paths: Iterable[Path]) -> dict[str, Any]:
     for path in _files(paths):
         try:
             with path.open("rb") as file:
-                result.read(str(path), file)
+                result.read(label(str(path), 500), file)
         except OSError as error:
-            result.skip(str(path), error.strerror or "it can't be read")
+            result.skip(label(str(path), 500), error.strerror or "it can't be read")
     return result.finish()
 
 

@@ -25,6 +25,8 @@ def install(folder: Path, site: str, token: str | None = None) -> Json:
         raise InputError(f"The site's address must look like http://127.0.0.1:8421, with no path, not {site}.")
     if token is not None and not re.fullmatch(r"[\w-]+", token, re.ASCII):
         raise InputError("That is not a token. Make one with the scope coach, on the site's Tokens page.")
+    if token and tokens.find_token(token) and not _is_coach_token(token):
+        raise InputError("That token can do more than report events. Make one with the scope coach.")
     file = SettingsFile(folder)
     settings = file.read()
     _without_ours(file, settings)
@@ -32,8 +34,6 @@ def install(folder: Path, site: str, token: str | None = None) -> Json:
     present, name, tools = installed_token(settings), label(str(folder), 500), find_tools(folder)
     if not token:
         token = present if _is_coach_token(present) else _new_token(name)
-    elif tokens.find_token(token) and not _is_coach_token(token):
-        raise InputError("That token can do more than report events. Make one with the scope coach.")
     if token != present:
         _revoke(present)
     set_installed(project_at(name), tools)

@@ -87,7 +87,7 @@ def is_test_run(words: Words) -> bool:
         return True
     if name not in SUBCOMMANDS:
         # The project's own script. A bare `test` is the shell's.
-        return "/" in words[0] and not words[0].endswith("usr/bin/test") and bool(TEST_NAME.fullmatch(name))
+        return words[0] not in ("test", "/bin/test", "/usr/bin/test") and bool(TEST_NAME.fullmatch(name))
     tasks = [word for word in operands(words) if not word.startswith(("-", "+"))]
     if name in NO_TEST_TASKS or not tasks:
         return False

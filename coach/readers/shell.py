@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from coach.events import Action, Step
 from coach.readers.loose import file_path
-from coach.readers.runners import Words, is_test_run, operands, program, unwrap
+from coach.readers.runners import RUNNERS, SUBCOMMANDS, Words, is_test_run, operands, program, unwrap
 from coach.readers.shell_syntax import Redirect, commands
 
 READERS = {"cat", "head", "tail", "nl", "less", "more", "bat", "sed", "awk"}
@@ -13,6 +13,7 @@ SEARCHERS = {"grep", "egrep", "fgrep", "rg", "ag", "ack", "find", "fd", "ls", "t
 WRITERS = {"cat", "echo", "printf", "sed", "awk"}
 IDLE = {"cd", "pushd", "popd", "pwd", "source", ".", "export", "set", "echo", "printf", "sleep", "true", ":", "cat"}
 GIT: dict[str, Action] = {"add": "git", "commit": "git", "push": "git", "grep": "search", "ls-files": "search"}
+KNOWN_PROGRAMS = {*RUNNERS, *SUBCOMMANDS, *READERS, *SEARCHERS}
 SCRATCH = ("/dev/", "/tmp/", "/var/tmp/", "/private/tmp/")
 PATCHED_FILE = re.compile(r"^\*\*\* (?:Add|Update|Delete) File: (.+)$", re.MULTILINE)
 # An inline script that writes a file, which is how some models prefer to edit.
@@ -26,7 +27,7 @@ def read_shell(line: str, folder: str) -> tuple[tuple[Step, ...], str]:
     """What the line does, and the programs and subcommands that it runs."""
     steps = tuple(_steps(line, folder, depth=0)) or (Step("idle"),)
     named = [step for step in steps if step.action != "idle"] or steps
-    names = dict.fromkeys(filter(None, (_summary(unwrap(step.words)) for step in named)))
+    names = dict.fromkeys(filter(None, (_summary(step.words) for step in named)))
     return steps, ", ".join(list(names)[:4])
 
 
@@ -88,7 +89,10 @@ def _files(words: Words) -> list[str]:
     return files[1:] if program(words) in ("sed", "awk", "perl") else files
 
 
-def _summary(words: Words) -> str:
+def _summary(typed: Words) -> str:
+    words = unwrap(typed)
+    if program(words) not in KNOWN_PROGRAMS:
+        words = typed  # What a wrapper or an interpreter starts is its argument.
     name, subcommand = program(words), next(iter(operands(words)), "")
     if not PLAIN_NAME.fullmatch(name):
         return ""

@@ -1,14 +1,12 @@
-import json
-import sys
 from pathlib import Path
 from typing import Any
 
 import click
 
 from kibitzer_site import bootstrap
+from kibitzer_site.commands._output import json_option, report
 
 FOLDER = click.Path(exists=True, file_okay=False, resolve_path=True, path_type=Path)
-json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 
 
 @click.group("coach")
@@ -90,23 +88,5 @@ def principle(folder: Path, family: str, as_json: bool) -> None:
     _print({"principle": text}, as_json, *text.splitlines())
 
 
-@command.command()
-@click.option("--silent", is_flag=True, help="Record the session, and say nothing to the agent.")
-def listen(silent: bool) -> None:
-    """Coach one trial of a `command` experiment.
-
-    Prints settings for `claude --settings` as a line of JSON. When standard input ends, prints how many events came.
-    """
-    bootstrap.setup()
-    from coach.trial_listener import listening
-
-    with listening(speak=not silent) as listener:
-        click.echo(json.dumps(listener.settings))
-        sys.stdin.read()
-    click.echo(json.dumps({"events": listener.events, "errors": listener.errors}))
-
-
 def _print(result: dict[str, Any], as_json: bool, *lines: str) -> None:
-    from coach.readers.loose import label
-
-    click.echo(json.dumps(result) if as_json else "\n".join(label(line.expandtabs(), len(line) * 8) for line in lines))
+    report(result, "\n".join(lines), as_json)

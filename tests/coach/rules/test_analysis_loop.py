@@ -1,0 +1,35 @@
+import pytest
+
+from tests.coach.agent import Agent
+from tests.coach.payloads import bash, call, edit, hook
+
+OPUS = "claude-opus-4-6"
+
+
+def searches(count):
+    return [call("Grep", pattern="x") for _ in range(count)]
+
+
+def test_speaks_to_opus_and_only_observes_the_others():
+    assert list(Agent(model=OPUS).does(*searches(40))) == [15]
+    haiku = Agent()
+    assert haiku.does(*searches(15)) == {}
+    assert haiku.fired == ["analysis-loop"]
+
+
+@pytest.mark.parametrize("restart", [edit("notes.md"), hook("UserPromptSubmit"), bash("git commit -m x")])
+def test_the_count_restarts(restart):
+    assert list(Agent(model=OPUS).does(*searches(14), restart, *searches(15))) == [30]
+
+
+@pytest.mark.parametrize("fields", [{"permission_mode": "plan"}, {"agent_id": "a1", "agent_type": "Explore"}])
+def test_silent_where_the_agent_may_not_edit(fields):
+    assert Agent(model=OPUS, **fields).does(*searches(20)) == {}
+
+
+def test_a_subagent_that_has_edited_is_not_read_only():
+    assert list(Agent(model=OPUS, agent_id="a1").does(edit(), *searches(15))) == [16]
+
+
+def test_silent_when_much_of_the_work_is_not_reading():
+    assert Agent(model=OPUS).does(*(turn for search in searches(15) for turn in (search, bash("make")))) == {}

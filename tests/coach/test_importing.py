@@ -1,0 +1,108 @@
+import json
+from pathlib import Path
+
+import pytest
+from click.testing import CliRunner
+from django.db import transaction
+
+from coach.importing import import_paths
+from coach.models import Session, Suggestion, Turn
+from kibitzer_site.cli import main
+from tests.coach.payloads import REJECTED, batch, call, edit, miss, read, send, transcript
+
+pytestmark = pytest.mark.django_db
+PUBLIC = Path(__file__).parents[3] / "shared" / "data"
+TURNS = ["Go", [read(), read("b.py")], [miss()], [edit(result=REJECTED)], [miss()], [read()], [edit()]]
+WHOLE = transcript(TURNS)
+
+
+@pytest.fixture
+def load(tmp_path):
+    def load(content):
+        (tmp_path / "a.jsonl").write_bytes(content)
+        return import_paths([tmp_path])
+
+    return load
+
+
+def stored():
+    return (
+        list(Session.objects.values("calls", "failed_edits")),
+        list(Turn.objects.order_by("at").values("key", "calls")),
+        list(Suggestion.objects.values("rule", "event", "delivery", "followed")),
+    )
+
+
+def test_replays_without_speaking_and_only_once(load):
+    counts = load(WHOLE)
+    assert (counts["sessions"], counts["tool_calls"], counts["failed_edits"]) == (1, 7, 2)
+    assert counts["suggestions"]["failed-edits"] == 1
+    assert Suggestion.objects.values_list("delivery", "followed").get() == ("observed", True)
+    before, again = stored(), load(WHOLE)
+    assert (again["tool_calls"], again["known_calls"], stored()) == (0, 7, before)
+
+
+def test_a_file_cut_anywhere_and_then_grown_ends_as_the_whole(load):
+    def outcome(*contents):
+        with transaction.atomic():
+            calls = sum(load(content)["tool_calls"] for content in contents)
+            result = calls, stored()
+            transaction.set_rollback(True)
+        return result
+
+    whole = outcome(WHOLE)
+    ends = [position for position, byte in enumerate(WHOLE) if byte == 10]
+    for end in ends[:-1]:
+        assert outcome(WHOLE[: end + 30], WHOLE, WHOLE[: end + 1]) == whole
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        b"\xef\xbb\xbf" + WHOLE.replace(b"\n", b"\r\n\r\n"),
+        b'{"type": "summary"}\nnoise\n[]\n' + WHOLE + b'{"type": "new-kind", "sessionId": "one"}\n',
+        WHOLE + WHOLE,
+    ],
+    ids=["windows", "unknown lines", "twice over"],
+)
+def test_the_same_session_in_another_form(load, content):
+    assert load(content)["tool_calls"] == 7
+    assert Suggestion.objects.count() == 1
+
+
+def test_a_live_session_gains_only_the_turns_that_it_missed(load):
+    for turn in TURNS[1:5]:
+        send(batch(*turn))
+    counts = load(WHOLE)
+    assert (counts["tool_calls"], counts["known_calls"], Suggestion.objects.count()) == (2, 5, 1)
+
+
+def test_plan_mode_is_read_from_the_transcript(load):
+    def searches():
+        return [[call("Grep")] for _ in range(15)]
+
+    turns = [[call("EnterPlanMode")], *searches(), [call("ExitPlanMode", REJECTED)], *searches()]
+    assert load(transcript(turns))["suggestions"]["analysis-loop"] == 0
+    assert load(transcript([*turns, [call("ExitPlanMode")], *searches()]))["suggestions"]["analysis-loop"] == 1
+
+
+def test_the_command_skips_other_files_and_refuses_when_there_is_no_transcript(tmp_path):
+    (tmp_path / "notes.jsonl").write_text('{"a": 1}')
+    refused = CliRunner().invoke(main, ["coach", "import", str(tmp_path)])
+    assert refused.exit_code == 2
+    assert "notes.jsonl: no Claude Code or Codex session" in refused.stderr
+    (tmp_path / "a.jsonl").write_bytes(WHOLE)
+    counts = json.loads(CliRunner().invoke(main, ["coach", "import", str(tmp_path), "--json"]).stdout)
+    assert (counts["tool_calls"], len(counts["skipped"])) == (7, 1)
+
+
+@pytest.mark.skipif(not PUBLIC.is_dir(), reason="needs the public transcripts")
+def test_public_transcripts():
+    calls = suggestions = 0
+    for name, expected in json.loads((PUBLIC / "expected.json").read_text()).items():
+        counts = import_paths([PUBLIC / name])
+        assert counts["tool_calls"] == expected["tool_calls"], name
+        assert counts["failed_edits"] == expected["failed_edits"] - expected["rejected_edits"], name
+        calls += counts["tool_calls"]
+        suggestions += sum(counts["suggestions"].values())
+    assert 0 < suggestions < 0.03 * calls

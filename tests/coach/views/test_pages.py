@@ -1,0 +1,108 @@
+import pytest
+from django.core.files.uploadedfile import SimpleUploadedFile
+from django.db import connection
+from django.test.utils import CaptureQueriesContext
+
+from coach.coaching import project_at
+from coach.models import Principle, Project, Recommendation, Session, Suggestion
+from coach.sample import load_sample
+from coach.views.project_forms import RulesForm
+from tests.coach.payloads import FOLDER, batch, call, failing_session, miss, read, send, transcript
+
+MARKUP = "<script>alert(1)<i>"
+
+
+def pages():
+    project, session = Project.objects.first(), Session.objects.first()
+    lists = [f"/coach/{name}" for name in ("", "rules/", "log/", "projects/")]
+    return [*lists, *(each.get_absolute_url() for each in (project, session, Recommendation.objects.first()))]
+
+
+def test_empty_pages_say_what_to_do(viewer_client):
+    for name in ("", "rules/", "log/", "projects/"):
+        assert "kibitzer coach import" in viewer_client.get(f"/coach/{name}").text
+
+
+def test_text_stays_text_and_queries_do_not_grow_with_the_rows(viewer_client):
+    def add(numbers):
+        for number in numbers:
+            who = {"session_id": f"{MARKUP}{number}", "cwd": f"/{MARKUP}", "model": f"haiku{MARKUP}"}
+            for each in (miss(MARKUP), miss(MARKUP), call(MARKUP)):
+                send(batch(each, **who))
+            send(batch(read(), **who | {"session_id": f"{MARKUP}0"}, agent_id=str(number), agent_type=MARKUP))
+
+    def queries():
+        counts = []
+        for url in [*pages(), "/api/coach/sessions", "/api/coach/suggestions"]:
+            with CaptureQueriesContext(connection) as captured:
+                response = viewer_client.get(url)
+            assert response.status_code == 200
+            assert url.startswith("/api/") or "<script>" not in response.text
+            counts.append(len(captured))
+        return counts
+
+    add(range(7))
+    few = queries()
+    add(range(7, 10))
+    assert queries() == few
+
+
+def test_the_sample_is_marked_wherever_it_shows(viewer_client):
+    load_sample()
+    for url in ("/coach/", "/coach/log/", "/coach/projects/", "/coach/sessions/sample/"):
+        assert ">Sample<" in viewer_client.get(url, follow=True).text
+
+
+def test_the_log_is_filtered(viewer_client):
+    failing_session("one")
+    failing_session("two", heeds=False, model="opus")
+    for query, count in {"": 2, "followed=false": 1, "family=haiku&followed=false": 0, "rule=shell-git": 0}.items():
+        assert viewer_client.get(f"/coach/log/?{query}").context["page"].paginator.count == count
+    for query in ("project=x", f"project={10**30}", "rule=none"):
+        assert viewer_client.get(f"/coach/log/?{query}").status_code == 404
+
+
+def test_a_suggestions_link_opens_its_page_of_the_timeline(viewer_client, monkeypatch):
+    monkeypatch.setattr("coach.views.sessions.TURNS_A_PAGE", 1)
+    failing_session("one")
+    assert "2 edits of a.py failed" in viewer_client.get(Suggestion.objects.get().get_absolute_url()).text
+
+
+def test_upload(reviewer_client):
+    def upload(content):
+        files = {"transcripts": [SimpleUploadedFile("a.jsonl", content)]}
+        return reviewer_client.post("/coach/import/", files, follow=True).text
+
+    assert "no Claude Code or Codex session" in upload(b"\x00\xff")
+    assert "Tool calls: 2." in upload(transcript([[miss()], [miss()]]))
+
+
+@pytest.fixture
+def project(db):
+    return project_at(FOLDER)
+
+
+def test_an_admin_sets_thresholds_per_family(project, admin_client, reviewer_client):
+    url = f"{project.get_absolute_url()}?family=haiku"
+    form = {field.name: field.initial for field in RulesForm(None, project, "haiku")} | {"form": "rules"}
+    assert reviewer_client.post(url, form).status_code == 403
+    assert admin_client.post(url, form | {"shell-tests-mode": "redirect"}).context["forms"]["rules"].errors
+    admin_client.post(url, form | {"failed-edits-failures": 3})
+    assert Project.objects.get().rule_settings == {"haiku": {"failed-edits": {"failures": 3}}}
+    assert not failing_session("one")
+    assert failing_session("two", model="opus")
+
+
+def test_an_admin_names_tools(project, admin_client):
+    url = project.get_absolute_url()
+    assert "No rule suggests hammer" in admin_client.post(url, {"form": "tools", "added_tools": "hammer"}).text
+    admin_client.post(url, {"form": "tools", "added_tools": "mcp__dev__file_read_batch\r\n"})
+    assert "mcp__dev__file_read_batch" in [send(batch(read(name))) for name in "abc"][-1]
+
+
+def test_saving_a_principle_does_not_undo_an_approval_made_meanwhile(project, admin_client):
+    Principle.objects.create(project=project, family="opus", own_text="Approved.")
+    url, form = f"{project.get_absolute_url()}?family=opus", {"form": "principle", "own_text": "Mine."}
+    assert "has changed since" in admin_client.post(url, form).text
+    admin_client.post(url, form | {"shown_text": "Approved."})
+    assert admin_client.get(f"{project.get_absolute_url()}principle-opus.md").text == "Mine.\n"
