@@ -1,5 +1,6 @@
 """Fill templates from a case's columns."""
 
+import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from experiments.errors import InputError
@@ -9,6 +10,7 @@ from experiments.problems.rows import as_text, column_key
 from experiments.problems.tables import suggestion
 
 NEVER_PLACEHOLDERS = ("expected", "split")
+BRACED = re.compile(r"\{\{([^{}\n]{1,100})\}\}")
 
 
 def input_columns(problem: ProblemSpec) -> dict[str, str]:
@@ -39,9 +41,16 @@ def check_placeholders(version: VersionSpec, problems: Sequence[ProblemSpec], ex
 
 def check_columns(place: str, text: str, problems: Sequence[ProblemSpec], exempt: Collection[str] = ()) -> None:
     wanted = {column_key(name): name for name in placeholders(text)}
+    # Meant as a placeholder if it names a column, but with signs that a placeholder can't have.
+    unfillable = {column_key(name.replace("\\_", "_")): name for name in BRACED.findall(PLACEHOLDER.sub("", text))}
     # One case stands for all those with the same columns.
     for problem in {tuple(problem.data): problem for problem in reversed(problems)}.values():
         columns = input_columns(problem)
+        for key in sorted(unfillable.keys() & columns.keys()):
+            raise InputError(
+                f"{place} has {{{{{unfillable[key]}}}}}, which would not be filled. A placeholder's name, and so its "
+                "column's, has only letters, digits and underscores, with plain spaces, dots or hyphens between them."
+            )
         for key in sorted(wanted.keys() - columns.keys() - set(map(column_key, exempt))):
             raise InputError(
                 f"{place} has {{{{{wanted[key]}}}}}, but the case {problem.name!r} has no such column. "

@@ -10,7 +10,7 @@ from typing import Any
 from experiments.errors import InputError
 from experiments.metric import Metric
 from experiments.pipelines.base import Pipeline
-from experiments.pipelines.folder import read_folder, tidy
+from experiments.pipelines.folder import default_version, read_folder
 from experiments.pipelines.knobs import knob_values
 from experiments.pipelines.prompts import VersionSpec
 from experiments.pipelines.registry import KINDS, build_pipeline, find_kind
@@ -80,13 +80,11 @@ def _experiment(document: Mapping[str, Any], path: Path) -> ExperimentFile:
 
 
 def _version(pipeline: Pipeline, prompts: Path | None, given: Mapping[str, Any]) -> VersionSpec:
-    defaults = {name: tidy(text) for name, text in pipeline.default_templates.items()}
     with located("[hyperparameters]"):
-        version = VersionSpec(defaults, hyperparameters=knob_values(pipeline.knobs, given))
+        version = replace(default_version(pipeline), hyperparameters=knob_values(pipeline.knobs, given))
     if prompts:
-        version = read_folder(prompts, version, defaults)
-        knob_values(pipeline.knobs, version.hyperparameters)
-    elif not version.templates:
+        return read_folder(prompts, version, pipeline)
+    if not version.templates:
         raise InputError("'prompts' is missing: name a folder of .md files.")
     return version
 

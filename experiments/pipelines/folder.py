@@ -2,13 +2,14 @@
 
 import re
 from collections.abc import Collection, Iterable, Mapping
+from dataclasses import replace
 from pathlib import Path
 from urllib.parse import unquote
 
 import tomli_w
 
 from experiments.errors import InputError
-from experiments.pipelines.base import Knob
+from experiments.pipelines.base import Knob, Pipeline
 from experiments.pipelines.knobs import knob_values
 from experiments.pipelines.prompts import Hyperparameter, VersionSpec
 from experiments.problems.tables import SCALAR, check_table, suggestion
@@ -19,15 +20,16 @@ NO_CATEGORY = "(none)"
 MAX_PROMPT_BYTES = MEGABYTE
 
 
-def read_folder(folder: Path, base: VersionSpec | None, defaults: Mapping[str, str] | None = None) -> VersionSpec:
-    """Models and absent hyperparameters come from `base`; absent templates from the pipeline's `defaults`."""
+def read_folder(folder: Path, base: VersionSpec | None, pipeline: Pipeline | None = None) -> VersionSpec:
+    """Models and absent hyperparameters come from `base`; absent templates and all bounds from `pipeline`."""
     if not folder.is_dir():
         raise InputError(f"{folder} is not a folder.")
     old = base or VersionSpec({})
     templates = _texts(folder, old.templates)
     if not templates:
         raise InputError(f"{folder} has no prompts: each is a file whose name ends in .md.")
-    templates = {**(defaults or {}), **templates}
+    if pipeline:
+        templates = default_version(pipeline).templates | templates
     if loose := _texts(folder / "guidance", {}):
         raise InputError(f"{folder}/guidance/{min(loose)}.md has no category. Put it in guidance/CATEGORY/.")
     guidance = {}
@@ -38,7 +40,16 @@ def read_folder(folder: Path, base: VersionSpec | None, defaults: Mapping[str, s
             raise InputError(f"{place / name}.md is guidance for no template. {suggestion(name, templates)}")
         if texts:
             guidance[category] = texts
-    return VersionSpec(templates, guidance, _hyperparameters(folder / HYPERPARAMETERS, base), dict(old.models))
+    knobs = dict(pipeline.knobs) if pipeline else {}
+    for name, value in old.hyperparameters.items():
+        knobs[name] = replace(knobs.get(name, Knob(value, "")), default=value)
+    hyperparameters = _hyperparameters(folder / HYPERPARAMETERS, knobs if base or pipeline else None)
+    return VersionSpec(templates, guidance, hyperparameters, dict(old.models))
+
+
+def default_version(pipeline: Pipeline) -> VersionSpec:
+    templates = {name: tidy(text) for name, text in pipeline.default_templates.items()}
+    return VersionSpec(templates, hyperparameters=knob_values(pipeline.knobs, {}))
 
 
 def as_files(version: VersionSpec) -> dict[str, str]:
@@ -93,11 +104,11 @@ def _texts(folder: Path, old: Mapping[str, str]) -> dict[str, str]:
     return texts
 
 
-def _hyperparameters(path: Path, base: VersionSpec | None) -> dict[str, Hyperparameter]:
+def _hyperparameters(path: Path, knobs: Mapping[str, Knob] | None) -> dict[str, Hyperparameter]:
     given = read_toml(path, str(path)) if path.exists() else {}
     with located(str(path)):
-        if base:
-            return knob_values({name: Knob(value, "") for name, value in base.hyperparameters.items()}, given)
+        if knobs is not None:
+            return knob_values(knobs, given)
         check_table(given, dict.fromkeys(given, SCALAR))
         return given
 

@@ -34,7 +34,7 @@ def find_header(lines: Sequence[str], name: str) -> Header:
     if header.rival is not None:
         raise InputError(
             f"{name}, line {header.rival + 1}: either this line or line {header.index + 1} could be the header. "
-            "Make the header the first line, with the cases right below it."
+            "Make the header the first line, with the cases right below it, or give it an id column."
         )
     return header
 
@@ -62,7 +62,9 @@ def _wide_header(separator: str, sample: Sample) -> Header | None:
     position = next((position for position in wide if MEANINGFUL_COLUMNS.intersection(names[position])), first)
     rival = None
     if position > first:
-        is_set_apart = sample[position][0] > sample[position - 1][0] + 1 and "expected" in names[position]
+        above, cells_above = sample[position - 1]
+        follows_a_gap = sample[position][0] > above + 1 + "".join(cells_above).count("\n")
+        is_set_apart = follows_a_gap and position == wide[1] and "expected" in names[position]
         if not is_set_apart and len(names[position]) <= max(map(len, names[:position])):
             # No title is as wide as its table, so this may be a case with a value such as "id".
             rival = sample[position][0] if "expected" in names[position] else None

@@ -20,7 +20,7 @@ from experiments.pipelines.command.process import MAX_OUTPUT_BYTES, Ended, run_p
 from experiments.pipelines.command.program import Program
 from experiments.pipelines.command.report import last_line, last_object, read_report, spending
 from experiments.pipelines.command.secrets import redact
-from experiments.pipelines.knobs import declared_knobs
+from experiments.pipelines.knobs import declared_knobs, knob_values
 from experiments.pipelines.prompts import VersionSpec
 from experiments.pipelines.source import source_digest
 from experiments.problems.problem import ProblemSpec, SetKind
@@ -57,10 +57,11 @@ class CommandPipeline:
         self.own_placeholders = sorted(map(column_key, settings.get("own_placeholders", ())))
         self.metrics = {name: Metric(**metric) for name, metric in settings.get("metrics", {}).items()}
         self.knobs = declared_knobs(settings.get("hyperparameters", {}))
+        self.defaults = knob_values(self.knobs, {})  # For versions that are older than a knob.
 
     def identity(self) -> str:
         ours = source_digest(Path(__file__).parent, Path(columns.__file__))
-        return digest([ours, self.program.digest(), float(self.timeout), self.own_placeholders])
+        return digest([ours, self.program.digest(), float(self.timeout), self.own_placeholders, self.defaults])
 
     def check(self, version: VersionSpec, problems: Sequence[ProblemSpec]) -> None:
         folder, (name, *arguments) = self.program.folder, self.program.command
@@ -117,7 +118,7 @@ class CommandPipeline:
             "problem": dict(trial.problem.data),
             "seed": trial.seed,
             "prompts": {name: fill(text, values) for name, text in trial.setup.templates.items()},
-            "hyperparameters": dict(trial.setup.hyperparameters),
+            "hyperparameters": {**self.defaults, **trial.setup.hyperparameters},
             "trial": trial.id,
             "category": trial.problem.category,
         }

@@ -1,6 +1,7 @@
 """Run the user's program so that nothing it starts outlives the trial, or us."""
 
 import asyncio
+import errno
 import os
 import signal
 import subprocess
@@ -11,6 +12,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import psutil
+
+from experiments.providers.base import Outage
 
 KEPT_BYTES = 1_000_000
 MAX_OUTPUT_BYTES = 200_000_000
@@ -49,6 +52,15 @@ class _Output(asyncio.SubprocessProtocol):
 
 
 async def run_program(command: Sequence[str], folder: Path, stdin: bytes, timeout: float) -> Ended:
+    try:
+        return await _run_guarded(command, folder, stdin, timeout)
+    except OSError as error:
+        if error.errno not in (errno.EAGAIN, errno.EMFILE, errno.ENFILE, errno.ENOMEM):
+            raise
+        raise Outage("overload", f"The command can't start: {error.strerror}. Try a lower concurrency.") from error
+
+
+async def _run_guarded(command: Sequence[str], folder: Path, stdin: bytes, timeout: float) -> Ended:
     environment = os.environ | {"KIBITZER_PYTHON": sys.executable}
     with subprocess.Popen(GUARD, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL, process_group=0) as guard:
         transport, output = await asyncio.get_running_loop().subprocess_exec(

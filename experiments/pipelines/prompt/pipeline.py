@@ -49,7 +49,8 @@ class PromptPipeline:
         self.calls_per_trial = float(len(self.roles))
         given = settings.get("hyperparameters", {})
         values = knob_values(KNOBS, given)
-        self.knobs = {name: replace(KNOBS[name], default=values[name]) for name in given}
+        self.defaults = {name: values[name] for name in given}  # For versions that are older than a knob.
+        self.knobs = {name: replace(KNOBS[name], default=value) for name, value in self.defaults.items()}
 
     @property
     def rules(self) -> str:
@@ -60,13 +61,15 @@ class PromptPipeline:
         )
 
     def identity(self) -> str:
-        return digest([source_digest(Path(__file__).parent, Path(columns.__file__)), self.check_name, self.rubric])
+        ours = source_digest(Path(__file__).parent, Path(columns.__file__))
+        return digest([ours, self.check_name, self.rubric, self.defaults])
 
     def check(self, version: VersionSpec, problems: Sequence[ProblemSpec]) -> None:
         for name in sorted(version.templates.keys() - {"user", "system"}):
             raise InputError(f"{name}.md would never be used: the prompt pipeline reads user.md and system.md.")
         if not version.templates.get("user", "").strip():
             raise InputError("The prompt pipeline needs a user.md that isn't empty.")
+        knob_values(KNOBS, version.hyperparameters)
         check_placeholders(version, problems)
         check_columns("The rubric", self.rubric, problems, exempt=["expected"])
         if len(problems) > 1 and not any(map(placeholders, version.templates.values())):
@@ -95,7 +98,7 @@ class PromptPipeline:
         system, user = (fill(trial.setup.templates.get(name, "").rstrip(), values) for name in ("system", "user"))
         trace = trial.trace
         trace.update(check=self.check_name, system=system, user=user, expected=expected)
-        options: dict[str, Any] = {name: value for name, value in trial.setup.hyperparameters.items() if name in KNOBS}
+        options: dict[str, Any] = {**self.defaults, **trial.setup.hyperparameters}
         reply = await trial.ask("answer", Request("answerer", system, user, readings=(expected,), **options))
         trace.update(answer=reply.text, finish=reply.finish)
         if self.direct:

@@ -1,10 +1,12 @@
 from dataclasses import replace
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from experiments.errors import InputError
+from experiments.pipelines.base import Knob
 from experiments.pipelines.folder import as_files, read_folder, write_folder
 from experiments.pipelines.prompts import VersionSpec
 
@@ -42,12 +44,16 @@ def test_a_line_appended_to_a_written_file_is_a_line_of_its_own(tmp_path):
     assert read_folder(tmp_path, VERSION).templates["system"] == "Be brief.\nBe kind."
 
 
-def test_what_is_absent_comes_from_the_base_or_the_defaults(tmp_path):
+def test_what_is_absent_comes_from_the_base_or_the_pipeline(tmp_path):
     (tmp_path / "user.md").write_text("New")
     (tmp_path / "hyperparameters.toml").write_text("heat = 1")
-    assert read_folder(tmp_path, VERSION, {"rule": "Usual"}) == VersionSpec(
-        {"user": "New", "rule": "Usual"}, {}, {"rounds": 3, "heat": 1.0}, VERSION.models
+    pipeline = SimpleNamespace(default_templates={"rule": "Usual"}, knobs={"rounds": Knob(9, ""), "new": Knob(1, "")})
+    assert read_folder(tmp_path, VERSION, pipeline) == VersionSpec(
+        {"user": "New", "rule": "Usual"}, {}, {"rounds": 3, "heat": 1.0, "new": 1}, VERSION.models
     )
+    pipeline.knobs["heat"] = Knob(0.0, "", high=0.9)
+    with pytest.raises(InputError, match="at most"):
+        read_folder(tmp_path, VERSION, pipeline)
 
 
 @pytest.mark.parametrize(

@@ -97,6 +97,7 @@ def test_no_case_is_taken_for_a_header_or_a_title(read, content, expected):
         ("a.csv", "q,split\n1,dev\n", "line 2: the split is 'dev'"),
         ("a.csv", "q,expected\n,1\n", "line 2: this row has neither"),
         ("a.csv", "id,q\n\x1b[2J,1\n", "line 2: .*control character"),
+        ("a.csv", 'log,label\n"a\nb",odd\nc,expected\nd,odd', "line 4: either this line or line 1"),
         ("a.csv", "By,Kim\nq,expected\n1,2\n", "line 2: either this line or line 1"),
         ("a.csv", "Title\n\nquestion\nWhy?\n", "line 3: either this line or line 1"),
         ("a.csv", "q,a\n1,café\n".encode("cp1252"), "line 2: this is not UTF-8"),

@@ -1,4 +1,5 @@
 import asyncio
+import errno
 import json
 import subprocess
 import sys
@@ -95,6 +96,15 @@ def test_status_75_is_an_outage(tmp_path):
     with pytest.raises(Outage, match=r"^quota spent$") as caught:
         run(tmp_path, "echo starting >&2; echo quota spent >&2; exit 75")
     assert caught.value.kind == "quota"
+
+
+def test_a_machine_out_of_processes_is_an_outage(tmp_path, monkeypatch):
+    def refuse(*args, **options):
+        raise OSError(errno.EAGAIN, "Resource temporarily unavailable")
+
+    monkeypatch.setattr(subprocess, "Popen", refuse)
+    with pytest.raises(Outage, match="lower concurrency"):
+        run(tmp_path, DONE)
 
 
 def test_secrets_are_not_stored(tmp_path, monkeypatch):

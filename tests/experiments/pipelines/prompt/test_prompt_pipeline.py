@@ -109,6 +109,7 @@ def test_the_check_and_the_rubric_are_part_of_the_identity():
         ("exact", {"user": "{{question}}", "sytem": ""}, case(), "sytem.md would never be used"),
         ("exact", {"system": "{{question}}"}, case(), "needs a user.md"),
         ("exact", {"user": "{question}"}, case(), "no placeholder"),
+        ("exact", {"user": "{{question}} {{Price ($)}}"}, case(**{"price ($)": "1"}), "would not be filled"),
         ("contains", {"user": "{{question}}"}, case(" "), "an empty `expected`"),
         ("number", {"user": "{{question}}"}, case("1,234"), "could be 1234 or 1.234"),
         ("number", {"user": "{{question}}"}, case("1 or 2"), "not one number"),
