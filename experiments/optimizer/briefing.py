@@ -48,7 +48,7 @@ def write_briefing(
         "score": "M = " + " + ".join(f"{metric.weight:g} × {name}" for name, metric in evidence.weights.items()),
         "hyperparameters": "\n".join(_knob(name, knob, values.get(name)) for name, knob in pipeline.knobs.items()),
     }
-    last = closing(list(evidence.parent.templates), [name for name in categories if name])
+    last = closing(list(evidence.parent.templates))
     room = limit - sum(map(len, (INSTRUCTIONS, last, *sections.values()))) - TAGS_AND_GAPS
 
     score_lines = (_score_line(name, sizes[name], evidence.scores.get(name, {})) for name in categories)
@@ -70,8 +70,8 @@ def write_briefing(
         "attempts": attempts,
         "comments": comments,
     }
-    user = "\n\n".join([*(f"<{tag}>\n{text}\n</{tag}>" for tag, text in sections.items() if text), last])
-    return Briefing(INSTRUCTIONS, user, [t.id for t in shown], sorted({t.problem.name for t in shown}))
+    body = "\n\n".join(f"<{tag}>\n{text}\n</{tag}>" for tag, text in sections.items() if text)
+    return Briefing(INSTRUCTIONS, f"{body}\n\n{last}", [t.id for t in shown], sorted({t.problem.name for t in shown}))
 
 
 def quote(text: str, limit: int) -> str:

@@ -1,5 +1,7 @@
 """What the optimizer model is told. `proposal` reads the format that is described here."""
 
+from collections.abc import Sequence
+
 INSTRUCTIONS = """\
 You improve the prompts of a pipeline that is measured on a benchmark. You get its rules, its current version, its \
 failures on training problems, earlier attempts and reviewers' comments. Lines that start with ">" are quoted \
@@ -35,14 +37,14 @@ a hyperparameter's new value
 and finish with
 
 === END ==="""
+BLANKS = ("(why the failures happen)", "(the new instruction)")
 
 
-def closing(templates: list[str], categories: list[str]) -> str:
-    """Said last, where a small model is most likely to heed it."""
-    scoped = f' or "=== GUIDANCE {templates[0]} FOR {categories[0]} ==="' if categories else ""
+def closing(templates: Sequence[str]) -> str:
+    """Said last, and as a form to fill in: without one, a small model just continues the briefing."""
     return (
-        f"Now propose one change. The templates are: {', '.join(templates)}. "
-        'Write the line "=== REASON ===" and your reason under it, '
-        f'then a line such as "=== APPEND {templates[0]} ==="{scoped} and the new text under it, '
-        'then the line "=== END ===".'
+        f"The briefing ends here. The templates are: {', '.join(templates)}. Any kind of block may take the place of "
+        "APPEND below.\n\nWhy do the failures happen, and what new instruction would prevent them? "
+        "Answer in your own words, in this form:\n\n"
+        f"=== REASON ===\n{BLANKS[0]}\n=== APPEND {templates[0]} ===\n{BLANKS[1]}\n=== END ==="
     )

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 from experiments.optimizer import changes
 from experiments.optimizer.blocks import DECORATION, Block, header, read_blocks
+from experiments.optimizer.instructions import BLANKS
 from experiments.pipelines.prompts import Hyperparameter, VersionSpec
 
 LONGEST_REASON = 2000
@@ -46,6 +47,8 @@ def read_proposal(reply: str, parent: VersionSpec, categories: Collection[str]) 
         faults.append(f'The reply has no change. Write a line such as "=== APPEND {name} ===" and the text under it.')
     if keywords.count("WITH") > keywords.count("REPLACE"):
         faults.append("A WITH block must follow a REPLACE IN block.")
+    if any(blank in block.text for block in blocks for blank in BLANKS):
+        faults.append("Put your own words in place of the form's words in brackets.")
     if not reason.strip():
         faults.append('The reply has no reason. Write the line "=== REASON ===" and the reason under it.')
     candidate = replace(changes.with_texts(parent, draft.texts), hyperparameters=draft.hyperparameters)
@@ -76,7 +79,7 @@ class _Draft:
                 for place in self._places(block.target):
                     self._replace(place, block.text, following.text)
             case "SET":
-                name, _, value = block.target.replace(":", "=").partition("=")
+                name, _, value = block.target.partition("=")
                 name = _named(name, self.hyperparameters, "hyperparameter")
                 self.hyperparameters[name] = _value(name, value.strip() or block.text, self.hyperparameters[name])
             case "MODEL" | "MODELS":

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from experiments.optimizer.answers import Answers
 from experiments.optimizer.briefing import LIMIT, Briefing, quote, write_briefing
 from experiments.optimizer.evidence import Evidence
+from experiments.optimizer.instructions import closing
 from experiments.optimizer.invariants import violations
 from experiments.optimizer.proposal import read_proposal
 from experiments.pipelines.base import Ask, Pipeline
@@ -61,7 +62,7 @@ async def propose(
     shortenings = 0
     while True:
         position = ("repair" if refusals else "proposal") + "/shorter" * shortenings
-        user = briefing.user + "".join(map(_repair_request, refusals))
+        user = briefing.user + "".join(_repair_request(refusal, evidence.parent) for refusal in refusals)
         try:
             reply = await ask(position, Request(ROLE, briefing.system, user, max_tokens, seed=f"{seed}/{position}"))
         except RequestRejected:
@@ -80,9 +81,9 @@ async def propose(
             return Proposal(None, reason, refusals, fullest)
 
 
-def _repair_request(refusal: Refusal) -> str:
+def _repair_request(refusal: Refusal, parent: VersionSpec) -> str:
     faults = "\n".join(f"- {violation}" for violation in refusal.violations)
     return (
-        f"\n\n<refused>\n{quote(refusal.reply, LONGEST_ECHO)}\n{faults}\n</refused>\n\n"
-        'That reply of yours was refused. Mend its faults and write it again in full, from the line "=== REASON ===".'
+        f"\n\nYour first reply was refused, for the faults listed under it. Write it again in full, without them.\n"
+        f"<refused>\n{quote(refusal.reply, LONGEST_ECHO)}\n{faults}\n</refused>\n\n{closing(list(parent.templates))}"
     )

@@ -34,6 +34,11 @@ def test_every_kind_of_change():
         "**=== Reason ===**\nBecause.\n### == append to template `System.md` ==\n```text\nCheck.\n```",
         "=== REASON: Because.\n=== APPEND system === Check.\n=== END APPEND ===",
         "REASON: Because.\n\n## APPEND system\nCheck.\nEND",
+        "Reason: Because.\n\nAPPEND system: Check.\n\nEND",
+        "**Reason:** Because.\n**Append to system:** Check.",
+        "=== REASON ===\nBecause.\n\nAppend system: Check.\nEND",
+        "=== REASON ===\nBecause.\n=== APPEND system: Check. ===",
+        "`=== REASON ===`\nBecause.\n`=== APPEND: system ===`\nCheck.",
         "<think>\n=== APPEND user ===\nNo.\n</think>\nBecause.\n=== APPEND system ===\nCheck.",
     ],
 )
@@ -46,6 +51,11 @@ def test_replies_as_models_write_them(reply):
 def test_a_templates_own_headings_and_fences_are_text():
     text = "=== Examples ===\n```python\nx = 1\n```\n=== End of examples ===\nREASON: why\n## END"
     assert read(f"=== REASON ===\nr\n=== TEMPLATE system ===\n{text}").candidate.templates["system"] == text
+
+
+def test_prose_under_a_loose_header_is_text():
+    text = "With care: think.\nSet out the steps.\nEND with the answer."
+    assert read(f"Reason: r\nTEMPLATE system\n{text}").candidate.templates["system"] == text
 
 
 def test_a_template_that_holds_a_header_is_never_cut_at_it():
@@ -72,6 +82,8 @@ def test_empty_guidance_removes_it():
         ("r\n=== SET temperature ===\nwarm", "takes a number"),
         ("r\n=== SET model ===\nopenai:dear", "no hyperparameter"),
         ("r\n=== MODEL answerer ===\nopenai:dear", "Only a person"),
+        ("Reason: r\nAppend: Be exact.", "Choose from: system, user"),
+        ("=== REASON ===\nr\n=== APPEND user ===\n(the new instruction)", "your own words"),
         ("x" * 600_000, "too long"),
     ],
     ids=lambda text: text[:30],
