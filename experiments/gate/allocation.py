@@ -4,23 +4,30 @@ import math
 
 import numpy as np
 
-from experiments.gate.ledger import TINY, Ledger
-from experiments.gate.score import Counts, Floats, Mask
+from experiments.gate.ledger import Ledger
+from experiments.gate.score import TINY, Counts, Floats, Mask
 from experiments.gate.table import Moments
 
+FEW = 6  # so few touched problems all race: leaving one out would save little
 SPARE_TRIALS = 32  # a round gives each problem one seed, and shares these among the noisy ones
+
+
+def room(ledger: Ledger, seen: Moments) -> Floats:
+    """What each problem's M lacks: of full marks on quality, and of the cheapest problem on costs."""
+    terms = seen.mean[:, 1:] * ledger.terms
+    best = np.where(ledger.terms > 0, ledger.terms * ledger.ranges[1], terms[ledger.touched].max(axis=0))
+    lacking: Floats = (best - terms).sum(axis=1)
+    return lacking
 
 
 def race_set(ledger: Ledger) -> Mask:
     """The touched problems with room to gain, going by the pilot. The others can only lose."""
-    pilot, rows = ledger.pilot, ledger.touched
+    rows = ledger.touched
     if not ledger.races:
         return np.zeros_like(rows)
-    terms = pilot.mean[:, 1 : 1 + len(ledger.terms)] * ledger.terms
-    best = np.where(ledger.terms > 0, ledger.terms * ledger.ranges[1], terms[rows].max(axis=0))
-    noise = math.sqrt(pilot.variance[rows, 0].mean())
-    room: Mask = (best - terms).sum(axis=1) > noise / 2 + TINY
-    return rows & room
+    if rows.sum() <= FEW:
+        return rows
+    return rows & (room(ledger, ledger.pilot) > math.sqrt(ledger.pilot.variance[rows, 0].mean()) / 2 + TINY)
 
 
 def spread(seen: Moments, rows: Mask, raced: Mask) -> Floats:

@@ -5,8 +5,8 @@ from functools import lru_cache
 
 import numpy as np
 
-from experiments.gate.ledger import TINY, Ledger
-from experiments.gate.score import Floats, Mask
+from experiments.gate.ledger import Ledger
+from experiments.gate.score import TINY, Floats, Mask
 from experiments.gate.table import Moments
 
 LOOKS = (2, 4, 8, 16, 32)  # seeds a side
@@ -14,16 +14,21 @@ RELIABLE = 0.8  # of the metric's range
 STEADY = 0.1  # a standard deviation this small is reliable at any level
 
 
-def look_for_breaks(ledger: Ledger, closely: bool) -> Mask:
+def look_for_breaks(ledger: Ledger, passing: bool) -> Mask:
     """Which problem is broken on which metric, after more seeds for the suspects.
 
-    Unless we look `closely`, only a glaring fall is worth more seeds.
+    A glaring fall always earns more seeds, and a slighter one when the candidate would otherwise pass. At a fixed
+    number of seeds, only a glaring fall in a passing candidate does.
     """
     broken = np.zeros((len(ledger.touched), len(ledger.terms)), dtype=bool)
-    fixed = ledger.policy.seeds
-    for seeds in [fixed] if fixed else LOOKS:
-        suspects = _suspects(ledger, closely) & ~broken.any(axis=1, keepdims=True)
-        rows = suspects.any(axis=1)
+    fixed = ledger.policy.seeds or 0
+    if fixed:
+        broken = _shown(ledger, ledger.touched, fixed)
+        if not passing:
+            return broken
+    for seeds in (seeds for seeds in LOOKS if seeds > fixed):
+        suspects = _suspects(ledger, closely=passing and not fixed and not ledger.large)
+        rows = (suspects.sum(axis=1) > 0) & (broken.sum(axis=1) == 0)
         if not rows.any():
             break
         ledger.need(seeds * rows, seeds * rows)
@@ -74,18 +79,19 @@ def _shown(ledger: Ledger, rows: Mask, seeds: int) -> Mask:
     # Part marks are rounded against the break.
     counts = zip(np.floor(passes[0] + TINY).tolist(), np.ceil(passes[1] - TINY).tolist(), strict=True)
     chances = np.array([_fisher(seeds, int(first), int(second)) for first, second in counts])
-    fell[problems, metrics] = chances * _tests(ledger)[problems] <= ledger.policy.alpha
+    fell[problems, metrics] = chances * _tests(ledger, seeds)[problems] <= ledger.policy.alpha
     return fell
 
 
-def _tests(ledger: Ledger) -> Floats:
+def _tests(ledger: Ledger, seeds: int) -> Floats:
     """How many tests share alpha. Critical problems share it only with each other."""
     possible = ledger.touched[:, None] & (ledger.terms > 0)
-    if ledger.policy.seeds:
-        # With a single look, a metric that never varied is no test at all (Tarone).
+    looks = len(LOOKS) - 1  # two seeds can never reach the bar
+    if seeds == ledger.policy.seeds:
+        # At a single look, a metric that never varied is no test at all (Tarone).
         possible &= (ledger.seen("baseline") + ledger.seen("candidate")).squares[:, 1:] > 0
-    looks = 1 if ledger.policy.seeds else sum(seeds > 4 for seeds in LOOKS)  # fewer seeds can never reach the bar
-    return np.where(ledger.critical, possible[ledger.critical].sum(), possible.sum()) * float(looks)
+        looks = 1
+    return np.where(ledger.critical, float(looks * possible[ledger.critical].sum()), float(looks * possible.sum()))
 
 
 @lru_cache(maxsize=4096)

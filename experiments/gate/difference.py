@@ -4,8 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from experiments.gate.ledger import TINY
-from experiments.gate.score import Floats, Mask
+from experiments.gate.score import TINY, Floats, Mask
 from experiments.gate.student import quantile
 from experiments.gate.table import Moments
 

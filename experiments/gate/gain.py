@@ -6,17 +6,17 @@ from itertools import accumulate
 
 import numpy as np
 
-from experiments.gate.allocation import race_set, spread, stage_seeds
-from experiments.gate.difference import Difference, lower_bound, reach, trial_variances
-from experiments.gate.ledger import TINY, Ledger
-from experiments.gate.permutation import Stage, crossed
-from experiments.gate.score import Counts, Floats, Mask
-from experiments.gate.student import normal_quantile
+from experiments.gate.allocation import race_set, room, spread, stage_seeds
+from experiments.gate.difference import lower_bound, reach
+from experiments.gate.ledger import Ledger
+from experiments.gate.permutation import Stage, crossed, normal_bars
+from experiments.gate.score import TINY, Counts, Floats, Mask
 
 # The share of the first stage's candidate seeds, and the z below which the candidate is dropped. Dropping can only
 # make `better` rarer, so these trade cost against power and have no part in the 5%.
-RACE = ((0.25, -0.1), (0.5, 0.4), (1.0, 0.9))
-FUTILE_Z = (0.4, 1.7)  # with none and with all of the rounds run
+RACE = ((0.25, 0.2), (0.5, 0.85), (1.0, 1.4), (1.5, 1.8))
+PROMISING_Z = 2.5  # ends the race early
+FUTILE_Z = (-0.6, 1.8)  # with none and with all of the rounds run
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ def schedule(ledger: Ledger) -> tuple[int, ...]:
         return (1,)
     if ledger.policy.require == "no-worse":
         return (1, 1, 2, 4) if ledger.large else (2, 2, 4, 8, 16)
-    return (1, 1, 2) if ledger.large else (2, 1, 1, 2)
+    return (1, 1, 2) if ledger.large else (2, 1, 1, 1, 2)
 
 
 def survives_race(ledger: Ledger) -> bool:
@@ -41,11 +41,22 @@ def survives_race(ledger: Ledger) -> bool:
         return True
     seeds = raced * stage_seeds(spread(ledger.pilot, ledger.touched, raced), ledger.touched, schedule(ledger)[0])
     for part, futile in RACE:
-        ledger.need(seeds, np.maximum(np.ceil(part * seeds).astype(np.int64), 2 * raced))
+        ledger.need(
+            np.ceil(RACE[-1][0] * seeds).astype(np.int64), np.maximum(np.ceil(part * seeds).astype(np.int64), 2 * raced)
+        )
         before, after = ledger.seen("baseline"), ledger.seen("candidate")
         within = (before.squares + after.squares)[raced, 0] / (before.freedom + after.freedom)[raced, 0]
-        noise = np.sqrt((within * (1 / before.n[raced, 0] + 1 / after.n[raced, 0])).sum())
-        if (after.mean - before.mean)[raced, 0].sum() <= futile * noise + TINY:
+        changes = (after.mean - before.mean)[raced, 0]
+        variances = within * (1 / before.n[raced, 0] + 1 / after.n[raced, 0])
+        if changes.sum() > PROMISING_Z * np.sqrt(variances.sum()) + TINY:
+            break
+        if within.max() < TINY**2:
+            # Where nothing varies, one seed of the other problems tells all there is to know about them.
+            ledger.need(1 * ledger.touched, 1 * ledger.touched)
+            return ledger.difference().total()[0] > TINY
+        # A gain shows first where there is much room and little noise.
+        telling = room(ledger, ledger.pilot + before + after)[raced] / (within + within.mean())
+        if telling @ changes <= futile * np.sqrt(telling**2 @ variances):
             return False
     return True
 
@@ -61,7 +72,7 @@ def looks(ledger: Ledger) -> Iterator[Look]:
     plan = schedule(ledger)
     stages: list[Stage] = []
     done = np.zeros(len(rows), dtype=np.int64)
-    pooled, leverage = ledger.pilot, np.zeros(len(rows))
+    pooled = ledger.pilot
     heaviest = 0.0
     for rounds, so_far in zip(plan, accumulate(plan), strict=True):
         seeds = policy.seeds * rows if policy.seeds else stage_seeds(spread(pooled, rows, raced), rows, rounds)
@@ -69,27 +80,22 @@ def looks(ledger: Ledger) -> Iterator[Look]:
         progress = so_far / sum(plan)
         stages.append(Stage(rounds, policy.alpha * progress, _blocks(ledger, rows, done, seeds)))
         done = done + seeds
-        before, after = baseline.moments(done), candidate.moments(done)
-        pooled = ledger.pilot + before + after
-        leverage[rows] += rounds**2 / seeds[rows]
-        heaviest = max(heaviest, rounds / seeds[rows].min())
+        pooled = ledger.pilot + baseline.moments(done) + candidate.moments(done)
+        heaviest = max(heaviest, rounds / int(seeds[rows].min()))
 
         change = sum(stage.rounds * stage.change for stage in stages) / so_far
-        variance = float(np.add(*trial_variances(before, after))[:, 0] @ leverage) / so_far**2
+        variance = sum(stage.rounds**2 * stage.variance for stage in stages) / so_far**2
         failure = ledger.failure_size(last_look=progress == 1) * heaviest / so_far
         noise = float(np.sqrt(variance))
         margin = policy.margin * len(rows)
-        each_look = normal_quantile(policy.alpha / len(plan))
-        gain = (
-            lower_bound(change, variance, failure, normal_quantile(stages[-1].alpha_spent)) > TINY
-            and _interval_is_above_zero(ledger)
-            and crossed(stages)
-        )
+        each_look = float(normal_bars(plan, policy.alpha)[len(stages) - 1])
+        bound = lower_bound(change, variance, failure, each_look)
+        gain = bound > TINY and _interval_is_above_zero(ledger) and crossed(stages)
         if policy.require == "no-worse":
             hopeless = change < -margin and change + each_look * noise < 0
         else:
             hopeless = change <= float(np.interp(progress, (0, 1), FUTILE_Z)) * noise + TINY
-        yield Look(gain, gain or lower_bound(change, variance, failure, each_look) >= -margin - TINY, hopeless)
+        yield Look(gain, gain or bound >= -margin - TINY, hopeless)
 
 
 def _blocks(ledger: Ledger, rows: Mask, done: Counts, seeds: Counts) -> list[Floats]:
@@ -102,5 +108,5 @@ def _blocks(ledger: Ledger, rows: Mask, done: Counts, seeds: Counts) -> list[Flo
 
 def _interval_is_above_zero(ledger: Ledger) -> bool:
     """A reviewer should never see `better` beside an interval that holds zero."""
-    difference = Difference.of(ledger.seen("baseline"), ledger.seen("candidate"), ledger.touched)
+    difference = ledger.difference()
     return bool(difference.total()[0] > reach(difference.variance.sum(axis=0), difference.doubt.sum(axis=0))[0])

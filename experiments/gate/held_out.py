@@ -6,12 +6,12 @@ import numpy as np
 
 from experiments.gate.allocation import share, spread
 from experiments.gate.difference import Difference, lower_bound
-from experiments.gate.ledger import TINY, Ledger
-from experiments.gate.score import Mask
+from experiments.gate.ledger import Ledger
+from experiments.gate.score import TINY, Counts, Floats, Mask
 from experiments.gate.table import Moments
 
-LOOKS = (48, 96, 160, 256)  # trials a side, over the held-out problems that differ
-PASS_Z = 1.0
+LOOKS = (64, 112, 176, 256)  # trials a side, over the held-out problems that differ
+PASS_Z = 1.7  # stopping early takes this much evidence, to pass or to fail
 FAIL_Z = 2.0
 
 
@@ -28,9 +28,10 @@ class Contest:
         baseline = seen("baseline")
         return seen("live").where(self.from_live, baseline), seen("candidate").where(self.ledger.touched, baseline)
 
-    def need(self, seeds: np.ndarray) -> None:
+    def by_side(self, seeds: Counts) -> tuple[Counts, Counts, Counts]:
+        """On an untouched problem, the parent's trials are the candidate's too."""
         touched = self.ledger.touched
-        self.ledger.need(seeds * (~self.from_live | ~touched), seeds * touched, seeds * self.from_live)
+        return seeds * (~self.from_live | ~touched), seeds * touched, seeds * self.from_live
 
     @property
     def allowance(self) -> float:
@@ -47,14 +48,19 @@ class Contest:
         change, variance = Difference.of(before, after, self.rows).total()
         if change < -self.allowance:
             return bool(change + FAIL_Z * np.sqrt(variance) < -self.allowance / 2)
-        failure = self.ledger.failure_size(last_look=False) / after.n[self.rows, 0].min()
+        failure = self.ledger.failure_size(last_look=False) / float(after.n[self.rows, 0].min())
         return lower_bound(change, variance, failure, PASS_Z) >= -2 * self.allowance
+
+    def seeds(self, spreads: Floats, trials: int) -> Counts:
+        if self.ledger.policy.seeds:
+            return self.ledger.policy.seeds * self.rows
+        # Most are shared evenly: a problem that was quiet before is where a fall would be news.
+        return share(spreads, self.rows, trials, max(1, round(0.7 * trials / self.rows.sum())), trials)
 
     def sample(self, trials: int) -> None:
         before, after = self.sides()
         spreads = spread(before + after + self.ledger.pilot, self.rows, np.zeros_like(self.rows))
-        least = max(1, round(0.7 * trials / self.rows.sum()))
-        self.need(share(spreads, self.rows, trials, least, trials))
+        self.ledger.need(*self.by_side(self.seeds(spreads, trials)))
 
 
 def contests(ledger: Ledger) -> dict[str, Contest]:
@@ -70,14 +76,10 @@ def contests(ledger: Ledger) -> dict[str, Contest]:
 def held_out_holds(ledger: Ledger) -> bool:
     """Spends more seeds while it is close. When they run out, the estimate decides."""
     every = contests(ledger).values()
-    if ledger.policy.seeds:
-        for contest in every:
-            contest.need(ledger.policy.seeds * contest.rows)
-    else:
-        for trials in LOOKS:
-            close = [contest for contest in every if not contest.settled()]
-            if not close or any(not contest.within_limit() for contest in every if contest.settled()):
-                break
-            for contest in close:
-                contest.sample(trials)
+    for trials in LOOKS:
+        close = [contest for contest in every if not contest.settled()]
+        if not close or any(not contest.within_limit() for contest in every if contest.settled()):
+            break
+        for contest in close:
+            contest.sample(trials)
     return all(contest.within_limit() for contest in every)

@@ -11,13 +11,13 @@ from functools import cached_property
 
 import numpy as np
 
+from experiments.gate.difference import Difference
 from experiments.gate.evidence import SIDES, Evidence, Policy, Side
 from experiments.gate.score import Counts, Floats, Mask, Weights
 from experiments.gate.table import Arm, Moments, tabulate
 
 CHOOSING_SEEDS = 2
 LARGE = 150  # beyond this many touched problems, one seed each says more than a race would save
-TINY = 1e-9  # rounding error is not a difference
 
 
 class Waiting(Exception):
@@ -79,6 +79,9 @@ class Ledger:
 
     def seen(self, side: Side) -> Moments:
         return self.arms[side].moments(self.used[side])
+
+    def difference(self) -> Difference:
+        return Difference.of(self.seen("baseline"), self.seen("candidate"), self.touched)
 
     def excusing(self, *sides: Side) -> "Ledger | None":
         """The same comparison with fresh seeds in place of these sides' isolated crashes, if any was scored."""

@@ -1,59 +1,22 @@
 """The figures behind a verdict."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import replace
 
 import numpy as np
 
-from experiments.gate.difference import INTERVAL_TAIL, Difference, blind_variance, lower_bound, reach
+from experiments.gate.allocation import room
+from experiments.gate.difference import INTERVAL_TAIL, lower_bound
 from experiments.gate.evidence import Evidence
+from experiments.gate.figures import Figures
 from experiments.gate.held_out import contests
-from experiments.gate.ledger import TINY, Ledger
-from experiments.gate.report import Carries, Change, Changes, Group, HeldOut, Report, Row, Tally
+from experiments.gate.ledger import Ledger
+from experiments.gate.report import Carries, Change, HeldOut, Report, Row, Tally
 from experiments.gate.rule import Outcome
-from experiments.gate.score import Counts, Floats, Mask
+from experiments.gate.score import TINY, Floats
 from experiments.gate.sentences import optimizer_sentence, sentence
 from experiments.gate.student import normal_quantile, quantile
 from experiments.gate.table import Moments, unweighted_names
-
-
-@dataclass(frozen=True)
-class Figures:
-    """What groups of problems are averaged from. NaN stands for not measured, and spreads to any group it is in."""
-
-    names: Sequence[str]
-    parts: Floats  # before, after, change, variance and doubt, each by problem and column
-
-    @classmethod
-    def of(cls, names: Sequence[str], before: Moments, after: Moments, differ: Mask) -> "Figures":
-        difference = Difference.of(before, after, differ)
-        first = np.where(before.n > 0, before.mean, np.nan)
-        second = np.where(differ[:, None], np.where(after.n > 0, after.mean, np.nan), first)
-        change = np.where(differ[:, None] & np.isnan(first + second), np.nan, difference.change)
-        return cls(names, np.array([first, second, change, difference.variance, difference.doubt]))
-
-    def groups(self, labels: Counts, count: int) -> list[Group | None]:
-        sums = np.zeros((count, len(self.parts), self.parts.shape[2]))
-        np.add.at(sums, labels, self.parts.transpose(1, 0, 2))
-        sizes = np.bincount(labels, minlength=count)
-        found = self.changes(sums.transpose(1, 0, 2), np.maximum(sizes, 1)[:, None])
-        return [
-            Group(**changes, problems=size) if size and changes["score"]["change"] is not None else None
-            for changes, size in zip(found, sizes.tolist(), strict=True)
-        ]
-
-    def changes(self, sums: Floats, sizes: Counts | int) -> list[Changes]:
-        before, after, change, variance, doubt = sums
-        half = reach(variance, doubt)
-        table = np.stack([before, after, change, change - half, change + half], axis=2) / np.expand_dims(sizes, -1)
-        cells: Any = table.astype(object)
-        cells[~np.isfinite(table)] = None
-        found = []
-        for row in cells.tolist():
-            score, *metrics = [Change(before=b, after=a, change=c, low=lo, high=hi) for b, a, c, lo, hi in row]
-            found.append(Changes(score=score, metrics=dict(zip(self.names, metrics, strict=True))))
-        return found
 
 
 def write_report(evidence: Sequence[Evidence], ledger: Ledger, outcome: Outcome) -> Report:
@@ -61,7 +24,10 @@ def write_report(evidence: Sequence[Evidence], ledger: Ledger, outcome: Outcome)
     # Where nothing is compared, every baseline trial may serve for the level.
     before = shown.seen("baseline").where(ledger.measured, shown.arms["baseline"].moments())
     after = shown.seen("candidate")
-    figures = Figures.of(names, before, after, ledger.touched)
+    low, high = ledger.ranges
+    score_failure = ledger.failure_size(last_look=outcome.verdict != "no-gain")
+    failure = np.array([score_failure, *(ledger.terms > 0) * (high - low) / 2])
+    figures = Figures.of(names, before, after, ledger.touched, np.pad(failure, (0, len(names) - len(low))))
     rows = _rows(evidence, ledger, outcome, figures, before, after)
     categories = sorted({problem.category for problem in evidence})
     index = {name: label for label, name in enumerate(categories)}
@@ -90,8 +56,8 @@ def write_report(evidence: Sequence[Evidence], ledger: Ledger, outcome: Outcome)
         categories=dict(zip(categories, by_category, strict=True)),
         contributions=overall
         and {name: m.weight * (overall["metrics"][name]["change"] or 0) + 0.0 for name, m in ledger.weights.items()},
-        held_out=_held_out(ledger),
-        carries=_carries(figures.parts[2, :, 0]) if overall and ledger.touched.any() else None,
+        held_out=_held_out(ledger, failure),
+        carries=_carries(figures.score_changes) if overall and ledger.touched.any() else None,
         counts={
             side: Tally(finished=len(arm.crashed), crashed=int(arm.crashed.sum())) for side, arm in ledger.given.items()
         },
@@ -115,10 +81,11 @@ def _with_unweighted_metrics(evidence: Sequence[Evidence], ledger: Ledger) -> tu
 def _rows(
     evidence: Sequence[Evidence], ledger: Ledger, outcome: Outcome, figures: Figures, before: Moments, after: Moments
 ) -> list[Row]:
-    change = figures.parts[2, :, 0]
-    bar = normal_quantile(INTERVAL_TAIL) * np.sqrt(blind_variance(before, after)[:, 0]) + TINY
+    found = figures.rows()
+    low, high = np.array([(row["score"]["low"], row["score"]["high"]) for row in found], dtype=float).reshape(-1, 2).T
+    matters = np.abs(figures.score_changes) >= ledger.policy.margin
     statuses = np.select(
-        [~ledger.touched, ~ledger.measured, outcome.broken.any(axis=1), change > bar, change < -bar],
+        [~ledger.touched, ~ledger.measured, outcome.broken.any(axis=1), matters & (low > 0), matters & (high < 0)],
         ["untouched", "unmeasured", "broken", "gained", "lost"],
         "unchanged",
     )
@@ -131,21 +98,20 @@ def _rows(
             status=status,
             baseline_trials=first,
             candidate_trials=second,
-            **changes,
+            score=changes["score"],
+            metrics=changes["metrics"],
         )
-        for problem, status, changes, first, second in zip(
-            evidence, statuses.tolist(), figures.changes(figures.parts, 1), *trials, strict=True
-        )
+        for problem, status, changes, first, second in zip(evidence, statuses.tolist(), found, *trials, strict=True)
     ]
 
 
-def _held_out(ledger: Ledger) -> HeldOut:
+def _held_out(ledger: Ledger, failure: Floats) -> HeldOut:
     changes: dict[str, Change] = {}
     every = {} if ledger.policy.missing else contests(ledger)
     for name, contest in every.items():
         before, after = contest.sides()
         levels = before.where(contest.rows, ledger.arms["baseline"].moments().where(~ledger.touched, after))
-        figures = Figures.of(list(ledger.weights), levels, after, contest.rows)
+        figures = Figures.of(list(ledger.weights), levels, after, contest.rows, failure)
         if group := figures.groups(ledger.held_out.astype(np.int64), 2)[1]:
             changes[name] = group["score"]
     within = all(every[name].within_limit() for name in changes)
@@ -169,10 +135,9 @@ def _missed_gain(ledger: Ledger) -> float:
     """An upper bound on the change. Problems left out of the race could gain no more than they were seen to lack."""
     if not ledger.touched.any():
         return 0.0
-    before, after = ledger.seen("baseline"), ledger.seen("candidate")
-    change, variance = Difference.of(before, after, ledger.measured).total()
-    stroke = ledger.failure_size(last_look=True) / after.n[ledger.measured, 0].min()
+    change, variance = ledger.difference().total()
+    seeds = np.where(ledger.measured, ledger.used["candidate"], ledger.pilot.n[:, 0])[ledger.touched]
+    stroke = ledger.failure_size(last_look=True) / float(seeds.min())
     bound = -lower_bound(-change, variance, stroke, normal_quantile(ledger.policy.alpha))
-    levels = ledger.pilot.mean[ledger.touched & ~ledger.measured, 1:]
-    room = float(((ledger.ranges[1] - levels) * np.maximum(ledger.terms, 0)).sum())
-    return max(0.0, float(bound + room) / len(ledger.touched))
+    unraced = float(room(ledger, ledger.pilot)[ledger.touched & ~ledger.measured].sum())
+    return max(0.0, (bound + unraced) / len(ledger.touched))

@@ -15,6 +15,8 @@ Counts = NDArray[np.int64]
 Mask = NDArray[np.bool_]
 Weights = Mapping[str, Metric]
 
+TINY = 1e-9  # rounding error is not a difference
+
 
 def worst(metric: Metric) -> float:
     return metric.low if metric.is_quality else metric.high
