@@ -7,7 +7,7 @@ from typing import Any
 
 from django.db.models import QuerySet
 
-from experiments.models import Experiment, Iteration, ReviewItem
+from experiments.models import Experiment, Iteration
 
 Figure = dict[str, Any]
 MAX_PATH = 200
@@ -70,7 +70,7 @@ class _Move:
 
     def span(self) -> list[float]:
         low, high = min(self.start, self.low), max(self.start, self.high)
-        margin = max((high - low) * 0.3, 0.005)
+        margin = max((high - low) * 0.3, abs(high) * 0.01) or 0.01
         return [low - margin, high + margin]
 
     def error_bar(self) -> dict[str, Any]:
@@ -82,12 +82,15 @@ def _equal_score(x: _Move, y: _Move, x_weight: float, y_weight: float) -> list[d
     """The line through the parent on which the two metrics cancel, and shading on the side where M is higher."""
     if not (x_weight or y_weight):
         return []
-    reach = 2 * max(x.span()[1] - x.span()[0], y.span()[1] - y.span()[0]) / max(abs(x_weight), abs(y_weight))
-    across, up = x_weight * reach, y_weight * reach
-    xs, ys = [x.start - up, x.start + up], [y.start + across, y.start - across]
-    shaded = _line("Higher M", [*xs, xs[1] + across, xs[0] + across], [*ys, ys[1] + up, ys[0] + up], "--line", "solid")
-    shaded |= {"mode": "none", "fill": "toself", "fillcolor": "--good-wash"}
-    return [shaded, _line("Equal M", xs, ys, "--line-strong", "dash")]
+    # Work in units of the chart's width and height, since the metrics may differ in size by any factor.
+    width, height = (move.span()[1] - move.span()[0] for move in (x, y))
+    largest = max(abs(x_weight * width), abs(y_weight * height))
+    across, up = 2 * x_weight * width / largest, 2 * y_weight * height / largest
+    corners = [(-up, across), (up, -across), (up + across, up - across), (across - up, across + up)]
+    xs, ys = [x.start + width * dx for dx, _ in corners], [y.start + height * dy for _, dy in corners]
+    shaded = _line("Higher M", xs, ys, "--line", "solid")
+    shaded |= {"mode": "none", "legendrank": 2000, "fill": "toself", "fillcolor": "--good-wash"}
+    return [shaded, _line("Equal M", xs[:2], ys[:2], "--line-strong", "dash")]
 
 
 def _measured(experiment: Experiment) -> QuerySet[Iteration]:
@@ -98,16 +101,21 @@ def _measured(experiment: Experiment) -> QuerySet[Iteration]:
 
 
 def score_over_iterations(experiment: Experiment) -> Figure | None:
-    fields = ("id", "number", "measurement__score", "measurement__verdict", "item__state")
+    fields = ("id", "number", "measurement__score", "measurement__verdict", "item__state", "measurement__change")
     rows = list(_measured(experiment).order_by("id").values_list(*fields, "problems_edition", "experiment_edition"))
     if not rows:
         return None
     editions = experiment.problem_set.edition, experiment.edition
-    current = [row for row in rows if row[5:] == editions]
-    approved = [row for row in current if row[4] == ReviewItem.State.APPROVED]
-    data = [_line("Approved", [row[1] for row in approved], [row[2] for row in approved], "--accent", "solid")]
+    current = [row for row in rows if row[6:] == editions]
+    earlier = [row for row in rows if row[6:] != editions]
+    data = []
+    if current:
+        start = current[0][1] - 1, current[0][2] - current[0][5]
+        kept = [start, *(row[1:3] for row in current if row[4] == "approved" or row[3:5] == ("better", "awaiting"))]
+        data.append(_line("Approved or better", [x for x, _ in kept], [y for _, y in kept], "--accent", "solid"))
+        data.append(_points("Start", [start[0]], [start[1]], "circle-open", "--text"))
     groups = [(verdict, [row for row in current if row[3] == verdict], marker) for verdict, marker in MARKERS.items()]
-    groups.append(("earlier problems or weights", [r for r in rows if r[5:] != editions], ("x-thin-open", "--muted")))
+    groups.append(("earlier problems or weights", earlier, ("x-thin-open", "--muted")))
     for name, group, marker in groups:
         points = _points(name.replace("-", " ").capitalize(), [r[1] for r in group], [r[2] for r in group], *marker)
         data.append(points | {"customdata": [f"/iterations/{row[0]}/" for row in group]})
@@ -174,19 +182,24 @@ def _line(name: str, xs: list[Any], ys: list[Any], colour: str, dash: str) -> di
         "line": line,
         "hoverinfo": "skip",
         "showlegend": bool(name),
+        "legendrank": 1500,
     }
 
 
 def _layout(x_title: str, y_title: str) -> dict[str, Any]:
     def axis(title: str) -> dict[str, Any]:
         look = {"gridcolor": "--line", "zeroline": False, "automargin": True, "fixedrange": True, "hoverformat": ".4~g"}
-        return look | {"nticks": 7, "title": {"text": escape(title, quote=False), "standoff": 8}}  # Plotly reads tags.
+        return look | {
+            "nticks": 7,
+            "ticklabelstandoff": 4,
+            "title": {"text": escape(title, quote=False), "standoff": 8},
+        }  # Plotly reads tags.
 
     return {
         "xaxis": axis(x_title),
         "yaxis": axis(y_title),
         "font": {"family": "--font", "color": "--muted", "size": 12},
-        "legend": {"orientation": "h", "x": 0, "y": 1.02, "yanchor": "bottom", "traceorder": "reversed"},
+        "legend": {"orientation": "h", "x": 0, "y": 1.02, "yanchor": "bottom", "traceorder": "normal"},
         "margin": {"l": 56, "r": 20, "t": 36, "b": 44},
         "paper_bgcolor": "--surface",
         "plot_bgcolor": "--surface",

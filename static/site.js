@@ -25,7 +25,13 @@ document.addEventListener("keydown", (event) => {
 
 function inUse(region) {
   const typedIn = [...region.querySelectorAll("input, textarea")].some((field) => field.value !== field.defaultValue);
-  return typedIn || region.contains(document.activeElement) || region.querySelector("details[open]");
+  return typedIn || region.querySelector("details[open], :is(input, textarea, select, button, summary):focus");
+}
+
+function swap(region, fresh) {
+  const focused = region.querySelector("a:focus")?.getAttribute("href");
+  region.replaceWith(fresh);
+  if (focused) fresh.querySelector(`a[href="${CSS.escape(focused)}"]`)?.focus({ preventScroll: true });
 }
 
 // A region with data-live is replaced by its fresh copy. When that copy is no longer live, the work is over.
@@ -38,11 +44,11 @@ async function refresh() {
     for (const region of regions) {
       const fresh = page.getElementById(region.id);
       if (fresh?.hasAttribute("data-live")) {
-        if (!inUse(region) && !region.isEqualNode(fresh)) region.replaceWith(fresh);
+        if (!inUse(region) && !region.isEqualNode(fresh)) swap(region, fresh);
       } else if (!inUse(document.querySelector("main"))) {
         return location.reload();
-      } else if (fresh) {
-        region.replaceWith(fresh);
+      } else if (fresh && !inUse(region)) {
+        swap(region, fresh);
       }
     }
   }

@@ -12,7 +12,7 @@ from django.utils.safestring import SafeString, mark_safe
 
 register = template.Library()
 
-CONTEXT = 3
+CONTEXT = 2
 WORDS = re.compile(r"\n|[^\S\n]+|\w+|.")
 # Matching takes quadratic time at worst. Past this many pairs, a block is shown as replaced whole.
 MAX_PAIRS = 1_000_000

@@ -1,6 +1,6 @@
 """Measurements as they are drawn in tables, and work as it is going."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from django import template
@@ -38,9 +38,13 @@ def tone(change: Change | None, metric: Metric | None = None) -> str:
 
 
 @register.filter
-def reach(changes: Iterable[Change]) -> float:
-    """How far from zero a column of intervals goes."""
-    return max((abs(change[end] or 0) for change in changes for end in ("low", "change", "high")), default=0.0)
+def reach(changes: Sequence[Change]) -> float:
+    """How far from zero a column of intervals is drawn. A very wide one runs off it, so as not to squash the rest."""
+    points, ends = (
+        max((abs(change[key] or 0) for change in changes for key in keys), default=0.0)
+        for keys in (["change"], ["change", "low", "high"])
+    )
+    return min(ends, 2 * points) or ends
 
 
 @register.inclusion_tag("experiments/partials/interval.html")
@@ -49,7 +53,7 @@ def interval(change: Change | None, scale: float) -> dict[str, Any]:
         return {}
     middle = change["change"]
     ends = (middle if end is None else end for end in (change["low"], middle, change["high"]))
-    low, dot, high = (f"{50 + 46 * end / (scale or 1):.1f}%" for end in ends)
+    low, dot, high = (f"{max(-5, min(105, 50 + 46 * end / (scale or 1))):.1f}%" for end in ends)
     return {"change": change, "low": low, "dot": dot, "high": high}
 
 

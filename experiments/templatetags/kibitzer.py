@@ -90,7 +90,7 @@ def brief(value: float | None) -> str:
 
 @register.filter
 def plain(value: float) -> str:
-    return f"{value:g}".replace("-", "−")
+    return figure(value) if abs(value) >= 1000 else f"{value:.3g}".replace("-", "−")
 
 
 @register.filter

@@ -38,7 +38,15 @@ def _revised(before: Sequence[SafeString], after: Sequence[SafeString]) -> Itera
 def python_code(source: str, before: str = "") -> dict[str, Any]:
     """All of the source, highlighted, with the lines that differ from `before` marked."""
     lines = _highlighted(source)
-    return {"lines": list(_revised(_highlighted(before) if before else lines, lines))}
+    return {"lines": list(_revised(_highlighted(before) if before else lines, lines)), "code": True}
+
+
+@register.simple_tag
+def split_witnesses(rows: Sequence[dict[str, Any]]) -> dict[str, list[dict[str, Any]]]:
+    """A round's news, trouble first, apart from the frozen witnesses that still hold."""
+    holding = [row for row in rows if row["state"] == "frozen" and not row["failing"]]
+    new = [row for row in rows if row["state"] != "frozen" or row["failing"]]
+    return {"new": sorted(new, key=lambda row: row["state"] == "agreed"), "holding": holding}
 
 
 @register.filter

@@ -5,7 +5,7 @@ from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 
 from experiments.access.decorators import SignedInRequest, requires
-from experiments.errors import Conflict
+from experiments.errors import Conflict, InputError
 from experiments.models import Experiment, Version
 from experiments.pipelines.folder import tidy
 from experiments.pipelines.prompts import VersionSpec
@@ -100,6 +100,8 @@ def edit(request: SignedInRequest, name: str, number: int) -> HttpResponse:
                     f"{experiment.live} went live meanwhile. Check the change against it, and send it again."
                 )
             start.check_change(experiment, experiment.live_version.spec, spec)
+            if not parts:
+                raise InputError(f"Nothing differs from the live version, {experiment.live}.")
             forecast = estimate.estimate_verdict(experiment, spec)
     context = {"experiment": experiment, "base": base, "form": form, "parts": parts, "estimate": forecast}
     return render(request, "experiments/edit.html", context)

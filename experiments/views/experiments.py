@@ -67,7 +67,7 @@ def spending(request: SignedInRequest, name: str) -> HttpResponse:
 class ScoringForm(forms.Form):
     tolerated_breaks = forms.IntegerField(
         min_value=0,
-        help_text="How many problems a change may break and still be called better. A critical one never counts.",
+        help_text="How many problems a change may break and still be called better. None of them may be critical.",
     )
 
     def __init__(self, request: SignedInRequest, experiment: Experiment) -> None:

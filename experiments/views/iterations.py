@@ -1,6 +1,5 @@
 """The iteration page, and one of its problems before and after."""
 
-import math
 from operator import attrgetter
 from typing import Any
 
@@ -65,8 +64,10 @@ def _evidence(request: SignedInRequest, iteration: Iteration, measurement: Measu
         diagnosed[revision_id].append(diagnoses)
     overall = report["overall"]
     axes = charts.Axes.among([*weights, *(overall["metrics"] if overall else ())], request.GET)
-    categories = list(report["categories"].items()) if len(report["categories"]) > 1 else []
-    categories.sort(key=lambda pair: (pair[1]["score"]["change"] or 0) if pair[1] else math.inf)
+    categories = [
+        (name, group) for name, group in report["categories"].items() if group and len(report["categories"]) > 1
+    ]
+    categories.sort(key=lambda pair: pair[1]["score"]["change"] or 0)
     groups = [(name, report["splits"][name], True) for name in ("train", "held-out")]
     groups += [(name, group, False) for name, group in categories[:MAX_CATEGORIES]]
     return {
@@ -74,6 +75,7 @@ def _evidence(request: SignedInRequest, iteration: Iteration, measurement: Measu
         "report": report,
         "weights": weights,
         "quality": [name for name, metric in weights.items() if metric.is_quality],
+        "has_trade": len(report["contributions"] or ()) > 1,
         "axes": axes,
         "figure": charts.trade_off(iteration, overall, axes) if overall else None,
         "page": page,

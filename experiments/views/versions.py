@@ -3,6 +3,7 @@
 from django.contrib import messages
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
+from django.utils.html import format_html_join
 from django.views.decorators.http import require_POST
 
 from experiments.access.decorators import SignedInRequest, requires
@@ -16,21 +17,27 @@ def history(request: SignedInRequest, name: str) -> HttpResponse:
     experiment = experiment_named(name)
     activations = experiment.activations.select_related("version", "decision__by", "decision__item")
     page = paged(request, activations.defer("version__content").order_by("-id"), 20)
-    previous = experiment.activations.exclude(version=experiment.live_version).select_related("version").last()
-    numbers = (
-        number_in(request, "a") or (previous.version if previous else experiment.live_version).number,
-        number_in(request, "b") or experiment.live_version.number,
-    )
-    found = {version.number: version for version in experiment.versions.filter(number__in=numbers)}
-    before, after = found.get(numbers[0]), found.get(numbers[1])
+    live, versions = experiment.live_version, experiment.versions.order_by("-number")
+    titles = dict(versions.values_list("number", "proposed_in__item__title"))
+    previous = experiment.activations.exclude(version=live).values_list("version__number", flat=True).last()
+    default = (previous, live.number) if previous else (live.number, max(titles))
+    before = get_object_or_404(versions, number=number_in(request, "a") or default[0])
+    after = get_object_or_404(versions, number=number_in(request, "b") or default[1])
+    titles[live.number] = "live"
+    choices = [(number, f"v{number}: {title[:60]}" if title else f"v{number}") for number, title in titles.items()]
     context = {
         "experiment": experiment,
         "page": page,
-        "numbers": numbers,
-        "newest": experiment.versions.count(),
-        "parts": changed_parts(before.spec, after.spec) if before and after else None,
+        "options": [_options(choices, version.number) for version in (before, after)],
+        "parts": changed_parts(before.spec, after.spec) if len(titles) > 1 else None,
     }
     return render(request, "experiments/versions.html", context)
+
+
+def _options(choices: list[tuple[int, str]], chosen: int) -> str:
+    """Django's own widget renders a template for each option, and there may be thousands."""
+    rows = ((number, " selected" * (number == chosen), label) for number, label in choices)
+    return format_html_join("", '<option value="{}"{}>{}</option>', rows)
 
 
 @requires("viewer")
