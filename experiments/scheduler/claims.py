@@ -30,7 +30,7 @@ def trial_limit_pause(work: Work) -> Pause:
         if work.max_trials is not None
         else f"The command reports no cost, and has been run {work.unpriced_trials:,} times"
     )
-    return Pause(Work.Pause.LIMIT, f"{reached}. Raise the trial limit (--max-trials) to go on.")
+    return Pause(Work.Pause.LIMIT, f"{reached}. Raise the trial limit to go on.")
 
 
 def claim(pending: QuerySet[Trial], lease: Lease, count: int) -> list[Claim]:

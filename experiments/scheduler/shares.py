@@ -75,12 +75,12 @@ def limit_reached(work: Work, needs: Needs) -> Pause | None:
         return Pause(
             Work.Pause.LIMIT,
             f"${work.cost:,.4f} of the ${work.budget:,g} budget is spent, and the next call could cost "
-            f"${needs.stuck_on.cost:,.4f}. Raise the budget (--budget) to go on.",
+            f"${needs.stuck_on.cost:,.4f}. Raise the budget to go on.",
         )
     if not unspent.covers(needs.stuck_on):
         return Pause(
             Work.Pause.LIMIT,
             f"The model's price is unknown, and {work.unpriced_tokens:,} of the {work.max_tokens:,} tokens allowed "
-            "are spent. Raise the token limit (--max-tokens) to go on.",
+            "are spent. Raise the token limit to go on.",
         )
     return None

@@ -129,7 +129,7 @@ def stop_on_signals() -> Iterator[threading.Event]:
 
 def _how_to_go_on(work: "Work") -> str:
     if work.pause == work.Pause.LIMIT:
-        return "Nothing is lost. Give `kibitzer resume` that option, with the new total."
+        return "Nothing is lost. Give the new total to `kibitzer resume` as --budget, --max-tokens or --max-trials."
     if work.resume_at:
         return (
             "Nothing is lost. Go on with `kibitzer resume`; with --wait, or under `serve`, it tries again by itself "

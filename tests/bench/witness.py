@@ -18,9 +18,8 @@ from experiments.pipelines.witness.task import Task
 from experiments.problems.builtin import builtin_path
 from experiments.problems.files import read_problems
 from experiments.sandbox import as_expression, run_calls
+from tests.bench._harness import peer_cpu_per_call
 from tests.mock_model import MockModel, prompt_of
-
-TARGET_MS = 27 / 2  # Half of Inspect's bare call.
 
 
 def measure(large: bool) -> list[tuple[str, str, str, bool]]:
@@ -34,7 +33,10 @@ def measure(large: bool) -> list[tuple[str, str, str, bool]]:
     assert report["state"] == "finished" and "RUNTIME_ERROR" not in report["statuses"], report
     ms = seconds / mock.count * 1000
     what = f"witness pipeline, CPU per model call ({report['planned']:,} trials, {mock.count:,} calls)"
-    return [(what, f"{ms:.1f} ms", f"at most {TARGET_MS} ms", ms <= TARGET_MS)]
+    peer = peer_cpu_per_call("inspect", 1000)
+    return [
+        (what, f"{ms:.1f} ms with start-up; Inspect's bare call {peer:.1f} ms", "half of Inspect's", ms <= peer / 2)
+    ]
 
 
 def _model():

@@ -94,14 +94,14 @@ def test_a_worker_goes_on_by_itself_after_an_outage(lab):
 
 
 def test_a_providers_limit_holds_across_workers_and_backs_off(any_lab, model):
-    model.reply, model.delay = answer, 0.1
+    model.reply, model.delay = answer, 1.5
     any_lab.quiz("quiz", 400)
     any_lab.command("run quiz --seeds 1 --concurrency 12 --detach")
     for _ in range(3):
         any_lab.spawn("worker --concurrency 6")
     wait_until(lambda: model.peak == 12 and any_lab.count("lease") == 3)
 
-    refused = []
+    refused, model.delay = [], 0.05
     model.reply = lambda body: refused.append(1) or throttled(0) if model.in_flight > 4 else answer(body)
     wait_until(lambda: finished(any_lab))
     assert model.peak == 12 and 0 < len(refused) < 150

@@ -5,7 +5,6 @@ import random
 import signal
 import time
 from contextlib import suppress
-from itertools import cycle
 
 import psutil
 import pytest
@@ -61,6 +60,10 @@ class Storm:
         self.paid += 1
         return truth(body)
 
+    def let_some_calls_through(self):
+        enough = self.paid + self.random.randint(10, 40)
+        wait_until(lambda: self.paid >= enough, 120)
+
     def serve(self):
         return self.lab.spawn("serve --no-browser --port 0")
 
@@ -104,21 +107,14 @@ def test_nothing_is_lost_and_the_scores_are_those_of_a_calm_run(any_lab, model):
 
     start(lab, "storm")
     storm = Storm(lab, seed=7)
-    model.reply, model.delay = storm.reply, 0.15
-    struck, deadline = 0, time.monotonic() + 300
-    for blow in cycle(storm.blows):
-        before = storm.paid
-        wait_until(lambda: storm.paid > before + 20 or not lab.count("work WHERE state != 'finished'"), 120)  # noqa: B023
-        if not lab.count("work WHERE state != 'finished'"):
-            break
-        assert time.monotonic() < deadline
-        time.sleep(storm.random.uniform(0, 0.5))
+    model.reply, model.delay = storm.reply, 0.25
+    for blow in storm.blows * 2:
+        storm.let_some_calls_through()
         blow()
-        struck += 1
-        if struck >= 2 * len(storm.blows):
-            model.delay = 0.01
+    struck, model.delay = 2 * len(storm.blows), 0.01
+    assert lab.count("work WHERE state != 'finished'")
+    wait_until(lambda: time.sleep(0.5) or not lab.count("work WHERE state != 'finished'"), 300)
 
-    assert struck >= len(storm.blows)
     assert lab.count("trial") == lab.count("trial WHERE state = 'done'") == lab.count("trace") > 2000
     assert results(lab, "storm") == results(lab, "calm")
     assert [report["verdict"] for report in results(lab, "storm")[1]] == ["better", "worse", "better"]

@@ -55,7 +55,7 @@ def test_a_repeated_commit_counts_once(work):
 
 
 def test_a_dead_process_loses_its_trials_at_once(work):
-    ledger, claim = holding_one(work)
+    _, claim = holding_one(work)
     Lease.objects.update(process_started=0)
     Reaper(take_lease(work)).look()
     trial = Trial.objects.get(pk=claim.id)

@@ -92,7 +92,7 @@ def test_a_bad_key_is_not_waited_for(quiz, mock):
 
 
 def test_a_request_that_the_provider_rejects_is_a_failure_in_plain_sight(quiz, mock):
-    too_long = error(400, "context_length_exceeded", "This model's maximum context length is 8 tokens.")
+    too_long = error(400, "context_length_exceeded", "This model's maximum context length is 128000 tokens.")
     mock.reply = lambda body: too_long if "#1#" in prompt_of(body) else answer(body)
     result = outcome(run(quiz))
     assert result["statuses"] == {"PASSED": 9, "FAILED": 10, "RUNTIME_ERROR": 1}
