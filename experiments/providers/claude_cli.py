@@ -44,7 +44,7 @@ class ClaudeCliProvider:
             with tempfile.TemporaryDirectory(prefix="kibitzer-claude-") as folder:
                 stdout, stderr = await self._run(request, Path(folder))
         except TimeoutError:
-            raise Outage("connection", "claude didn't answer in time.") from None
+            raise Outage("connection", "claude didn't answer in time (KIBITZER_MODEL_TIMEOUT).") from None
         except FileNotFoundError:
             raise Outage("model", "There is no `claude` on PATH: npm install -g @anthropic-ai/claude-code") from None
         except OSError as error:

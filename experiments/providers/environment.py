@@ -22,6 +22,7 @@ KEYS = {
     "ollama": [("OLLAMA_API_KEY", "Authorization", "Bearer ")],
 }
 ACCOUNTS = {"openai": {"OPENAI_ORG_ID": "OpenAI-Organization", "OPENAI_PROJECT_ID": "OpenAI-Project"}}
+CALL_TIMEOUT = 600.0
 # Local servers are given keys like "test" or "not-needed". Blanking those out of replies would change scores.
 SHORTEST_SECRET_IN_A_REPLY = 12
 SHORTEST_SECRET_IN_AN_ERROR = 4
@@ -75,9 +76,9 @@ def read_endpoint(kind: str) -> Endpoint:
     return Endpoint(url, address.query, headers, tuple(sorted(secrets, key=len, reverse=True)), bool(keys), fault)
 
 
-def call_timeout() -> float:
+def call_timeout(default: float = CALL_TIMEOUT) -> float:
     try:
-        seconds = float(_setting("KIBITZER_MODEL_TIMEOUT") or 600)
+        seconds = float(_setting("KIBITZER_MODEL_TIMEOUT") or default)
     except ValueError:
         seconds = math.nan
     if not 0 < seconds < math.inf:

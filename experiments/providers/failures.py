@@ -21,10 +21,10 @@ TOO_LONG = re.compile(
     re.IGNORECASE,
 )
 UNWELCOME = re.compile(
-    r"content[_ ](filter|policy|management)|invalid_prompt|was flagged|usage polic|non-(empty|whitespace)",
+    r"content[_ ](filter|policy|management)|invalid_prompt|input was flagged|non-(empty|whitespace)",
     re.IGNORECASE,
 )
-TOKEN_LIMIT = re.compile(r"(?:context length is|Limit:?) (\d{1,9})")
+TOKEN_LIMIT = re.compile(r"(?:context (?:length|size|window|limit)(?: is| of only| of)?|Limit):? \(?(\d[\d,]{0,11})")
 BAD_KEY = re.compile(r"api[_ -]?key|authentication_error|not logged in|/login", re.IGNORECASE)
 LONGEST_THROTTLE = 300
 
@@ -46,9 +46,11 @@ def _outage_kind(status: int, message: str, request: Request, wait: float | None
     """None where the provider would take other requests, only not this one."""
     if status == 402 or (status < 500 and SPENT.search(message) and "not your usage limit" not in message):
         return "quota"
-    if status == 413 or (status in (400, 422, 429, 500) and TOO_LONG.search(message)):
+    # OpenAI answers 429 to a request that is larger than a whole minute's allowance, and no wait would help it.
+    never_fits = status == 413 or (status == 429 and "Request too large" in message)
+    if never_fits or (status in (400, 422, 500) and TOO_LONG.search(message)):
         limit = TOKEN_LIMIT.search(message)
-        no_prompt_fits = limit is not None and request.max_tokens >= int(limit[1])
+        no_prompt_fits = limit is not None and request.max_tokens >= int(limit[1].replace(",", ""))
         return "model" if no_prompt_fits else None
     if status in (400, 403, 422) and UNWELCOME.search(message):
         return None

@@ -13,7 +13,7 @@ import aiohttp
 
 from experiments.providers import prices
 from experiments.providers.base import Finish, Outage, Reply, Request
-from experiments.providers.environment import Endpoint, call_timeout
+from experiments.providers.environment import CALL_TIMEOUT, Endpoint, call_timeout
 from experiments.providers.failures import failure
 from experiments.providers.usage import Usage, most_tokens
 
@@ -41,6 +41,7 @@ class Completion:
 class HttpProvider(ABC):
     path: str
     headers: Mapping[str, str] = {}
+    default_timeout = CALL_TIMEOUT
 
     def __init__(self, model: str, endpoint: Endpoint) -> None:
         self.model = model
@@ -48,7 +49,9 @@ class HttpProvider(ABC):
         # Parameters that this model turned out not to take.
         self.unsupported: set[str] = set()
         self._url = f"{endpoint.url}{self.path}?{endpoint.query}".removesuffix("?")
-        self._timeout = call_timeout()
+        # Given with each call: aiohttp would show a session's headers to the proxy as well.
+        self._headers = {"Content-Type": "application/json", **self.headers, **endpoint.headers}
+        self._timeout = call_timeout(self.default_timeout)
         self._session: aiohttp.ClientSession | None = None
 
     @abstractmethod
@@ -95,7 +98,6 @@ class HttpProvider(ABC):
         is_direct = address.hostname in ("localhost", "127.0.0.1", "::1") or proxy_bypass(address.netloc)
         return aiohttp.ClientSession(
             connector=aiohttp.TCPConnector(limit=0),
-            headers={"Content-Type": "application/json", **self.headers, **self.endpoint.headers},
             cookie_jar=aiohttp.DummyCookieJar(),
             timeout=aiohttp.ClientTimeout(total=self._timeout, sock_connect=CONNECT_TIMEOUT),
             # Looked up once: `trust_env` does it for each call, in a thread.
@@ -105,16 +107,18 @@ class HttpProvider(ABC):
     async def _post(self, body: Json) -> tuple[aiohttp.ClientResponse, str]:
         self._session = self._session or self._open()
         url = self.endpoint.url
-        received = bytearray()
+        data, received = json.dumps(body).encode(), bytearray()
         try:
             # A redirect would carry the key and the prompt to an address that nobody chose.
-            async with self._session.post(self._url, data=json.dumps(body).encode(), allow_redirects=False) as response:
+            async with self._session.post(
+                self._url, data=data, headers=self._headers, allow_redirects=False
+            ) as response:
                 async for chunk in response.content.iter_any():
                     received += chunk
                     if len(received) > LARGEST_BODY:
                         raise Outage("connection", f"{url} sent more than {LARGEST_BODY // 2**20} MB.")
         except TimeoutError:
-            raise Outage("connection", f"{url} didn't answer in time.") from None
+            raise Outage("connection", f"{url} didn't answer in time (KIBITZER_MODEL_TIMEOUT).") from None
         except (aiohttp.ClientHttpProxyError, aiohttp.InvalidURL) as error:
             # Their texts hold the proxy's address, password and all.
             raise Outage("connection", f"Can't reach {url}: {type(error).__name__}.") from None

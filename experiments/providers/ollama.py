@@ -9,6 +9,7 @@ BYTES_PER_TOKEN = 2  # On the safe side, even for code.
 
 class OllamaProvider(HttpProvider):
     path = "/api/chat"
+    default_timeout = 3600.0  # Without a GPU, just reading a long prompt takes many minutes.
     # Each change of the context's size reloads the model, so it only grows, and by doubling.
     _context = 8192
 

@@ -1,3 +1,5 @@
+import socket
+import threading
 import time
 import traceback
 
@@ -27,6 +29,9 @@ OUTAGES = [
     (Fault(404, "<html>Not found</html>"), "model"),
     (error(400, "invalid_request_error", "Unsupported parameter: 'messages'."), "model"),
     (error(400, "invalid_request_error", "This model's maximum context length is 64 tokens."), "model"),
+    (error(400, "x", "input length and `max_tokens` exceed context limit: 9 + 100 > 100"), "model"),
+    (error(403, "x", "Your access was ended for a violation of our usage policies."), "key"),
+    (error(429, "rate_limit_error", "Reduce the length of your prompts, or try again later."), "rate-limit"),
     (mock_model.SERVER_ERROR, "overload"),
     (error(529, "overloaded_error", "Overloaded"), "overload"),
     (Fault(502, "<html>Bad gateway</html>"), "overload"),
@@ -57,7 +62,7 @@ def test_outages(mock, spec):
 @pytest.mark.parametrize(
     "fault",
     [
-        error(400, "context_length_exceeded", "This model's maximum context length is 8192 tokens."),
+        error(400, "context_length_exceeded", "This model's maximum context length is 8,192 tokens."),
         error(400, "invalid_request_error", "prompt is too long: 250000 tokens > 200000 maximum"),
         error(413, "request_too_large", "No."),
         error(429, "rate_limit_exceeded", "Request too large for it on tokens per min: Limit 30000, Requested 45000."),
@@ -113,6 +118,26 @@ def test_secrets_stay_out_of_errors_and_replies(mock, monkeypatch):
         call("openai:local")
     shown = "".join(traceback.format_exception(raised.value)[-1:]) + repr(raised.value.__context__)
     assert not [part for part in ("sk-", "pass", "someone", "query-secret", "\x1b") if part in shown]
+
+
+def test_a_proxy_is_used_but_sees_no_key(mock, monkeypatch):
+    heard = []
+
+    def refuse(proxy):
+        with proxy.accept()[0] as connection:
+            heard.append(connection.recv(4096).decode())
+            connection.sendall(b"HTTP/1.1 407 No\r\nContent-Length: 0\r\n\r\n")
+
+    with socket.create_server(("127.0.0.1", 0)) as proxy:
+        threading.Thread(target=refuse, args=[proxy], daemon=True).start()
+        monkeypatch.setenv("https_proxy", f"http://someone:proxy-password@127.0.0.1:{proxy.getsockname()[1]}")
+        monkeypatch.setenv("no_proxy", "")
+        monkeypatch.setenv("ANTHROPIC_BASE_URL", "https://model.invalid")
+        with pytest.raises(Outage) as raised:
+            call("anthropic:local")
+    assert heard[0].startswith("CONNECT model.invalid:443")
+    assert KEY not in heard[0]
+    assert "proxy-password" not in str(raised.value)
 
 
 def test_a_placeholder_key_does_not_change_replies(mock, monkeypatch):
