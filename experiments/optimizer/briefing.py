@@ -156,8 +156,10 @@ def _attempt(attempt: Attempt, discretion: Discretion, categories: Mapping[str, 
         return ""
     # The texts alone: a hyperparameter's value is no case's number.
     written = diff.partition("@@ hyperparameter ")[0]
-    if not all(map(discretion.allows, (attempt.reason, attempt.verdict, written))):
+    # A count in the verdict's details may be the number of a held-out case. Its first sentence still says enough.
+    verdict = attempt.verdict if discretion.allows(attempt.verdict) else attempt.verdict.partition(". ")[0]
+    if not all(map(discretion.allows, (attempt.reason, verdict, written))):
         return ""
-    lines = [f"Attempt: {_line(attempt.reason)}", f"Verdict: {_line(attempt.verdict)}"]
+    lines = [f"Attempt: {_line(attempt.reason)}", f"Verdict: {_line(verdict)}"]
     lines += [f"Comment: {_line(text)}" for text in attempt.comments if discretion.allows(text)][-LATEST_COMMENTS:]
     return "\n".join([*lines, quote(diff, LONGEST_DIFF)]).rstrip("\n")

@@ -68,6 +68,11 @@ def test_no_remark_on_a_held_out_problem_gets_in(remark):
     assert all(part in text for part in ("A harmless one.", "Fine by me.", "Be bolder."))
 
 
+def test_an_attempt_outlives_a_doubtful_number_in_its_verdict():
+    attempt = Attempt(PARENT, edited(system="Be exact."), "Why not.", "mixed. It broke sum and 50 more.")
+    assert "Attempt: Why not.\nVerdict: mixed\n" in brief(attempts=[attempt]).user
+
+
 def test_nothing_held_out_or_unused_gets_in_even_if_handed_over():
     guided = replace(PARENT, guidance={"rivers": {"user": "Think of Africa."}})
     briefing = brief(
