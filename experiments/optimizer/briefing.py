@@ -60,13 +60,16 @@ def write_briefing(
     room -= len(scores) + len(comments) + len(attempts)
     trials = _varied(evidence)
     each = room // max(1, min(len(trials), FEWEST_FAILURES)) - 2
-    failures = _fitting((_failure(pipeline, trial, each) for trial in trials), room)
-    shown = trials[: len(failures)]
+    distinct: dict[str, TrainingTrial] = {}  # A steady model fails in the same words on every seed.
+    for trial in trials:
+        distinct.setdefault(_failure(pipeline, trial, each), trial)
+    failures = _fitting(distinct, room)
+    shown = [distinct[text] for text in failures]
 
     sections |= {
         "current_version": _version(evidence, sizes),
         "training_scores": scores,
-        "failures": "\n\n".join(failures),
+        "failures": "\n\n".join(failures) if trials else "None were seen. Look for what the score could still gain.",
         "attempts": attempts,
         "comments": comments,
     }

@@ -102,7 +102,11 @@ def test_the_limit_holds_and_the_record_is_of_what_was_shown(limit):
 
 
 def test_every_problem_comes_before_any_comes_twice():
-    assert brief(failures=[failure(1, SUM), failure(2, SUM), failure(3, CAPITAL)]).trial_ids == [1, 3, 2]
+    assert brief(failures=[failure(1, SUM), failure(2, SUM, "5"), failure(3, CAPITAL)]).trial_ids == [1, 3, 2]
+
+
+def test_the_same_failure_is_shown_once():
+    assert brief(failures=[failure(1, SUM), failure(2, SUM)]).trial_ids == [1]
 
 
 def test_a_models_text_cannot_pass_for_a_section():

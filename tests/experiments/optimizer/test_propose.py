@@ -55,7 +55,7 @@ def test_an_outage_is_no_refusal():
 
 
 def test_a_small_model_gets_a_shorter_briefing():
-    evidence = replace(EVIDENCE, failures=[failure(n, SUM, "word " * 200) for n in range(100)])
+    evidence = replace(EVIDENCE, failures=[failure(n, SUM, f"{n} word " * 150) for n in range(100)])
     proposal, asked = step(GOOD, evidence=evidence, context=10_000)
     assert asked["proposal/shorter/shorter"].user == proposal.briefing.user
     with pytest.raises(RequestRejected):
