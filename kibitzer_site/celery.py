@@ -15,6 +15,6 @@ app.conf.update(
     broker_connection_max_retries=None,
 )
 if settings.KIBITZER_BROKER_URL.startswith("memory:"):
-    app.conf.broker_url = "memory://localhost"  # Without a host, kombu warns.
-    app.conf.broker_transport_options = {"polling_interval": 0.02}
+    # Without a host, kombu warns.
+    app.conf.update(broker_url="memory://localhost", broker_transport_options={"polling_interval": 0.02})
 app.set_default()

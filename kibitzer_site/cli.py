@@ -47,8 +47,8 @@ class Commands(click.Group):
         except click.ClickException as error:
             if ctx.meta["kibitzer.json"]:
                 _stop(ctx, error.format_message(), BAD_INPUT)
-            error.exit_code = BAD_INPUT  # click's own 1 would read as a verdict.
-            raise
+            error.show()
+            ctx.exit(BAD_INPUT)  # click's own 1 would read as a verdict.
         except (KeyboardInterrupt, click.Abort):
             _stop(ctx, "Interrupted.", INTERRUPTED)
         except (click.exceptions.Exit, BrokenPipeError):

@@ -15,6 +15,10 @@ def kibitzer(*arguments, env, **options):
     return subprocess.run([*KIBITZER, *arguments], env=env, capture_output=True, text=True, timeout=120, **options)
 
 
+def browser(*handlers):
+    return build_opener(ProxyHandler({}), HTTPCookieProcessor(), *handlers)
+
+
 def still_running(processes):
     def alive(process):
         with suppress(psutil.NoSuchProcess):
@@ -28,7 +32,7 @@ class RunningSite:
     def __init__(self, env, *arguments, program=KIBITZER, cwd=None):
         command = [*program, "serve", "--no-browser", "--port", "0", *arguments]
         self.process = subprocess.Popen(command, env=env, cwd=cwd, stdout=subprocess.PIPE, text=True)
-        self.browser = build_opener(ProxyHandler({}), HTTPCookieProcessor())
+        self.browser = browser()
 
     def __enter__(self):
         links = (re.search(r"(http\S+)/sign-in/\S+", line) for line in self.process.stdout)
@@ -46,6 +50,11 @@ class RunningSite:
 
     def get(self, path):
         return self.browser.open(self.url + path, timeout=60).read().decode()
+
+    def is_healthy(self):
+        with suppress(OSError):
+            return "ok" in self.get("/healthz")
+        return False
 
     def processes(self):
         supervisor = psutil.Process(self.process.pid)

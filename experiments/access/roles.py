@@ -3,6 +3,7 @@
 import getpass
 from typing import Any, Literal
 
+from django.contrib.auth.hashers import make_password
 from django.contrib.auth.models import AnonymousUser, Group, User
 from django.db import transaction
 from django.http import HttpRequest
@@ -46,14 +47,16 @@ def local_owner() -> User:
     owners = User.objects.filter(is_superuser=True, is_active=True).order_by("pk")
     if owner := owners.first():
         return owner
-    with transaction.atomic():
-        owner, created = User.objects.get_or_create(username=_account_name())
-        if created:
-            owner.set_unusable_password()
-        owner.is_superuser = owner.is_active = True
-        owner.save()
-        set_role(owner, "admin")
-    return owner
+    # An existing account is never promoted or woken: somebody may have shut it on purpose.
+    name, number = _account_name(), 1
+    while True:
+        owner, _ = User.objects.get_or_create(
+            username=name if number == 1 else f"{name}-{number}",
+            defaults={"is_superuser": True, "password": make_password(None)},
+        )
+        if owner.is_superuser and owner.is_active:
+            return owner
+        number += 1
 
 
 def _account_name() -> str:

@@ -24,7 +24,6 @@ class ProblemAdmin(Section):
     list_select_related = ["problem_set", "revision"]
     list_filter = ["problem_set", "revision__split", "retired", "critical", "revision__category"]
     search_fields = ["name", "revision__category", "revision__data"]
-    search_help_text = "Searches names, categories and content."
     ordering = ["pk"]
     list_per_page = 50
     actions = ["retire", "restore"]
@@ -35,15 +34,15 @@ class ProblemAdmin(Section):
 
     @admin.display(ordering="revision__category")
     def category(self, problem: Problem) -> str | None:
-        return problem.revision and problem.revision.category
+        return problem.revision.category if problem.revision else None
 
     @admin.display(ordering="revision__split")
     def split(self, problem: Problem) -> str | None:
-        return problem.revision and problem.revision.split
+        return problem.revision.split if problem.revision else None
 
     @admin.display(ordering="revision__number", description="Revision")
     def revision_number(self, problem: Problem) -> int | None:
-        return problem.revision and problem.revision.number
+        return problem.revision.number if problem.revision else None
 
     def marks(self, problem: Problem) -> str:
         return ", ".join(mark for mark in ("critical", "retired") if getattr(problem, mark))

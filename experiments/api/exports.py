@@ -3,7 +3,8 @@
 from typing import Any
 
 from django.http import HttpResponse, StreamingHttpResponse
-from django.utils.cache import get_conditional_response, quote_etag
+from django.utils.cache import get_conditional_response
+from django.utils.http import quote_etag
 from ninja import Query, Router, Schema
 
 from experiments.access import api_auth

@@ -96,11 +96,12 @@ def _runs() -> QuerySet[Run]:
 
 def _trials() -> QuerySet[Trial]:
     """Fetched apart, so that paging reads one table and no prompt or problem is loaded once a trial."""
-    return Trial.objects.prefetch_related(
+    related: list[Any] = [
         Prefetch("experiment", Experiment.objects.only("name")),
         Prefetch("version", Version.objects.defer("content")),
         Prefetch("revision", ProblemRevision.objects.defer("data").select_related("problem")),
-    )
+    ]
+    return Trial.objects.prefetch_related(*related)
 
 
 @router.get("/runs", response=list[RunOut])

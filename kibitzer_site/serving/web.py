@@ -20,7 +20,7 @@ class SingleProcess(MPServer):
     """
 
     def _spawn_workers(self, spawn_target: Any, target_loader: Any) -> None:
-        self._spawn_worker(0, spawn_target, target_loader).inner.run()  # type: ignore[no-untyped-call]
+        self._spawn_worker(0, spawn_target, target_loader).inner.run()
         sys.exit()
 
 

@@ -12,8 +12,10 @@ from django.test import Client
 from django.urls import URLResolver, get_resolver
 
 from coach.models import Project, Recommendation
+from coach.rules import RULES
 from coach.sample import load_sample
 from experiments.access.roles import ROLES
+from experiments.models import ReviewItem
 from experiments.services.limits import Limits
 from experiments.services.start import start_run
 from kibitzer_site.api import api
@@ -57,8 +59,12 @@ NEEDS = {
     },
 }
 REPORTING = {"POST /api/coach/claude-code", "POST /api/coach/events"}
-# Closed to admins too: a token is made by its own user.
-CLOSED = {"/admin/access/token/add/"}
+# Closed to admins too: a token is made by its own user, and neither it nor a set's name is edited.
+CLOSED = {
+    "/admin/access/token/add/",
+    "POST /admin/access/token/*/change/",
+    "POST /admin/experiments/problemset/*/change/",
+}
 SIGN_IN_ONLY = ("/admin/", "/tokens/", "/password/")
 
 
@@ -144,11 +150,16 @@ def test_an_admins_token_gets_what_its_scope_allows(allows, token_client):
 def test_pages_that_anyone_reads_take_a_stronger_role_to_change(viewer_client, reviewer_client, admin_client):
     work = start_run(make_quiz(model="practice", size=5), 1, Limits())
     load_sample()
+    project = Project.objects.first()
+    item = ReviewItem.objects.create(kind="recommendation")
+    advice = Recommendation.objects.create(
+        item=item, project=project, family="sonnet", rule=min(RULES), hits=1, total=2
+    )
     for refused, allowed, path, form in [
         (reviewer_client, admin_client, "/experiments/quiz/scoring/", {}),
         (reviewer_client, admin_client, f"/work/{work.pk}/steer/", {"action": "resume"}),
-        (reviewer_client, admin_client, Project.objects.first().get_absolute_url(), {}),
-        (viewer_client, reviewer_client, f"/coach/recommendations/{Recommendation.objects.first().pk}/", {}),
+        (reviewer_client, admin_client, project.get_absolute_url(), {}),
+        (viewer_client, reviewer_client, advice.get_absolute_url(), {"budget": "x"}),
     ]:
         assert refused.post(path, form).status_code == 403, path
         assert allowed.post(path, form).status_code != 403, path

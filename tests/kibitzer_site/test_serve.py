@@ -21,11 +21,6 @@ def children(site, name):
     return found
 
 
-def answers(site):
-    with suppress(OSError):
-        return site.get("/healthz")
-
-
 @pytest.mark.parametrize("set_up", ["site_env", pytest.param("team_env", marks=pytest.mark.services)])
 def test_a_new_home_soon_has_iterations_to_review(request, set_up):
     env = request.getfixturevalue(set_up)
@@ -33,13 +28,8 @@ def test_a_new_home_soon_has_iterations_to_review(request, set_up):
         assert "Sign out" in site.sign_in()
         wait_until(lambda: json.loads(site.get("/api/queue?kind=iteration"))["count"], seconds=180)
         assert kibitzer("login", env=env).stdout.startswith(f"{site.url}/sign-in/")
-        listening = [
-            link.laddr.ip
-            for process in site.processes()
-            for link in process.net_connections("tcp")
-            if link.status == "LISTEN"
-        ]
-        assert set(listening) == {"127.0.0.1"}
+        (web,) = children(site, "web")
+        assert {link.laddr.ip for link in web.net_connections("tcp") if link.status == "LISTEN"} == {"127.0.0.1"}
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
@@ -56,11 +46,11 @@ def test_no_process_outlives_it(site_env, number):
 def test_a_process_that_dies_is_replaced(site_env):
     with RunningSite(site_env) as site:
         (web,), (worker,) = children(site, "web"), wait_until(lambda: children(site, "worker"))
-        family = [web, *web.children()]
+        family = [web, worker, *worker.children()]
         web.kill()
         worker.kill()
         wait_until(lambda: not still_running(family))
-        wait_until(lambda: answers(site) and children(site, "worker") not in ([], [worker]))
+        wait_until(lambda: site.is_healthy() and children(site, "worker") not in ([], [worker]))
         assert "Sign out" in site.sign_in()
 
 

@@ -75,3 +75,12 @@ def test_a_token_makes_no_token_and_sets_no_password(token_client):
 def test_the_local_owner_is_one_admin_with_no_password(db):
     owner = local_owner()
     assert (role_of(owner), owner.has_usable_password(), local_owner()) == ("admin", False, owner)
+
+
+def test_a_disabled_owner_stays_disabled(db):
+    first = local_owner()
+    secret = create_token(first, "ci", "admin")
+    first.is_active = False
+    first.save()
+    assert local_owner() != first
+    assert status(secret) == 401
