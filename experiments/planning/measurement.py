@@ -47,7 +47,7 @@ def record_measurement(comparison: Comparison, report: Report) -> Measurement:
     iteration.save(update_fields=["measurement"])
     for run in comparison.runs.values():
         finish_run(run, summarize_run(run))
-    ReviewItem.objects.filter(pk=iteration.item_id).update(
+    ReviewItem.objects.filter(iteration=iteration).update(
         state=ReviewItem.State.AWAITING,
         note="",
         verdict=report.verdict,

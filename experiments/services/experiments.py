@@ -44,7 +44,7 @@ def get_problem_set(name: str) -> ProblemSet:
 def current_problems(experiment: Experiment) -> list[ProblemSpec]:
     revisions = experiment.problem_set.current_revisions()
     columns = ("problem__name", "data", "category", "split", "problem__critical")
-    problems = [ProblemSpec(*row) for row in revisions.values_list(*columns)]  # type: ignore[arg-type]
+    problems = [ProblemSpec(*row) for row in revisions.values_list(*columns)]
     if not problems:
         raise InputError(f"Every problem of the set {experiment.problem_set} is retired.")
     return problems

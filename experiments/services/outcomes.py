@@ -41,6 +41,7 @@ def iteration_outcome(iteration: Iteration) -> dict[str, Any]:
     common = {
         "iteration": iteration.number,
         "reason": iteration.reason,
+        "optimizer_model": iteration.optimizer_model or None,
         "simulated": iteration.candidate.simulated,
         "url": settings.KIBITZER_URL + iteration.get_absolute_url(),
     }

@@ -102,7 +102,7 @@ def reapply(iteration: Iteration, author: User | None, limits: Limits) -> Iterat
 
     with transaction.atomic():
         experiment = _ready(iteration.experiment)
-        item = ReviewItem.objects.filter(pk=iteration.item_id, state__in=[State.STALE, State.CONFLICT])
+        item = ReviewItem.objects.filter(iteration=iteration, state__in=[State.STALE, State.CONFLICT])
         if not item.exists():
             raise Conflict("Only a stale iteration can be reapplied.")
         live = experiment.live_version
@@ -123,7 +123,7 @@ def reapply(iteration: Iteration, author: User | None, limits: Limits) -> Iterat
 def measure_again(iteration: Iteration, limits: Limits) -> Work:
     """Only after `incomplete`: measuring until a verdict pleases would make any change look better in the end."""
     experiment = _ready(iteration.experiment)
-    item = ReviewItem.objects.filter(pk=iteration.item_id, state=State.AWAITING, verdict="incomplete")
+    item = ReviewItem.objects.filter(iteration=iteration, state=State.AWAITING, verdict="incomplete")
     if not item.update(state=State.MEASURING):
         raise Conflict("Only an incomplete iteration that awaits a decision can be measured again.")
     work = _new_work(experiment, Work.Kind.PROPOSE, [iteration.parent.spec, iteration.candidate.spec], limits)

@@ -58,7 +58,8 @@ def _iteration(outcome: Mapping[str, Any]) -> Iterator[str]:
 
 def _campaign(outcome: Mapping[str, Any]) -> Iterator[str]:
     for iteration in outcome["iterations"]:
-        yield f"Iteration {iteration['iteration']}: {' '.join(iteration['reason'].split())[:200]}"
+        simulated = " (a simulated proposal)" if iteration["optimizer_model"] == "practice" else ""
+        yield f"Iteration {iteration['iteration']}{simulated}: {' '.join(iteration['reason'].split())[:200]}"
         yield from (f"  {line}" for line in _iteration(iteration))
     for refusal in outcome["refusals"]:
         if not refusal["repaired"]:

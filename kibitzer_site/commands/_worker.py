@@ -35,7 +35,7 @@ def run_worker(capacity: int | None) -> None:
     consuming = threading.Thread(target=worker.start, daemon=True)
 
     def send(work_id: int) -> None:
-        work_on_task.apply_async([work_id], queue=queue, retry=False)
+        work_on_task.apply_async((work_id,), queue=queue, retry=False)
 
     with stop_on_signals() as stop:
         consuming.start()

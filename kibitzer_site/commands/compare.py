@@ -33,7 +33,7 @@ def command(
     if summary and not summary.absolute().parent.is_dir():
         raise InputError(f"The summary can't be written: there is no folder {summary.parent}.")
     experiment = load_experiment(name)
-    a, b = (read_folder(folder, experiment.live_version.spec) for folder in (before, after))
+    a, b = (read_folder(folder, experiment.live_version.spec, experiment.pipeline) for folder in (before, after))
     check_change(experiment, a, b)
     announce(estimate_verdict(experiment, b, a, checked_policy(seeds, require, margin)), options)
     path = str(summary.absolute()) if summary else ""

@@ -21,7 +21,7 @@ def command(name: str, folder: Path, model: str | None, reason: str, options: Wo
 
     experiment = load_experiment(name)
     live = experiment.live_version.spec
-    candidate = read_folder(folder, live)
+    candidate = read_folder(folder, live, experiment.pipeline)
     if model:
         candidate = with_model(candidate, model)
     check_change(experiment, live, candidate)

@@ -10,7 +10,6 @@ from pathlib import Path
 import psutil
 import psycopg
 
-from tests.quiz import PLAIN, PRICED
 from tests.running_site import KIBITZER, kibitzer
 
 
@@ -58,7 +57,7 @@ class Lab:
     def quiz(self, name, size):
         rows = "".join(f"c{n},#{n % 20}# of {n},answer-{n % 20}\n" for n in range(size))
         self._experiment(
-            name, f"id,question,expected\n{rows}", f'pipeline = "prompt"\nmodel = "{PRICED}"\ncheck = "exact"'
+            name, f"id,question,expected\n{rows}", 'pipeline = "prompt"\nmodel = "openai:gpt-4o"\ncheck = "exact"'
         )
 
     def program(self, name, size, source):
@@ -73,7 +72,7 @@ class Lab:
 
     def _experiment(self, name, cases, settings):
         (self.folder / "prompts").mkdir(exist_ok=True)
-        (self.folder / "prompts" / "user.md").write_text(PLAIN)
+        (self.folder / "prompts" / "user.md").write_text("Question: {{question}}")
         (self.folder / f"{name}.csv").write_text(cases)
         (self.folder / f"{name}.toml").write_text(f'problems = "{name}.csv"\nprompts = "prompts"\n{settings}\n')
         self.command(f"new {name} --from {name}.toml")
