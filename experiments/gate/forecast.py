@@ -46,7 +46,7 @@ def estimate(evidence: Sequence[Evidence], weights: Weights, policy: Policy) -> 
     if not policy.seeds:
         # Seeds move between problems as noise shows, and those already run stay run.
         most += 2 * sum(plan) * min(int(rows.sum()), held_out.LOOKS[0])
-    failure = ledger.failure_size(last_look=False) / int(seeds[-1, rows].min())
+    failure = ledger.failure_size(assume_some=True) / int(seeds[-1, rows].min())
     detectable = (z + RACE_TOLL * (not policy.seeds)) * float(np.hypot(noise[-1], failure)) / len(rows)
     return Estimate(sum(expected), most, expected[0], detectable)
 

@@ -40,22 +40,23 @@ def survives_race(ledger: Ledger) -> bool:
     if not raced.any():
         return True
     seeds = raced * stage_seeds(spread(ledger.pilot, ledger.touched, raced), ledger.touched, schedule(ledger)[0])
-    for part, futile in RACE:
-        ledger.need(
-            np.ceil(RACE[-1][0] * seeds).astype(np.int64), np.maximum(np.ceil(part * seeds).astype(np.int64), 2 * raced)
-        )
+    # Racing on after the first look pays only if it puts off the cost of many other problems.
+    race = RACE if 2 * raced.sum() <= ledger.touched.sum() else RACE[:1]
+    baseline = np.ceil(max(race[-1][0], 1) * seeds).astype(np.int64)
+    for part, futile in race:
+        ledger.need(baseline, np.maximum(np.ceil(part * seeds).astype(np.int64), 2 * raced))
         before, after = ledger.seen("baseline"), ledger.seen("candidate")
         within = (before.squares + after.squares)[raced, 0] / (before.freedom + after.freedom)[raced, 0]
         changes = (after.mean - before.mean)[raced, 0]
         variances = within * (1 / before.n[raced, 0] + 1 / after.n[raced, 0])
         if changes.sum() > PROMISING_Z * np.sqrt(variances.sum()) + TINY:
             break
-        if within.max() < TINY**2:
-            # Where nothing varies, one seed of the other problems tells all there is to know about them.
+        if not (before.squares + after.squares)[raced, 1:][:, ledger.terms > 0].any():
+            # Where quality never varies, one seed of the other problems tells all there is to know about them.
             ledger.need(1 * ledger.touched, 1 * ledger.touched)
             return ledger.difference().total()[0] > TINY
         # A gain shows first where there is much room and little noise.
-        telling = room(ledger, ledger.pilot + before + after)[raced] / (within + within.mean())
+        telling = room(ledger, ledger.pilot + before + after)[raced] / (within + within.mean() + TINY)
         if telling @ changes <= futile * np.sqrt(telling**2 @ variances):
             return False
     return True
@@ -85,17 +86,21 @@ def looks(ledger: Ledger) -> Iterator[Look]:
 
         change = sum(stage.rounds * stage.change for stage in stages) / so_far
         variance = sum(stage.rounds**2 * stage.variance for stage in stages) / so_far**2
-        failure = ledger.failure_size(last_look=progress == 1) * heaviest / so_far
-        noise = float(np.sqrt(variance))
-        margin = policy.margin * len(rows)
-        each_look = float(normal_bars(plan, policy.alpha)[len(stages) - 1])
-        bound = lower_bound(change, variance, failure, each_look)
-        gain = bound > TINY and _interval_is_above_zero(ledger) and crossed(stages)
+        noise, margin = float(np.sqrt(variance)), policy.margin * len(rows)
+        bar = float(normal_bars(plan, policy.alpha)[len(stages) - 1])
+        failure = ledger.failure_size(assume_some=True) * heaviest / so_far
+        no_worse = lower_bound(change, variance, failure, bar) >= -margin - TINY
+        if progress == 1:
+            # Or a small gain on a model that never fails could not be shown at all.
+            failure = ledger.failure_size(assume_some=False) * heaviest / so_far
+        gain = (
+            lower_bound(change, variance, failure, bar) > TINY and _interval_is_above_zero(ledger) and crossed(stages)
+        )
         if policy.require == "no-worse":
-            hopeless = change < -margin and change + each_look * noise < 0
+            hopeless = change < -margin and change + bar * noise < 0
         else:
             hopeless = change <= float(np.interp(progress, (0, 1), FUTILE_Z)) * noise + TINY
-        yield Look(gain, gain or bound >= -margin - TINY, hopeless)
+        yield Look(gain, gain or no_worse, hopeless)
 
 
 def _blocks(ledger: Ledger, rows: Mask, done: Counts, seeds: Counts) -> list[Floats]:

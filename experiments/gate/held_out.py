@@ -48,7 +48,7 @@ class Contest:
         change, variance = Difference.of(before, after, self.rows).total()
         if change < -self.allowance:
             return bool(change + FAIL_Z * np.sqrt(variance) < -self.allowance / 2)
-        failure = self.ledger.failure_size(last_look=False) / float(after.n[self.rows, 0].min())
+        failure = self.ledger.failure_size(assume_some=True) / float(after.n[self.rows, 0].min())
         return lower_bound(change, variance, failure, PASS_Z) >= -2 * self.allowance
 
     def seeds(self, spreads: Floats, trials: int) -> Counts:

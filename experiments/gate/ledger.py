@@ -111,13 +111,14 @@ class Ledger:
     def ranges(self) -> Floats:
         return np.array([(metric.low, metric.high) for metric in self.weights.values()], dtype=float).reshape(-1, 2).T
 
-    def failure_size(self, last_look: bool) -> float:
+    def failure_size(self, assume_some: bool) -> float:
         """How much a failure that hasn't shown yet is taken to cost: the widest swing of a term within a problem.
 
-        While more seeds can be had, it is at least half of the widest quality term.
+        If we `assume_some`, it is at least the narrowest quality term, and half of the widest.
         """
         low, high = self.ranges
-        floor = 0.0 if last_look else float((self.terms * (high - low)).max(initial=0)) / 2
+        spans = (self.terms * (high - low))[self.terms > 0]
+        floor = max(spans.min(), spans.max() / 2) if assume_some and len(spans) else 0.0
         top = np.full((len(self.touched), len(self.terms)), -np.inf)
         bottom = -top
         for side in SIDES[:2]:

@@ -25,7 +25,7 @@ def write_report(evidence: Sequence[Evidence], ledger: Ledger, outcome: Outcome)
     before = shown.seen("baseline").where(ledger.measured, shown.arms["baseline"].moments())
     after = shown.seen("candidate")
     low, high = ledger.ranges
-    score_failure = ledger.failure_size(last_look=outcome.verdict != "no-gain")
+    score_failure = ledger.failure_size(assume_some=outcome.verdict == "no-gain")
     failure = np.array([score_failure, *(ledger.terms > 0) * (high - low) / 2])
     figures = Figures.of(names, before, after, ledger.touched, np.pad(failure, (0, len(names) - len(low))))
     rows = _rows(evidence, ledger, outcome, figures, before, after)
@@ -137,7 +137,7 @@ def _missed_gain(ledger: Ledger) -> float:
         return 0.0
     change, variance = ledger.difference().total()
     seeds = np.where(ledger.measured, ledger.used["candidate"], ledger.pilot.n[:, 0])[ledger.touched]
-    stroke = ledger.failure_size(last_look=True) / float(seeds.min())
+    stroke = ledger.failure_size(assume_some=False) / float(seeds.min())
     bound = -lower_bound(-change, variance, stroke, normal_quantile(ledger.policy.alpha))
     unraced = float(room(ledger, ledger.pilot)[ledger.touched & ~ledger.measured].sum())
     return max(0.0, (bound + unraced) / len(ledger.touched))

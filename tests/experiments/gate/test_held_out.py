@@ -1,0 +1,40 @@
+import pytest
+
+from tests.experiments.gate.benchmarks import always, compare, problems
+
+RIGHT, WRONG = always(1.0), always(0.0)
+
+
+@pytest.mark.parametrize(("level", "verdict"), [(0.96, "better"), (0.95, "better"), (0.94, "mixed")])
+def test_the_limit_against_the_parent(level, verdict):
+    report = compare([WRONG] * 8 + [RIGHT] * 2, [RIGHT] * 8 + [always(level)] * 2, problems(10, held_out=2))
+    assert (report.verdict, report.held_out["passed"]) == (verdict, verdict == "better")
+    assert report.held_out["parent"]["change"] == report.held_out["live"]["change"] == pytest.approx(level - 1)
+
+
+@pytest.mark.parametrize("touched", [True, False])
+def test_small_falls_cannot_add_up_over_a_stack(touched):
+    evidence = problems(5, held_out=1)
+    evidence[4].live_is, evidence[4].touched = "neither", touched
+    report = compare([WRONG] * 4 + [always(0.92)], [RIGHT] * 4 + [always(0.92)], evidence, live=[RIGHT] * 5)
+    assert report.verdict == "mixed"
+    assert report.held_out["live"]["change"] == pytest.approx(-0.08)
+    assert (report.held_out["parent"] is not None) == touched
+    assert "against the live version" in report.sentence
+
+
+def test_a_candidate_that_is_the_live_version_needs_no_live_trials():
+    evidence = problems(5, held_out=1)
+    evidence[4].live_is = "candidate"
+    report = compare([WRONG] * 5, [RIGHT] * 5, evidence)
+    assert (report.verdict, report.held_out["live"], report.counts["live"]["finished"]) == ("better", None, 0)
+
+
+def test_the_optimizer_learns_only_whether_held_out_passed():
+    def told(held_out_models):
+        evidence = problems(10, held_out=2)
+        evidence[8].name, evidence[9].name = "secret-a", "secret-b"
+        return compare([WRONG] * 8 + [RIGHT] * 2, [RIGHT] * 8 + held_out_models, evidence).optimizer_sentence
+
+    assert told([WRONG, RIGHT]) == told([always(0.85)] * 2) != told([RIGHT] * 2)
+    assert "secret" not in told([WRONG, RIGHT])
