@@ -113,6 +113,7 @@ def score_over_iterations(experiment: Experiment) -> Figure | None:
         start = current[0][1] - 1, current[0][2] - current[0][5]
         kept = [start, *(row[1:3] for row in current if row[4] == "approved" or row[3:5] == ("better", "awaiting"))]
         data.append(_line("Approved or better", [x for x, _ in kept], [y for _, y in kept], "--accent", "solid"))
+        data[0]["line"]["shape"] = "hv"
         data.append(_points("Start", [start[0]], [start[1]], "circle-open", "--text"))
     groups = [(verdict, [row for row in current if row[3] == verdict], marker) for verdict, marker in MARKERS.items()]
     groups.append(("earlier problems or weights", earlier, ("x-thin-open", "--muted")))

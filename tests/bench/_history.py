@@ -1,0 +1,171 @@
+"""Databases as heavy use leaves them: python -m tests.bench._history TRACES ITERATIONS PROBLEMS, into KIBITZER_HOME.
+
+One iteration is really measured, on the practice model, and the rest are copies of its rows.
+"""
+
+import json
+import sys
+from dataclasses import replace
+from itertools import cycle, islice
+
+
+def measured_iteration(experiment, template, advice, seeds):
+    from experiments.scheduler.foreground import finish
+    from experiments.services import start
+    from experiments.services.limits import Limits
+
+    live = experiment.live_version.spec
+    spec = replace(live, templates=live.templates | {template: f"{live.templates[template]}\n\n{advice}"})
+    iteration = start.propose(experiment, spec, advice, None, Limits(), policy={"seeds": seeds})
+    finish(iteration.work)
+    iteration.refresh_from_db()
+    return iteration
+
+
+def copy_of(row, **changes):
+    values = {
+        field.attname: getattr(row, field.attname) for field in row._meta.concrete_fields if not field.primary_key
+    }
+    return type(row).objects.create(**values | changes)
+
+
+def copy_trials(originals, count, run):
+    """`count` trials for the run, each with the result and trace of one of the originals."""
+    from django.db import connection
+
+    from experiments.models import Trial
+    from experiments.models.bulk import insert_rows
+    from experiments.planning.trials import link
+
+    chosen = list(islice(cycle(originals), count))
+    shared = Trial(
+        experiment=run.experiment,
+        version=run.version,
+        work=run.work,
+        fingerprint=f"copy-{run.pk}",
+        state="done",
+        cost=0.0,
+        finished_at=run.created_at,
+    )
+    insert_rows(
+        shared,
+        ["revision_id", "seed", "status", "metrics", "diagnoses"],
+        (
+            (
+                trial.revision_id,
+                1 + place // len(originals),
+                trial.status,
+                *map(json.dumps, (trial.metrics, trial.diagnoses)),
+            )
+            for place, trial in enumerate(chosen)
+        ),
+    )
+    ids = list(run.work.trials.order_by("id").values_list("id", flat=True))
+    with connection.cursor() as cursor:
+        cursor.executemany(
+            "INSERT INTO experiments_trace (trial_id, data) SELECT %s, data FROM experiments_trace WHERE trial_id = %s",
+            [(new, old.pk) for new, old in zip(ids, chosen, strict=True)],
+        )
+    link(run, ids)
+    return ids
+
+
+def lengthen(first, traces, iterations):
+    """Adds a line of iterations after `first`, the last fifth a stack that awaits review, and one long run."""
+    from django.db import transaction
+
+    from experiments.access.roles import local_owner
+    from experiments.models import Activation, Decision, ProblemResult
+    from experiments.models.bulk import insert_rows
+    from experiments.planning.summary import finish_run, summarize_run
+    from experiments.planning.trials import link
+
+    experiment, owner = first.experiment, local_owner()
+    runs = {run.purpose: run for run in first.runs.all()}
+    originals = list({trial.revision_id: trial for trial in runs["candidate"].trials.order_by("id")}.values())
+    results = [(result.revision_id, result.rank, json.dumps(result.row)) for result in first.measurement.problems.all()]
+    last, last_trials = experiment.iterations.latest("id"), [trial.pk for trial in originals]
+    with transaction.atomic():
+        for number in range(last.number + 1, last.number + iterations + 1):
+            approved = number <= iterations * 0.8
+            content = first.candidate.content
+            content = content | {
+                "templates": {name: f"{text}\nStep {number}." for name, text in content["templates"].items()}
+            }
+            version = copy_of(first.candidate, number=number + 1, digest=f"copy-{number}", content=content)
+            work = copy_of(first.work)
+            item = copy_of(first.item, state="approved" if approved else "awaiting", verdict="better")
+            line = {"parent_id": last.candidate_id, "candidate_id": version.pk, "base_id": last.pk}
+            last = copy_of(first, number=number, item_id=item.pk, work_id=work.pk, measurement_id=None, **line)
+            item.url = last.get_absolute_url()
+            item.save()
+            own = {"work_id": work.pk, "iteration_id": last.pk, "planned": 0}
+            link(copy_of(runs["baseline"], version_id=last.parent_id, **own), last_trials)
+            candidate = copy_of(runs["candidate"], version_id=version.pk, **own)
+            last_trials = copy_trials(originals, traces * 4 // 5 // iterations, candidate)
+            last.measurement = copy_of(first.measurement, iteration_id=last.pk, verdict="better")
+            last.save()
+            insert_rows(ProblemResult(measurement=last.measurement), ["revision_id", "rank", "row"], results)
+            if approved:
+                decision = Decision.objects.create(item=item, approved=True, by=owner)
+                Activation.objects.create(experiment=experiment, version=version, decision=decision)
+                experiment.live = version
+        experiment.save()
+        work = copy_of(first.work, kind="run", options={"seeds": traces // 5 // len(originals)})
+        own = {"work_id": work.pk, "iteration_id": None, "planned": 0, "version_id": experiment.live_id}
+        run = copy_of(runs["candidate"], purpose="benchmark", **own)
+        copy_trials(originals, traces // 5, run)
+        finish_run(run, summarize_run(run))
+
+
+def deep_experiment(traces, iterations):
+    from experiments.providers.practice.advice import CALLING
+    from experiments.services.experiments import create_experiment
+
+    lengthen(measured_iteration(create_experiment("deep"), "writer", CALLING, 2), traces, iterations)
+
+
+def wide_experiment(problems):
+    """An iteration over all the problems, and a run of three seeds that is paused."""
+    from experiments.services import control, start
+    from experiments.services.limits import Limits
+    from tests.quiz import make_quiz
+
+    experiment = make_quiz("wide", "practice", problems)
+    measured_iteration(experiment, "user", "Think it through.", 2)
+    control.pause(start.start_run(experiment, 3, Limits()))
+
+
+def addresses(name):
+    """Every page and list of the API, for that experiment's first iteration and its latest of everything."""
+    from experiments.services.experiments import get_experiment
+
+    experiment = get_experiment(name)
+    first, iteration = experiment.iterations.earliest("id"), experiment.iterations.latest("id")
+    run, before, after = experiment.runs.latest("id"), *iteration.runs.order_by("id")[:2]
+    trial = first.runs.get(purpose="candidate").trials.select_related("revision").earliest("id")
+    problem, home, live = trial.revision.problem_id, f"/experiments/{name}", experiment.live.number
+    tabs = ("", "versions/", "runs/", "problems/", "problems/?q=1", "spending/", "scoring/", f"problems/{problem}/")
+    return [
+        *("/", "/?show=closed", f"/?subject={name}&verdict=better", "/experiments/", "/new/"),
+        *(f"{home}/{tab}" for tab in tabs),
+        *(f"{home}/{form}" for form in (f"versions/{live}/", f"versions/{live}/edit/", "runs/new/", "campaigns/new/")),
+        *(f"/iterations/{iteration.pk}/{rest}" for rest in ("", "?page=200", f"problems/{trial.revision_id}/")),
+        *(f"/runs/{pk}/" for pk in (run.pk, after.pk)),
+        *(f"/runs/compare/?a={before.pk}&b={pk}" for pk in (after.pk, run.pk)),
+        *(f"/trials/{trial.pk}/", f"/trials/{trial.pk}/calls/", f"/work/{run.work_id}/", f"/work/{iteration.work_id}/"),
+        *(f"/api/{rows}" for rows in ("queue", "experiments", "problem-sets", "problems", "trials", "work")),
+        *(f"/api/{rows}?experiment={name}" for rows in ("iterations", "runs", "trials", "work")),
+        *(f"/api{home}/versions", f"/api{home}/history", f"/api/iterations/{iteration.pk}/problems"),
+        *(f"/api/runs/{run.pk}", f"/api/trials?run={run.pk}", f"/api/trials/{trial.pk}/replies"),
+    ]
+
+
+if __name__ == "__main__":
+    from kibitzer_site import bootstrap
+
+    bootstrap.setup()
+    traces, iterations, problems = map(int, sys.argv[1:])
+    deep_experiment(traces, iterations)
+    wide_experiment(problems)
+    print(json.dumps({name: addresses(name) for name in ("deep", "wide")}))
