@@ -6,14 +6,15 @@ from collections.abc import Sequence
 
 from coach.engine import Coach, Delivery, Draw, Reason, Response
 from coach.events import Call, Event, family_of
+from coach.hot_queries import locked_session, save_progress
 from coach.models import Project, Session, Suggestion
+from coach.ratchet.recommend import News
 from coach.readers.loose import file_path
 from coach.rules.base import Setting
 from coach.toolbox import notice_tools, tools_of
 
 SPOKEN_BEFORE_LOTS = 10
 WITHHELD_SHARE = 0.2
-SESSION_CHANGES = ("model", "calls", "failed_edits", "state", "last_at", "live", "agent_type")
 
 
 def project_at(folder: str, kind: str = Project.Kind.REAL) -> Project:
@@ -22,11 +23,8 @@ def project_at(folder: str, kind: str = Project.Kind.REAL) -> Project:
 
 def open_session(event: Event, project: Project | None = None) -> Session:
     """The event's session, locked until the transaction ends. It stays in the project where it began."""
-    rows = Session.objects.select_related("project").select_for_update(of=["self"], no_key=True)
-    try:
-        return rows.get(key=event.session, agent=event.agent)
-    except Session.DoesNotExist:
-        pass
+    if session := locked_session(event.session, event.agent):
+        return session
     new = {"client": event.client, "started_at": event.at, "last_at": event.at}
     parent = Session.objects.filter(key=event.session, agent="").first()
     if not parent:
@@ -35,7 +33,7 @@ def open_session(event: Event, project: Project | None = None) -> Session:
     if event.agent:
         defaults = {**new, "parent": parent, "project_id": parent.project_id}
         Session.objects.get_or_create(key=event.session, agent=event.agent, defaults=defaults)
-    return rows.get(key=event.session, agent=event.agent)
+    return open_session(event)
 
 
 class Coaching:
@@ -43,7 +41,7 @@ class Coaching:
         self.session = session
         self.draw = draw or self._draw_lots
         self.fired: Counter[str] = Counter()
-        self.news: set[tuple[str, str]] = set()  # The families and rules that have new evidence.
+        self.news: set[News] = set()
         self._unsaved: dict[tuple[str, str], Suggestion] = {}
         self._settings: dict[str, dict[str, Setting]] = {}
 
@@ -67,19 +65,19 @@ class Coaching:
                 unsaved.followed = followed
             else:
                 session.suggestions.filter(rule=rule, event=fired_by).update(followed=followed)
-            self.news.add((family, rule))
+            self.news.add(News(family, rule, settled=True))
         for firing in response.firings:
             self._unsaved[firing.rule, event.id] = Suggestion(
                 session=session, project=session.project, event=event.id, family=family, at=event.at, **vars(firing)
             )
             self.fired[firing.rule] += 1
-            self.news.add((family, firing.rule))
+            self.news.add(News(family, firing.rule, settled=False))
         return response
 
     def save(self) -> None:
         Suggestion.objects.bulk_create(self._unsaved.values())
         self._unsaved.clear()
-        self.session.save(update_fields=SESSION_CHANGES)
+        save_progress(self.session)
 
     def _settings_for(self, family: str) -> dict[str, Setting]:
         if family not in self._settings:

@@ -13,7 +13,7 @@ from django.utils import timezone
 from coach.coaching import Coaching, open_session
 from coach.events import Event
 from coach.models import Project, Turn
-from coach.ratchet.recommend import reconsider
+from coach.ratchet.recommend import News, reconsider
 from coach.readers.calls import with_own_tests
 from coach.readers.loose import label
 from coach.readers.transcript import Transcript
@@ -36,7 +36,7 @@ class Import:
     files: int = 0
     suggestions: Counter[str] = field(default_factory=Counter)
     skipped: list[dict[str, str]] = field(default_factory=list)
-    news: defaultdict[int, set[tuple[str, str]]] = field(default_factory=lambda: defaultdict(set))
+    news: defaultdict[int, set[News]] = field(default_factory=lambda: defaultdict(set))
 
     def read(self, name: str, file: IO[bytes]) -> None:
         transcript = Transcript(file, timezone.now())

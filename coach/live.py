@@ -11,8 +11,9 @@ from coach.capabilities import capability_of
 from coach.coaching import Coaching, open_session
 from coach.engine import Draw, Response
 from coach.events import Event
+from coach.hot_queries import add_turn
 from coach.install.hooks import PROJECT_HEADER, TOOLS_HEADER
-from coach.models import Project, Session, Turn
+from coach.models import Project
 from coach.ratchet.recommend import reconsider
 from coach.readers.calls import with_own_tests
 from coach.readers.claude_hooks import hook_reply, read_hook
@@ -36,29 +37,22 @@ def answer_hook(
     return hook_reply(response.text, response.redirect)
 
 
-@transaction.atomic
 def report(
     event: Event, project: Project | None = None, draw: Draw | None = None, installed: list[str] | None = None
 ) -> Response:
-    session = open_session(event, project)
-    event = with_own_tests(event, session.project.test_commands)
-    if not session.live and installed is not None:
-        set_installed(session.project, installed)
-    session.live = True
-    # A prompt only ends episodes, so that taking one twice does no harm.
-    if event.kind in ("prompt", "turn") and not _first_delivery(session, event) and event.kind == "turn":
-        return Response()
-    coaching = Coaching(session, draw)
-    finished = event.calls if event.kind == "turn" else ()
-    coaching.count(event, len(finished), finished)
-    response = coaching.judge(event)
-    coaching.save()
+    with transaction.atomic():
+        session = open_session(event, project)
+        event = with_own_tests(event, session.project.test_commands)
+        if not session.live and installed is not None:
+            set_installed(session.project, installed)
+        session.live = True
+        # A prompt only ends episodes, so that taking one twice does no harm.
+        if event.kind in ("prompt", "turn") and not add_turn(session, event) and event.kind == "turn":
+            return Response()
+        coaching = Coaching(session, draw)
+        finished = event.calls if event.kind == "turn" else ()
+        coaching.count(event, len(finished), finished)
+        response = coaching.judge(event)
+        coaching.save()
     reconsider(session.project, coaching.news)
     return response
-
-
-def _first_delivery(session: Session, event: Event) -> bool:
-    if session.turns.filter(key=event.id).exists():
-        return False
-    Turn.objects.create(session=session, key=event.id, at=event.at, calls=[call.stored() for call in event.calls])
-    return True

@@ -1,6 +1,7 @@
 """A made-up session for the first-run site. It goes through the real readers and rules, in a project of its own."""
 
 from datetime import timedelta
+from typing import Any
 
 from django.db import transaction
 from django.utils import timezone
@@ -38,7 +39,7 @@ def load_sample() -> None:
     if project.sessions.exists():
         return
     start = timezone.now() - timedelta(minutes=5)
-    agent = {"session": "sample", "project": FOLDER, "client": "claude-code", "model": "haiku (sample)"}
+    agent: dict[str, Any] = {"session": "sample", "project": FOLDER, "client": "claude-code", "model": "haiku (sample)"}
     report(ReportedEvent(kind="prompt", **agent).read(start), project)
     for number, turn in enumerate(TURNS, 1):
         calls = [_call(f"sample-{number}-{position}", *call) for position, call in enumerate(turn)]

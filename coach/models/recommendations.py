@@ -24,6 +24,7 @@ class Recommendation(models.Model):
     # The evidence: sessions with the pattern, or suggestions followed, out of how many.
     hits = models.PositiveIntegerField()
     total = models.PositiveIntegerField()
+    evidence_since = models.DateTimeField()
     # The principle that the line was added to, kept from the moment when it was decided or sent to the gate.
     old_text = models.TextField(null=True)  # noqa: DJ001
     iteration = models.ForeignKey(Iteration, models.PROTECT, null=True, related_name="+")

@@ -91,9 +91,9 @@ class Suggestion(models.Model):
         indexes = [
             models.Index(fields=["at", "id"]),
             models.Index(fields=["session", "rule", "event"]),
-            models.Index(fields=["project", "rule", "family", "at"]),
-            # Covers the tallies of the rules page.
-            models.Index(fields=["rule", "family", "delivery", "reason", "followed", "project"]),
+            # These two hold all that the tallies need, for one project and for all.
+            models.Index(fields=["project", "rule", "family", "at", "delivery", "reason", "followed"]),
+            models.Index(fields=["reason", "delivery", "followed", "rule", "family", "project"]),
         ]
 
     def __str__(self) -> str:

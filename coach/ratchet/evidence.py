@@ -56,8 +56,8 @@ def tallies(project: Project | None) -> dict[tuple[str, str], Tally]:
         sessions, suggestions = sessions.exclude(project__in=others), suggestions.exclude(project__in=others)
     calls = sessions.aggregate(**{family: Sum(Cast(KT(f"calls__{family}"), IntegerField())) for family in FAMILIES})
     table = {(rule, family): Tally(rule, family, calls[family] or 0) for rule in RULES for family in FAMILIES}
-    groups = suggestions.values_list("rule", "family", "delivery", "reason", "followed").annotate(count=Count("*"))
-    for rule, family, delivery, reason, followed, count in groups:
+    groups = suggestions.values_list("reason", "delivery", "followed", "rule", "family").annotate(count=Count("*"))
+    for reason, delivery, followed, rule, family, count in groups:
         table[rule, family].add(delivery, reason, followed, count)
     return table
 

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable
 from datetime import UTC, datetime
+from functools import cache, partial
+from typing import NamedTuple
 
 from django.db import transaction
 from django.utils import timezone
@@ -22,22 +24,42 @@ PRIORITY = 20
 BEGINNING = datetime(1970, 1, 1, tzinfo=UTC)
 
 
-def reconsider(project: Project, news: Iterable[tuple[str, str]]) -> None:
-    """Look again at each of these families and rules."""
-    for family, rule in sorted(news) if project.is_real else ():
+class News(NamedTuple):
+    """A rule has fired, or it has shown whether a firing was followed."""
+
+    family: str
+    rule: str
+    settled: bool
+
+
+def reconsider(project: Project, news: Iterable[News]) -> None:
+    for family, rule, settled in sorted(news) if project.is_real else ():
         since = _open_findings(project, family, rule)
-        if Finding.FREQUENT in since:
-            rate = frequency(project.sessions.filter(started_at__gt=since[Finding.FREQUENT]), family, rule)
-            if rate.hits >= FREQUENT_SESSIONS and rate.interval[0] >= FREQUENT_ABOVE:
-                _recommend(project, family, rule, Finding.FREQUENT, rate)
-        if Finding.FOLLOWED in since:
-            rate = follow_rate(project, family, rule, since[Finding.FOLLOWED])
-            if rate.total >= ANSWERED_SUGGESTIONS and rate.interval[0] >= FOLLOWED_ABOVE:
-                _recommend(project, family, rule, Finding.FOLLOWED, rate)
-        if Finding.IGNORED in since:
-            rate = follow_rate(project, family, rule, since[Finding.IGNORED])
-            if rate.total >= ANSWERED_SUGGESTIONS and rate.interval[1] <= IGNORED_BELOW:
-                _recommend(project, family, rule, Finding.IGNORED, rate)
+        findings = [Finding.FOLLOWED, Finding.IGNORED] if settled else [Finding.FREQUENT]
+        rate_since = cache(partial(follow_rate if settled else _frequency_since, project, family, rule))
+        for finding in findings:
+            if finding in since and _is_enough(finding, rate := rate_since(since[finding])):
+                _recommend(project, family, rule, finding, rate, since[finding])
+
+
+def present_rate(recommendation: Recommendation) -> Rate:
+    """Evidence goes on coming in while a recommendation waits. After that, this is the rate that it was made on."""
+    if recommendation.item.state != ReviewItem.State.AWAITING:
+        return Rate(recommendation.hits, recommendation.total)
+    rate = _frequency_since if recommendation.finding == Finding.FREQUENT else follow_rate
+    return rate(recommendation.project, recommendation.family, recommendation.rule, recommendation.evidence_since)
+
+
+def _frequency_since(project: Project, family: str, rule: str, since: datetime) -> Rate:
+    return frequency(project.sessions.filter(started_at__gt=since), family, rule)
+
+
+def _is_enough(finding: Finding, rate: Rate) -> bool:
+    low, high = rate.interval
+    if finding == Finding.FREQUENT:
+        return rate.hits >= FREQUENT_SESSIONS and low >= FREQUENT_ABOVE
+    is_clear = low >= FOLLOWED_ABOVE if finding == Finding.FOLLOWED else high <= IGNORED_BELOW
+    return rate.total >= ANSWERED_SUGGESTIONS and is_clear
 
 
 def _open_findings(project: Project, family: str, rule: str) -> dict[str, datetime]:
@@ -55,7 +77,7 @@ def _open_findings(project: Project, family: str, rule: str) -> dict[str, dateti
 
 
 @transaction.atomic
-def _recommend(project: Project, family: str, rule: str, finding: Finding, rate: Rate) -> None:
+def _recommend(project: Project, family: str, rule: str, finding: Finding, rate: Rate, since: datetime) -> None:
     project = Project.objects.locked(project.pk)
     change = _change(project, family, rule, finding)
     if (
@@ -69,12 +91,19 @@ def _recommend(project: Project, family: str, rule: str, finding: Finding, rate:
     else:
         title = f"Change the rule from {change['old_mode']} to {change['new_mode']} for {who}: {RULES[rule].title}"
     if finding == Finding.FREQUENT:
-        summary = f"The pattern showed in {rate.hits} of the last {rate.total} sessions with {who}."
+        summary = f"The pattern showed in {rate.hits} of {rate.total} recent sessions with {who}."
     else:
-        summary = f"The suggestion was followed {rate.hits} of the last {rate.total} times that it was spoken to {who}."
+        summary = f"The suggestion was followed {rate.hits} of {rate.total} times that it was spoken to {who}."
     item = ReviewItem.objects.create(kind=KIND, subject=str(project), title=title, summary=summary, priority=PRIORITY)
     recommendation = project.recommendations.create(
-        item=item, family=family, rule=rule, finding=finding, hits=rate.hits, total=rate.total, **change
+        item=item,
+        family=family,
+        rule=rule,
+        finding=finding,
+        hits=rate.hits,
+        total=rate.total,
+        evidence_since=since,
+        **change,
     )
     item.url = recommendation.get_absolute_url()
     item.save(update_fields=["url"])

@@ -31,6 +31,11 @@ def family_name(family: str) -> str:
 
 
 @register.filter
+def cause_in_words(cause: str) -> str:
+    return {"not-found": "text not found", "not-read": "file not read"}.get(cause, cause.replace("-", " "))
+
+
+@register.filter
 def within(path: str, project: Project) -> str:
     return path.removeprefix(f"{project.folder}/")
 

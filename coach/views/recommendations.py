@@ -7,7 +7,8 @@ from coach import log
 from coach.models import Principle, Recommendation
 from coach.ratchet.approval import approved_at, diff_sides, send_to_gate
 from coach.ratchet.evidence import frequency, tallies
-from coach.ratchet.rates import Rate, difference
+from coach.ratchet.rates import difference
+from coach.ratchet.recommend import present_rate
 from experiments.access.decorators import SignedInRequest, authorize, requires
 from experiments.views.common import errors_on
 from experiments.views.limit_forms import LimitsForm
@@ -32,7 +33,7 @@ def recommendation_page(request: SignedInRequest, pk: int) -> HttpResponse:
         "project": project,
         "before": before,
         "after": after,
-        "rate": Rate(recommendation.hits, recommendation.total),
+        "rate": present_rate(recommendation),
         "tally": tallies(project)[rule, family],
         "examples": log.suggestions(project=project, rule=rule, family=family)[:EXAMPLES],
         "experiment": Principle.of(project, family).experiment if recommendation.line else None,

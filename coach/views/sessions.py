@@ -14,7 +14,7 @@ from experiments.access.decorators import requires
 from experiments.views.common import number_in, paged
 
 TURNS_A_PAGE = 100
-LISTED_SUBAGENTS = 50
+LISTED = 50
 
 
 @requires("viewer")
@@ -49,7 +49,8 @@ def timeline(request: HttpRequest, pk: int) -> HttpResponse:
         "session": session,
         "page": page,
         "rows": _with_suggestions(session, list(page)),
-        "subagents": session.subagents.order_by("started_at")[:LISTED_SUBAGENTS],
+        "subagents": session.subagents.order_by("started_at")[:LISTED],
+        "suggestions": session.suggestions.order_by("at", "id")[:LISTED],
         "totals": session.suggestions.aggregate(
             fired=Count("id"),
             spoken=Count("id", filter=Q(delivery="spoken")),

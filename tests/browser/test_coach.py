@@ -5,7 +5,8 @@ from coach.models import Principle, Project
 from coach.sample import load_sample
 from experiments.models import Iteration
 from experiments.services.experiments import create_experiment
-from tests.coach.payloads import batch, failing_session, miss, read, send, transcript
+from tests.coach.payloads import batch, miss, read, transcript
+from tests.coach.reporting import failing_session, send
 
 pytestmark = pytest.mark.browser
 LINE = "Read a file just before you edit it"
@@ -24,7 +25,7 @@ def test_a_recommendation_from_the_queue_to_its_export(recommended, signed_in, r
     address = page.url
     expect(page.locator(".diff .added")).to_contain_text(LINE)
     expect(page.get_by_text("Not benchmarked")).to_be_visible()
-    expect(page.get_by_text("5 of the last 5 sessions")).to_be_visible()
+    expect(page.get_by_text("5 of 5 recent sessions")).to_be_visible()
     expect(page.get_by_role("button", name="Approve")).to_be_in_viewport()
     assert_accessible(page)
     page.get_by_role("button", name="Approve").click()

@@ -1,11 +1,9 @@
 """Calls and events in the shapes that Claude Code sends and writes."""
 
 import json
+from datetime import UTC, datetime
 from itertools import count
 
-from django.utils import timezone
-
-from coach.live import answer_hook
 from coach.readers.claude_hooks import read_hook
 
 FOLDER = "/home/dev/project"
@@ -46,19 +44,7 @@ def batch(*calls, **fields):
 
 
 def event_of(payload):
-    return read_hook(payload, timezone.now())
-
-
-def send(payload, headers=None):
-    """What the agent is told."""
-    reply = answer_hook(json.dumps(payload).encode(), headers or {})
-    return reply.get("hookSpecificOutput", {}).get("additionalContext", "")
-
-
-def failing_session(key, heeds=True, **fields):
-    """Two edits fail, and then the agent reads the file or tries once more."""
-    turns = [miss(), miss(), read() if heeds else miss(), edit()]
-    return [send(batch(each, session_id=key, **fields)) for each in turns][1]
+    return read_hook(payload, datetime.now(UTC))
 
 
 def transcript(turns, session="one", **fields):

@@ -2,7 +2,8 @@ import pytest
 
 from coach.coaching import project_at
 from coach.models import Session
-from tests.coach.payloads import FOLDER, bash, batch, failing_session, hook, miss
+from tests.coach.payloads import FOLDER, bash, batch, hook, miss
+from tests.coach.reporting import failing_session
 
 HOOK, EVENTS = "/api/coach/claude-code", "/api/coach/events"
 

@@ -8,7 +8,8 @@ from django.db import transaction
 from coach.importing import import_paths
 from coach.models import Session, Suggestion, Turn
 from kibitzer_site.cli import main
-from tests.coach.payloads import REJECTED, batch, call, edit, miss, read, send, transcript
+from tests.coach.payloads import REJECTED, batch, call, edit, miss, read, transcript
+from tests.coach.reporting import send
 
 pytestmark = pytest.mark.django_db
 PUBLIC = Path(__file__).parents[3] / "shared" / "data"

@@ -8,7 +8,8 @@ from django.db import connection
 
 from coach.coaching import project_at
 from coach.models import Project, Session, Suggestion, Turn
-from tests.coach.payloads import FOLDER, bash, batch, call, edit, failing_session, hook, miss, read, send
+from tests.coach.payloads import FOLDER, bash, batch, call, edit, hook, miss, read
+from tests.coach.reporting import failing_session, send
 
 pytestmark = pytest.mark.django_db
 

@@ -13,7 +13,8 @@ from experiments.models import Activation, ReviewItem
 from experiments.review.decisions import decide
 from experiments.services.experiments import create_experiment
 from experiments.services.limits import Limits
-from tests.coach.payloads import FOLDER, bash, batch, failing_session, read, send
+from tests.coach.payloads import FOLDER, bash, batch, read
+from tests.coach.reporting import failing_session, send
 
 pytestmark = pytest.mark.django_db
 

@@ -50,7 +50,7 @@ def run(tmp_path):
         made = kibitzer("new", "agent", "--from", file, env=env)
         assert made.returncode == 0, made.stderr
         ended = kibitzer("run", "agent", "--seeds", "1", "--json", env=env)
-        exported = kibitzer("export", "agent", "--format", "jsonl", env=env).stdout
+        exported = kibitzer("export", "trials", "agent", "--format", "jsonl", env=env).stdout
         return ended, exported
 
     return run

@@ -7,7 +7,8 @@ from coach.coaching import project_at
 from coach.models import Principle, Project, Recommendation, Session, Suggestion
 from coach.sample import load_sample
 from coach.views.project_forms import RulesForm
-from tests.coach.payloads import FOLDER, batch, call, failing_session, miss, read, send, transcript
+from tests.coach.payloads import FOLDER, batch, call, miss, read, transcript
+from tests.coach.reporting import failing_session, send
 
 MARKUP = "<script>alert(1)<i>"
 

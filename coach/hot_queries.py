@@ -1,0 +1,44 @@
+"""The queries of every hook, while an agent waits. Building them through the ORM would take most of the round trip."""
+
+from django.db import connection
+
+from coach.events import Event
+from coach.models import Project, Session
+
+
+def locked_session(key: str, agent: str) -> Session | None:
+    # SQLite's transactions already hold the only write lock.
+    lock = " FOR NO KEY UPDATE" if connection.features.has_select_for_update else ""
+    for session in Session.objects.raw(
+        f"SELECT * FROM coach_session WHERE key = %s AND agent = %s{lock}", [key, agent]
+    ):
+        session.project = Project.objects.raw("SELECT * FROM coach_project WHERE id = %s", [session.project_id])[0]
+        return session
+    return None
+
+
+def add_turn(session: Session, event: Event) -> bool:
+    """False if it was delivered before."""
+    adapt = connection.ops
+    calls = adapt.adapt_json_value([call.stored() for call in event.calls], None)
+    with connection.cursor() as cursor:
+        cursor.execute(
+            "INSERT INTO coach_turn (session_id, key, at, calls) VALUES (%s, %s, %s, %s) ON CONFLICT DO NOTHING",
+            [session.pk, event.id, adapt.adapt_datetimefield_value(event.at), calls],
+        )
+        return bool(cursor.rowcount)
+
+
+def save_progress(session: Session) -> None:
+    adapt = connection.ops
+    with connection.cursor() as cursor:
+        cursor.execute(
+            "UPDATE coach_session SET model = %s, agent_type = %s, live = %s, failed_edits = %s, last_at = %s,"
+            " calls = %s, state = %s WHERE id = %s",
+            [
+                *(session.model, session.agent_type, session.live, session.failed_edits),
+                adapt.adapt_datetimefield_value(session.last_at),
+                *(adapt.adapt_json_value(value, None) for value in (session.calls, session.state)),
+                session.pk,
+            ],
+        )

@@ -1,0 +1,55 @@
+"""`coach import` on one long session, at a usual size and at ten times that."""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from tests.coach.payloads import bash, call, edit, miss, read, transcript
+from tests.running_site import KIBITZER, kibitzer
+
+SOURCE = "def total(lines):\n    return sum(line.amount for line in lines)\n" * 120
+# A child's peak memory starts from its parent's, so a small process stands between.
+PEAK = "import os, subprocess, sys; print(os.wait4(subprocess.Popen(sys.argv[1:]).pid, 0)[2].ru_maxrss // 1024)"
+
+
+def write_session(path, megabytes):
+    """About 3 KB a call. Real transcripts have about 10, which makes them quicker by the megabyte."""
+    calls = 0
+    with path.open("wb") as file:
+        while file.tell() < megabytes * 1e6:
+            reads = [[call("Read", SOURCE, file_path=f"src/{name}.py")] for name in "abc"]
+            edits = [[miss()], [miss()], [read()], *([edit()] for _ in range(5))]
+            turns = [*reads, *edits, [bash(f"cd api && uv run pytest -k t{calls} | tail -20", SOURCE)]]
+            file.write(transcript(turns, session=path.stem))
+            calls += len(turns)
+    return calls
+
+
+def imported(folder, megabytes):
+    """Seconds and peak megabytes."""
+    path, env = folder / f"{megabytes}.jsonl", os.environ | {"KIBITZER_HOME": str(folder / f"home-{megabytes}")}
+    calls = write_session(path, megabytes)
+    kibitzer("token", "bench", env=env, check=True)
+    start = time.perf_counter()
+    command = [sys.executable, "-c", PEAK, *KIBITZER, "coach", "import", path, "--json"]
+    counts, peak = subprocess.run(command, env=env, capture_output=True, text=True, check=True).stdout.splitlines()
+    seconds = time.perf_counter() - start
+    assert json.loads(counts)["tool_calls"] == calls
+    return seconds, int(peak)
+
+
+def measure(large):
+    size = 100 if large else 10
+    with tempfile.TemporaryDirectory() as folder:
+        results = {megabytes: imported(Path(folder), megabytes) for megabytes in (size, 10 * size)}
+    (seconds, peak), (more_seconds, more_peak) = results.values()
+    sizes = f"{size:,} and {10 * size:,} MB of transcript"
+    return [
+        ("importing 100 MB of transcript", f"{results[100][0]:.1f} s", "10 s", results[100][0] < 10),
+        (f"{sizes}, time", f"{seconds:.1f}, {more_seconds:.1f} s", "in proportion", more_seconds <= 12 * seconds),
+        (f"{sizes}, memory", f"{peak}, {more_peak} MB", "flat", more_peak <= 1.25 * peak),
+    ]
