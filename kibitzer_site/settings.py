@@ -50,6 +50,7 @@ MIDDLEWARE = [
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
 ]
 ROOT_URLCONF = "kibitzer_site.urls"
+NINJA_PAGINATION_CLASS = "experiments.api.common.Pages"
 TIME_ZONE = "UTC"
 USE_I18N = False
 

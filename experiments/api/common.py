@@ -1,13 +1,13 @@
 from typing import Annotated, Any, TypeVar
 
 from django.conf import settings
-from django.db.models import Model, QuerySet
+from django.db.models import Model, QuerySet, TextChoices
 from django.shortcuts import get_object_or_404
 from ninja import Field, Schema
-from ninja.pagination import LimitOffsetPagination, paginate
-from pydantic import AfterValidator, ConfigDict
+from ninja.pagination import LimitOffsetPagination
+from pydantic import AfterValidator, ConfigDict, WithJsonSchema
 
-from experiments.models import Experiment
+from experiments.models import Experiment, ReviewItem, Run, Trial, Work
 from experiments.services.limits import Limits
 
 Row = TypeVar("Row", bound=Model)
@@ -16,6 +16,17 @@ Id = Annotated[int, Field(ge=0, lt=2**63)]
 Url = Annotated[
     str, AfterValidator(lambda path: settings.KIBITZER_URL + path), Field(validation_alias="get_absolute_url")
 ]
+
+
+def _inline(choices: type[TextChoices]) -> WithJsonSchema:
+    """The schema keeps one definition for each class name, and all of these are called `State`."""
+    return WithJsonSchema({"type": "string", "enum": choices.values})
+
+
+ItemState = Annotated[ReviewItem.State, _inline(ReviewItem.State)]
+RunState = Annotated[Run.State, _inline(Run.State)]
+TrialState = Annotated[Trial.State, _inline(Trial.State)]
+WorkState = Annotated[Work.State, _inline(Work.State)]
 
 
 class Body(Schema):
@@ -39,12 +50,11 @@ class ReasonIn(Body):
 
 
 class Pages(LimitOffsetPagination):
+    """What `@paginate` means everywhere, by the setting NINJA_PAGINATION_CLASS."""
+
     class Input(Schema):
         limit: int = Field(100, ge=1, le=1000)
         offset: Number = 0
-
-
-paged = paginate(Pages)
 
 
 def narrowed(rows: QuerySet[Row], **filters: Any) -> QuerySet[Row]:

@@ -6,11 +6,12 @@ from typing import Any
 from django.db.models import QuerySet
 from django.shortcuts import get_object_or_404
 from ninja import Field, Router, Schema, Status
+from ninja.pagination import paginate
 
 from experiments.access import api_auth
 from experiments.access.decorators import SignedInRequest
 from experiments.access.spending import allowed
-from experiments.api.common import Id, LimitsIn, Number, ReasonIn, Url, experiment_named, narrowed, paged
+from experiments.api.common import Id, LimitsIn, Number, ReasonIn, Url, experiment_named, narrowed
 from experiments.api.review import DecisionOut, ItemOut
 from experiments.api.work import WorkOut
 from experiments.errors import Conflict
@@ -104,7 +105,7 @@ def propose(request: SignedInRequest, name: str, body: ProposalIn) -> Any:
 
 
 @router.get("/iterations", response=list[IterationOut])
-@paged
+@paginate
 def list_iterations(
     request: SignedInRequest, experiment: str | None = None, work: Id | None = None, verdict: str | None = None
 ) -> QuerySet[Iteration]:
@@ -117,7 +118,7 @@ def get_iteration(request: SignedInRequest, iteration_id: Id) -> Iteration:
 
 
 @router.get("/iterations/{iteration_id}/problems", response=list[ResultOut])
-@paged
+@paginate
 def list_results(request: SignedInRequest, iteration_id: Id) -> Any:
     """Each problem in the latest measurement, regressions first."""
     results = ProblemResult.objects.filter(measurement=iteration_numbered(iteration_id).measurement)
@@ -125,7 +126,7 @@ def list_results(request: SignedInRequest, iteration_id: Id) -> Any:
 
 
 @router.get("/iterations/{iteration_id}/measurements", response=list[MeasurementOut])
-@paged
+@paginate
 def list_measurements(request: SignedInRequest, iteration_id: Id) -> QuerySet[Measurement]:
     return iteration_numbered(iteration_id).measurements.order_by("id")
 

@@ -4,11 +4,12 @@ from typing import Any
 from django.db.models import QuerySet
 from django.shortcuts import get_object_or_404
 from ninja import Field, File, Form, Router, Schema, UploadedFile
+from ninja.pagination import paginate
 from pydantic import JsonValue
 
 from experiments.access import api_auth
 from experiments.access.decorators import SignedInRequest
-from experiments.api.common import Body, Id, narrowed, paged
+from experiments.api.common import Body, Id, narrowed
 from experiments.models import Problem, ProblemRevision, ProblemSet
 from experiments.problems.problem import ProblemSpec, SetKind, Split
 from experiments.services import problem_editing
@@ -70,7 +71,7 @@ def _problems() -> QuerySet[Problem]:
 
 
 @router.get("/problem-sets", response=list[SetOut])
-@paged
+@paginate
 def list_problem_sets(request: SignedInRequest) -> QuerySet[ProblemSet]:
     return ProblemSet.objects.order_by("name")
 
@@ -84,7 +85,7 @@ def import_problems(
 
 
 @router.get("/problems", response=list[ProblemOut])
-@paged
+@paginate
 def list_problems(
     request: SignedInRequest,
     problem_set: str | None = None,
@@ -116,6 +117,6 @@ def retire_or_restore(request: SignedInRequest, problem_id: Id, body: RetiredIn)
 
 
 @router.get("/problems/{problem_id}/revisions", response=list[RevisionOut])
-@paged
+@paginate
 def list_revisions(request: SignedInRequest, problem_id: Id) -> QuerySet[ProblemRevision]:
     return get_object_or_404(Problem, pk=problem_id).revisions.order_by("number")

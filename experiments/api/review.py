@@ -6,10 +6,11 @@ from typing import Any
 from django.db.models import QuerySet
 from django.shortcuts import get_object_or_404
 from ninja import Field, Router, Schema, Status
+from ninja.pagination import paginate
 
 from experiments.access import api_auth
 from experiments.access.decorators import SignedInRequest
-from experiments.api.common import Body, Id, ReasonIn, Url, narrowed, paged
+from experiments.api.common import Body, Id, ItemState, ReasonIn, Url, narrowed
 from experiments.models import Comment, Decision, ReviewItem
 from experiments.review import decisions
 
@@ -27,7 +28,7 @@ class DecisionOut(Schema):
 class ItemOut(Schema):
     id: int
     kind: str
-    state: ReviewItem.State
+    state: ItemState
     subject: str
     title: str
     summary: str
@@ -61,10 +62,10 @@ def _item(item_id: int) -> ReviewItem:
 
 
 @router.get("/queue", response=list[ItemOut])
-@paged
+@paginate
 def list_queue(
     request: SignedInRequest,
-    state: ReviewItem.State = ReviewItem.State.AWAITING,
+    state: ItemState = ReviewItem.State.AWAITING,
     subject: str | None = None,
     kind: str | None = None,
     verdict: str | None = None,
@@ -89,7 +90,7 @@ def reject(request: SignedInRequest, item_id: Id, body: ReasonIn) -> Decision:
 
 
 @router.get("/queue/{item_id}/comments", response=list[CommentOut])
-@paged
+@paginate
 def list_comments(request: SignedInRequest, item_id: Id) -> QuerySet[Comment]:
     return _item(item_id).comments.select_related("by").order_by("id")
 

@@ -6,10 +6,11 @@ from typing import Any, Literal
 from django.db.models import QuerySet
 from django.shortcuts import get_object_or_404
 from ninja import Field, Router, Schema, Status
+from ninja.pagination import paginate
 
 from experiments.access import api_auth
 from experiments.access.decorators import SignedInRequest
-from experiments.api.common import Body, Number, ReasonIn, Url, experiment_named, paged
+from experiments.api.common import Body, Number, ReasonIn, Url, experiment_named
 from experiments.api.review import DecisionOut
 from experiments.models import Activation, Decision, Experiment, Version
 from experiments.pipelines.prompts import Hyperparameter
@@ -74,7 +75,7 @@ class MessageOut(Schema):
 
 
 @router.get("/experiments", response=list[ExperimentOut])
-@paged
+@paginate
 def list_experiments(request: SignedInRequest) -> QuerySet[Experiment]:
     return Experiment.objects.select_related("live", "problem_set").order_by("name")
 
@@ -104,7 +105,7 @@ def change_scoring(request: SignedInRequest, name: str, body: ScoringIn) -> Expe
 
 
 @router.get("/experiments/{name}/versions", response=list[VersionOut])
-@paged
+@paginate
 def list_versions(request: SignedInRequest, name: str) -> QuerySet[Version]:
     return experiment_named(name).versions.order_by("number")
 
@@ -115,7 +116,7 @@ def get_version(request: SignedInRequest, name: str, number: Number) -> Version:
 
 
 @router.get("/experiments/{name}/history", response=list[ActivationOut])
-@paged
+@paginate
 def list_live_versions(request: SignedInRequest, name: str) -> QuerySet[Activation]:
     """Each time that a version went live, newest first."""
     return experiment_named(name).activations.select_related("version", "decision__by").order_by("-id")

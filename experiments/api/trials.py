@@ -6,10 +6,11 @@ from typing import Any
 from django.db.models import Prefetch, QuerySet
 from django.shortcuts import get_object_or_404
 from ninja import Field, Query, Router, Schema
+from ninja.pagination import paginate
 
 from experiments.access import api_auth
 from experiments.access.decorators import SignedInRequest
-from experiments.api.common import Id, Url, experiment_named, narrowed, paged
+from experiments.api.common import Id, RunState, TrialState, Url, experiment_named, narrowed
 from experiments.models import Experiment, Iteration, ProblemRevision, Reply, Run, Trial, Version
 
 router = Router(tags=["runs and trials"], auth=api_auth.viewer)
@@ -23,7 +24,7 @@ class RunOut(Schema):
     work_id: int
     iteration_id: int | None
     purpose: Run.Purpose
-    state: Run.State
+    state: RunState
     planned: int
     summary: dict[str, Any] | None = Field(description="`statuses`, `train` and `held_out`. Null while it is open.")
     created_at: datetime
@@ -40,7 +41,7 @@ class TrialOut(Schema):
     category: str = Field(validation_alias="revision.category")
     split: str = Field(validation_alias="revision.split")
     seed: int
-    state: Trial.State
+    state: TrialState
     status: str
     metrics: dict[str, float]
     error: str
@@ -73,7 +74,7 @@ class TrialFilters(Schema):
     run: Id | None = None
     iteration: Id | None = None
     problem: str | None = None
-    state: Trial.State | None = None
+    state: TrialState | None = None
     status: str | None = None
 
     def apply(self, trials: QuerySet[Trial]) -> QuerySet[Trial]:
@@ -105,7 +106,7 @@ def _trials() -> QuerySet[Trial]:
 
 
 @router.get("/runs", response=list[RunOut])
-@paged
+@paginate
 def list_runs(
     request: SignedInRequest, experiment: str | None = None, work: Id | None = None, iteration: Id | None = None
 ) -> QuerySet[Run]:
@@ -118,7 +119,7 @@ def get_run(request: SignedInRequest, run_id: Id) -> Run:
 
 
 @router.get("/trials", response=list[TrialOut])
-@paged
+@paginate
 def list_trials(request: SignedInRequest, filters: Query[TrialFilters]) -> QuerySet[Trial]:
     return filters.apply(_trials()).order_by("id")
 
@@ -129,7 +130,7 @@ def get_trial(request: SignedInRequest, trial_id: Id) -> Trial:
 
 
 @router.get("/trials/{trial_id}/replies", response=list[ReplyOut])
-@paged
+@paginate
 def list_replies(request: SignedInRequest, trial_id: Id) -> QuerySet[Reply]:
     """Every model call, with its prompt."""
     return get_object_or_404(Trial, pk=trial_id).replies.order_by("id")

@@ -6,10 +6,11 @@ from typing import Any
 from django.db.models import QuerySet
 from django.shortcuts import get_object_or_404
 from ninja import Field, Router, Schema, Status
+from ninja.pagination import paginate
 
 from experiments.access import api_auth
 from experiments.access.decorators import SignedInRequest
-from experiments.api.common import Id, LimitsIn, Url, experiment_named, narrowed, paged
+from experiments.api.common import Id, LimitsIn, Url, WorkState, experiment_named, narrowed
 from experiments.api.trials import ReplyOut, RunOut
 from experiments.models import Refusal, Reply, Work
 from experiments.services import control, estimate, start
@@ -22,7 +23,7 @@ class WorkOut(Schema):
     experiment: str = Field(validation_alias="experiment.name")
     kind: Work.Kind
     options: dict[str, Any]
-    state: Work.State
+    state: WorkState
     pause: str
     message: str
     resume_at: datetime | None
@@ -103,9 +104,9 @@ def estimate_campaign(request: SignedInRequest, name: str, steps: int = 4) -> An
 
 
 @router.get("/work", response=list[WorkOut])
-@paged
+@paginate
 def list_work(
-    request: SignedInRequest, experiment: str | None = None, state: Work.State | None = None
+    request: SignedInRequest, experiment: str | None = None, state: WorkState | None = None
 ) -> QuerySet[Work]:
     return narrowed(Work.objects.select_related("experiment"), experiment__name=experiment, state=state).order_by("-id")
 
@@ -122,13 +123,13 @@ def get_remaining(request: SignedInRequest, work_id: Id) -> control.Remaining:
 
 
 @router.get("/work/{work_id}/replies", response=list[ReplyOut])
-@paged
+@paginate
 def list_optimizer_replies(request: SignedInRequest, work_id: Id) -> QuerySet[Reply]:
     return work_numbered(work_id).replies.order_by("id")
 
 
 @router.get("/work/{work_id}/refusals", response=list[RefusalOut])
-@paged
+@paginate
 def list_refusals(request: SignedInRequest, work_id: Id) -> QuerySet[Refusal]:
     """The optimizer's proposals that broke an invariant, and so were never run."""
     return work_numbered(work_id).refusals.order_by("id")

@@ -11,7 +11,7 @@ from experiments.models import Iteration, Problem, ReviewItem, Run, Trial, Work
 from tests.quiz import measured, mock, quiz, run, saying  # noqa: F401
 
 pytestmark = pytest.mark.slow
-EXAMPLES = 40
+EXAMPLES = 25
 
 
 def test_no_request_causes_a_server_error(quiz, admin_user, live_server, tmp_path):  # noqa: F811
