@@ -1,9 +1,9 @@
 """A Celery worker with a queue of its own, fed by a dispatcher that reads the database."""
 
 import os
+import socket
 import threading
 import time
-import uuid
 
 from celery.worker import WorkController
 
@@ -19,7 +19,7 @@ PIECES_AT_ONCE = 16
 
 def run_worker(capacity: int | None) -> None:
     # Every worker takes part in every run, so each must get its own message.
-    queue = f"kibitzer.{uuid.uuid4().hex[:12]}"
+    queue = f"kibitzer.{socket.gethostname()}.{os.getpid()}"
     worker = WorkController(
         app=app,
         hostname=f"worker@{queue}",

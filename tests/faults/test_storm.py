@@ -3,11 +3,13 @@
 import json
 import random
 import signal
+import socket
 import time
 from contextlib import suppress
 
 import psutil
 import pytest
+from celery import Celery
 
 from tests.mock_model import CUT_OFF, HANG, HTML, SERVER_ERROR, prompt_of, throttled
 from tests.quiz import answer
@@ -85,16 +87,10 @@ class Storm:
         self.worker.send_signal(signal.SIGCONT)
 
     def deliver_twice(self):
-        import redis
-        from celery import Celery
-
-        with (
-            redis.from_url(self.lab.redis.url) as broker,
-            Celery(broker=self.lab.redis.url, set_as_current=False) as app,
-        ):
-            for binding in broker.keys("_kombu.binding.*"):
-                for work_id in (1, 2, 3, 3, 4, 4):
-                    app.send_task("kibitzer.work_on", [work_id], queue=binding.decode().removeprefix("_kombu.binding."))
+        queue = f"kibitzer.{socket.gethostname()}.{self.worker.pid}"
+        with Celery(broker=self.lab.redis.url, set_as_current=False) as app:
+            for work_id in (1, 2, 3, 3, 4, 4):
+                app.send_task("kibitzer.work_on", [work_id], queue=queue)
 
 
 def test_nothing_is_lost_and_the_scores_are_those_of_a_calm_run(any_lab, model):

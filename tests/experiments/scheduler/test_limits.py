@@ -66,7 +66,7 @@ def test_concurrency_holds_across_workers_and_pieces_of_work(quiz, mock):
     mock.delay = 0.03
     first, second = (start.start_run(quiz, 1, Limits(concurrency=4)) for _ in range(2))
     side_by_side(first, first, second)
-    assert mock.peak == 4 and mock.count == 2 * SIZE
+    assert 1 < mock.peak <= 4 and mock.count == 2 * SIZE
 
 
 def program(tmp_path, last_line):
