@@ -8,13 +8,13 @@ import numpy as np
 from experiments.gate import held_out
 from experiments.gate.allocation import race_set, spread, stage_seeds
 from experiments.gate.evidence import SIDES, Evidence, Policy
-from experiments.gate.gain import schedule
+from experiments.gate.gain import race_looks, schedule
 from experiments.gate.ledger import Ledger
 from experiments.gate.score import Counts, Floats, Weights
 from experiments.gate.student import normal_quantile
 
 POWER = 0.8
-RACE_TOLL = 0.5  # in z: what dropping candidates early costs in power
+TOLL = 0.25  # in z: about what each chance to drop a candidate early costs in power
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,8 @@ def estimate(evidence: Sequence[Evidence], weights: Weights, policy: Policy) -> 
         # Seeds move between problems as noise shows, and those already run stay run.
         most += 2 * sum(plan) * min(int(rows.sum()), held_out.LOOKS[0])
     failure = ledger.failure_size(assume_some=True) / int(seeds[-1, rows].min())
-    detectable = (z + RACE_TOLL * (not policy.seeds)) * float(np.hypot(noise[-1], failure)) / len(rows)
+    toll = 0 if policy.seeds else TOLL * (1 + len(race_looks(ledger)))
+    detectable = (z + toll) * float(np.hypot(noise[-1], failure)) / len(rows)
     return Estimate(sum(expected), most, expected[0], detectable)
 
 

@@ -31,17 +31,30 @@ def schedule(ledger: Ledger) -> tuple[int, ...]:
     if ledger.policy.seeds:
         return (1,)
     if ledger.policy.require == "no-worse":
-        return (1, 1, 2, 4) if ledger.large else (2, 2, 4, 8, 16)
+        return (1, 1, 2, 4) if ledger.large else (2, 2, 2, 4, 8, 14)
     return (1, 1, 2) if ledger.large else (2, 1, 1, 1, 2)
 
 
+def alphas_spent(ledger: Ledger) -> tuple[float, ...]:
+    """By each look. No-worse spends evenly by look, since its long last stages are seldom reached."""
+    plan = schedule(ledger)
+    steps = [1] * len(plan) if ledger.policy.require == "no-worse" else plan
+    return tuple(ledger.policy.alpha * so_far / sum(steps) for so_far in accumulate(steps))
+
+
+def race_looks(ledger: Ledger) -> tuple[tuple[float, float], ...]:
+    """Racing on after the first look pays only if it puts off the cost of many other problems."""
+    raced = int(race_set(ledger).sum())
+    if not raced:
+        return ()
+    return RACE if 2 * raced <= ledger.touched.sum() else RACE[:1]
+
+
 def survives_race(ledger: Ledger) -> bool:
-    raced = race_set(ledger)
-    if not raced.any():
+    raced, race = race_set(ledger), race_looks(ledger)
+    if not race:
         return True
     seeds = raced * stage_seeds(spread(ledger.pilot, ledger.touched, raced), ledger.touched, schedule(ledger)[0])
-    # Racing on after the first look pays only if it puts off the cost of many other problems.
-    race = RACE if 2 * raced.sum() <= ledger.touched.sum() else RACE[:1]
     baseline = np.ceil(max(race[-1][0], 1) * seeds).astype(np.int64)
     for part, futile in race:
         ledger.need(baseline, np.maximum(np.ceil(part * seeds).astype(np.int64), 2 * raced))
@@ -70,7 +83,7 @@ def looks(ledger: Ledger) -> Iterator[Look]:
     """
     policy, rows, raced = ledger.policy, ledger.touched, race_set(ledger)
     baseline, candidate = ledger.arms["baseline"], ledger.arms["candidate"]
-    plan = schedule(ledger)
+    plan, alphas = schedule(ledger), alphas_spent(ledger)
     stages: list[Stage] = []
     done = np.zeros(len(rows), dtype=np.int64)
     pooled = ledger.pilot
@@ -79,7 +92,7 @@ def looks(ledger: Ledger) -> Iterator[Look]:
         seeds = policy.seeds * rows if policy.seeds else stage_seeds(spread(pooled, rows, raced), rows, rounds)
         ledger.need(done + seeds, done + seeds)
         progress = so_far / sum(plan)
-        stages.append(Stage(rounds, policy.alpha * progress, _blocks(ledger, rows, done, seeds)))
+        stages.append(Stage(rounds, alphas[len(stages)], _blocks(ledger, rows, done, seeds)))
         done = done + seeds
         pooled = ledger.pilot + baseline.moments(done) + candidate.moments(done)
         heaviest = max(heaviest, rounds / int(seeds[rows].min()))
@@ -87,7 +100,7 @@ def looks(ledger: Ledger) -> Iterator[Look]:
         change = sum(stage.rounds * stage.change for stage in stages) / so_far
         variance = sum(stage.rounds**2 * stage.variance for stage in stages) / so_far**2
         noise, margin = float(np.sqrt(variance)), policy.margin * len(rows)
-        bar = float(normal_bars(plan, policy.alpha)[len(stages) - 1])
+        bar = float(normal_bars(plan, alphas)[len(stages) - 1])
         failure = ledger.failure_size(assume_some=True) * heaviest / so_far
         no_worse = lower_bound(change, variance, failure, bar) >= -margin - TINY
         if progress == 1:

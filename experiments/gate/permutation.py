@@ -49,11 +49,11 @@ def crossed(stages: Sequence[Stage]) -> bool:
 
 
 @cache
-def normal_bars(plan: tuple[int, ...], alpha: float) -> Floats:
+def normal_bars(plan: tuple[int, ...], alphas_spent: tuple[float, ...]) -> Floats:
     """The z to exceed at each look, for normal noise and stages of these many rounds."""
     so_far = np.cumsum(plan)
     steps = np.random.default_rng(0).standard_normal((len(plan), 50 * DEALS)) * np.sqrt(plan)[:, None]
-    bars: Floats = _bars(steps.cumsum(axis=0), (alpha * so_far / so_far[-1]).tolist()) / np.sqrt(so_far)
+    bars: Floats = _bars(steps.cumsum(axis=0), alphas_spent) / np.sqrt(so_far)
     return bars
 
 

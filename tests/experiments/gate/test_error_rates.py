@@ -53,7 +53,9 @@ CANCELLED = {
 
 def test_several_looks_spend_alpha_once():
     paths = np.random.default_rng(1).standard_normal((4, 100_000)).cumsum(axis=0) / np.sqrt([[1], [2], [3], [4]])
-    assert (normal_bars((1, 1, 1, 1), 0.05) < paths.T).any(axis=1).mean() == pytest.approx(0.05, abs=0.003)
+    assert (normal_bars((1, 1, 1, 1), (0.01, 0.02, 0.03, 0.05)) < paths.T).any(axis=1).mean() == pytest.approx(
+        0.05, abs=0.003
+    )
 
 
 def scoped_to_the_worst(seed):
