@@ -56,10 +56,9 @@ class Coaching:
             session.calls[family] = session.calls.get(family, 0) + new_calls
 
     def judge(self, event: Event) -> Response:
-        session, family = self.session, family_of(event.model or self.session.model)
+        session, family = self.session, family_of(self.session.model)
         notice_tools(session, event)
-        coach = Coach(session.state, self._settings_for(family), tools_of(session, event.at), self.draw)
-        response = coach.take(event)
+        response = self.coach_for(event).take(event)
         for rule, fired_by, followed in response.settled:
             if unsaved := self._unsaved.get((rule, fired_by)):
                 unsaved.followed = followed
@@ -79,10 +78,11 @@ class Coaching:
         self._unsaved.clear()
         save_progress(self.session)
 
-    def _settings_for(self, family: str) -> dict[str, Setting]:
+    def coach_for(self, event: Event) -> Coach:
+        session, family = self.session, family_of(self.session.model)
         if family not in self._settings:
-            self._settings[family] = self.session.project.settings_for(family)
-        return self._settings[family]
+            self._settings[family] = session.project.settings_for(family)
+        return Coach(session.state, self._settings[family], tools_of(session, event.at), self.draw)
 
     def _draw_lots(self, rule: str) -> tuple[Delivery, Reason]:
         project = self.session.project

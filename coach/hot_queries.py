@@ -17,6 +17,12 @@ def locked_session(key: str, agent: str) -> Session | None:
     return None
 
 
+def has_turn(session: Session, event: Event) -> bool:
+    with connection.cursor() as cursor:
+        cursor.execute("SELECT 1 FROM coach_turn WHERE session_id = %s AND key = %s", [session.pk, event.id])
+        return bool(cursor.fetchone())
+
+
 def add_turn(session: Session, event: Event) -> bool:
     """False if it was delivered before."""
     adapt = connection.ops

@@ -4,9 +4,11 @@ from django.http import HttpRequest
 from django.utils import timezone
 from ninja import Router, Schema
 
-from coach.live import answer_hook, report
+from coach.backlog import backlog
+from coach.live import answer_hook
 from coach.readers.loose import Json
 from coach.readers.neutral import ReportedEvent
+from coach.recording import Report
 from experiments.access import api_auth
 
 router = Router(auth=api_auth.coach)
@@ -35,5 +37,5 @@ def claude_code_hook(request: HttpRequest) -> Json:
 @router.post("/events", response=Answer)
 def report_event(request: HttpRequest, event: ReportedEvent) -> Answer:
     """One event of any other agent. Show `suggestion` to the model; with `redirect`, instead of running the call."""
-    response = report(event.read(timezone.now()))
+    response = backlog.take(Report(event.read(timezone.now())))
     return Answer(suggestion=response.text or None, redirect=response.redirect)
