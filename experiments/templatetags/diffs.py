@@ -1,6 +1,7 @@
 """Differences between two texts, as lines of HTML."""
 
 import re
+import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass
 from difflib import SequenceMatcher
@@ -30,16 +31,26 @@ def word_diff(before: str, after: str) -> dict[str, Any]:
 
 
 def changed_lines(before: str, after: str) -> Iterator[Line]:
-    old, new = before.splitlines(), after.splitlines()
+    old, new = (text.split("\n") if text else [] for text in (before, after))
     shown = 0
     for group in SequenceMatcher(None, old, new).get_grouped_opcodes(CONTEXT):
         yield from _skipped(group[0][1] - shown)
         for change, old_start, shown, new_start, new_end in group:
             if change == "equal":
-                yield from (Line("same", escape(line)) for line in old[old_start:shown])
+                yield from (Line("same", _visible(line)) for line in old[old_start:shown])
             else:
                 yield from _replaced(old[old_start:shown], new[new_start:new_end])
     yield from _skipped(len(old) - shown)
+
+
+def _visible(text: str) -> SafeString:
+    """Escaped, with the characters that a model reads and a reviewer wouldn't see spelled out."""
+
+    def spelled(found: re.Match[str]) -> str:
+        hidden = unicodedata.category(found[0]) in ("Cc", "Cf", "Zl", "Zp")
+        return f'<span class="unseen">U+{ord(found[0]):04X}</span>' if hidden else found[0]
+
+    return mark_safe(re.sub(r"[^\t\n -~]", spelled, escape(text)))
 
 
 def _skipped(count: int) -> Iterator[Line]:
@@ -64,7 +75,7 @@ def _marked(words: list[str], kept: list[tuple[int, int]], kind: str, tag: str) 
     html, done = "", 0
     for start, size in [*kept, (len(words), 0)]:
         changed = "".join(words[done:start]).split("\n")
-        html += "\n".join(f"<{tag}>{escape(part)}</{tag}>" if part else "" for part in changed)
+        html += "\n".join(f"<{tag}>{_visible(part)}</{tag}>" if part else "" for part in changed)
         done = start + size
-        html += escape("".join(words[start:done]))
+        html += _visible("".join(words[start:done]))
     return (Line(kind, mark_safe(line)) for line in html.split("\n"))

@@ -27,6 +27,8 @@ BADGES = {
     ("info", ""): "awaiting",
     ("", "="): "no-gain",
 }
+SECTIONS = {"": "Queue", "coach": "Coach", "admin": "Problems"}
+SECTIONS |= dict.fromkeys(["experiments", "new", "iterations", "runs", "trials", "work"], "Experiments")
 STYLES = {word: style for style, words in BADGES.items() for word in words.split()}
 
 
@@ -44,7 +46,7 @@ def navigation(context: RequestContext) -> list[tuple[str, str, bool]]:
     if has_role(context["user"], "admin"):
         links["Problems"] = "/admin/experiments/problem/"
     section = context.request.path.split("/")[1]
-    current = {"": "Queue", "coach": "Coach", "admin": "Problems", "account": ""}.get(section, "Experiments")
+    current = SECTIONS.get(section)
     return [(label, url, label == current) for label, url in links.items()]
 
 

@@ -93,15 +93,15 @@ def edit(request: SignedInRequest, name: str, number: int) -> HttpResponse:
         with errors_on(form):
             if request.POST.get("send") == str(experiment.live_id):
                 return redirect(
-                    start.propose(experiment, spec, form.cleaned_data["reason"], request.user, form.limits())
-                )
-            if "send" in request.POST:
-                raise Conflict(
-                    f"{experiment.live} went live meanwhile. Check the change against it, and send it again."
+                    start.propose(experiment, spec, form.cleaned_data["reason"], request.user, form.limits(request))
                 )
             start.check_change(experiment, experiment.live_version.spec, spec)
             if not parts:
                 raise InputError(f"Nothing differs from the live version, {experiment.live}.")
             forecast = estimate.estimate_verdict(experiment, spec)
+            if "send" in request.POST:
+                raise Conflict(
+                    f"{experiment.live} went live meanwhile. Check your change against it, and send it again."
+                )
     context = {"experiment": experiment, "base": base, "form": form, "parts": parts, "estimate": forecast}
     return render(request, "experiments/edit.html", context)

@@ -11,6 +11,7 @@ from django.views.decorators.http import require_POST
 from experiments import charts
 from experiments.access.decorators import SignedInRequest, requires
 from experiments.models import Iteration, Measurement, ProblemRevision, Run, Trial, Work
+from experiments.models.work import DEFAULT_BUDGET
 from experiments.services import approval, start
 from experiments.views.changes import changed_parts
 from experiments.views.common import errors_as_messages, number_in, paged
@@ -47,6 +48,7 @@ def detail(request: SignedInRequest, pk: int) -> HttpResponse:
         "stacked": iteration.stacked.exclude(item=None).select_related("item").order_by("-id")[:5],
         "reapplied_as": iteration.reapplied_as.last(),
         "work": work,
+        "default_budget": DEFAULT_BUDGET,
         "runs": iteration.runs.filter(work=work).select_related("version").order_by("id"),
         "earlier": iteration.measurements.filter(pk__lt=iteration.measurement_id or 0).defer("report").order_by("-id"),
     }

@@ -1,6 +1,8 @@
 from django import forms
+from django.core.exceptions import PermissionDenied
 from django.http import HttpRequest
 
+from experiments.access.spending import allowed
 from experiments.digest import digest
 from experiments.errors import InputError
 from experiments.models.work import DEFAULT_BUDGET, DEFAULT_MAX_TOKENS
@@ -19,8 +21,11 @@ class LimitsForm(forms.Form):
     )
     concurrency = forms.IntegerField(label="Calls at once", required=False, widget=_hint("Default"))
 
-    def limits(self) -> Limits:
-        return Limits(**{name: self.cleaned_data[name] for name in LimitsForm.base_fields})
+    def limits(self, request: HttpRequest) -> Limits:
+        try:
+            return allowed(request, Limits(**{name: self.cleaned_data[name] for name in LimitsForm.base_fields}))
+        except PermissionDenied as error:  # On the form, so that what was typed is kept.
+            raise InputError(str(error)) from None
 
     def limit_fields(self) -> list[forms.BoundField]:
         return [self[name] for name in LimitsForm.base_fields]
@@ -47,4 +52,4 @@ def limits_of(request: HttpRequest) -> Limits:
     form = LimitsForm(request.POST)
     for name, errors in form.errors.items():
         raise InputError(f"{form[name].label}: {errors[0]}")
-    return form.limits()
+    return form.limits(request)

@@ -27,21 +27,19 @@ FILTERS = {"subject": "Any experiment or project", "verdict": "Any verdict", "ki
 class QueueFilter(forms.Form):
     def __init__(self, request: SignedInRequest) -> None:
         super().__init__(request.GET)
+        self.chosen = {name: request.GET[name] for name in FILTERS if request.GET.get(name)}
         for name, anything in FILTERS.items():
-            values = ReviewItem.objects.exclude(**{name: ""}).values_list(name, flat=True).distinct().order_by(name)
+            known = set(ReviewItem.objects.values_list(name, flat=True).distinct())
+            values = sorted((known | {self.chosen.get(name, "")}) - {""})
             choices = [("", anything), *((value, value) for value in values)]
             self.fields[name] = forms.ChoiceField(choices=choices, required=False)
             self.fields[name].widget.attrs["aria-label"] = name.capitalize()
-
-    def chosen(self) -> dict[str, str]:
-        self.is_valid()
-        return {name: value for name, value in self.cleaned_data.items() if value}
 
 
 @requires("viewer")
 def queue(request: SignedInRequest) -> HttpResponse:
     form = QueueFilter(request)
-    items = ReviewItem.objects.filter(**form.chosen())
+    items = ReviewItem.objects.filter(**form.chosen)
     tab = request.GET["show"] if request.GET.get("show") in TABS else "awaiting"
     shown = items.awaiting_decision() if tab == "awaiting" else items.filter(state__in=TABS[tab]).order_by("-id")
     counts = dict(items.values_list("state").annotate(Count("id")))

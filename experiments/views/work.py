@@ -7,6 +7,7 @@ from django.views.decorators.http import require_POST
 
 from experiments.access.decorators import SignedInRequest, authorize, requires
 from experiments.models import Work
+from experiments.providers.registry import check_spec
 from experiments.services import control, estimate, start
 from experiments.views.common import errors_as_messages, errors_on, experiment_named, paged
 from experiments.views.limit_forms import CampaignForm, RunForm, limits_of
@@ -19,7 +20,7 @@ def start_run(request: SignedInRequest, name: str) -> HttpResponse:
     if form.is_valid():
         with errors_on(form):
             if form.confirmed():
-                work = start.start_run(experiment, form.cleaned_data["seeds"], form.limits())
+                work = start.start_run(experiment, form.cleaned_data["seeds"], form.limits(request))
                 return redirect(work.runs.first() or work)
             forecast = estimate.estimate_run(experiment, form.cleaned_data["seeds"])
     context = {"experiment": experiment, "form": form, "estimate": forecast}
@@ -33,8 +34,11 @@ def start_campaign(request: SignedInRequest, name: str) -> HttpResponse:
     if form.is_valid():
         steps = form.cleaned_data["steps"]
         with errors_on(form):
+            check_spec(form.cleaned_data["model"])
             if form.confirmed():
-                return redirect(start.start_campaign(experiment, steps, form.limits(), form.cleaned_data["model"]))
+                return redirect(
+                    start.start_campaign(experiment, steps, form.limits(request), form.cleaned_data["model"])
+                )
             forecast = estimate.estimate_campaign(experiment, steps, form.cleaned_data["model"])
     context = {"experiment": experiment, "form": form, "estimate": forecast}
     return render(request, "experiments/start_campaign.html", context)

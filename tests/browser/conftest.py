@@ -4,6 +4,10 @@ from urllib.parse import urlsplit
 
 import pytest
 
+from tests.browser.threads import apart
+from tests.mock_model import MockModel
+from tests.quiz import answer, quiz  # noqa: F401
+
 
 @pytest.fixture(scope="module")
 def browser():
@@ -71,3 +75,12 @@ def assert_accessible():
         assert [(found["id"], [node["html"] for node in found["nodes"]][:3]) for found in serious] == [], page.url
 
     return check
+
+
+@pytest.fixture
+def mock(monkeypatch):
+    model = apart(MockModel(answer).__enter__)
+    for name, value in model.env.items():
+        monkeypatch.setenv(name, value)
+    yield model
+    apart(model.__exit__, None, None, None)

@@ -1,0 +1,1 @@
+from tests.quiz import mock, quiz  # noqa: F401

@@ -1,0 +1,55 @@
+from django.core.files.uploadedfile import SimpleUploadedFile
+
+from experiments.models import Experiment, ProblemSet
+from tests.experiments.views.reading import initial_data, text_of
+from tests.mock_model import BAD_KEY
+from tests.quiz import PRICED, make_quiz
+
+ADDRESS = "/new/?kind=prompt"
+FORM = {"name": "mine", "model": "practice", "check": "exact", "template_user": "Say {{word}}"}
+
+
+def upload(content=b"word,expected\nhi,hi\nho,ho\n", name="quiz.csv"):
+    return {"upload": SimpleUploadedFile(name, content)}
+
+
+def test_an_upload_makes_a_set_of_its_own(admin_client):
+    other = make_quiz(model="practice", size=3).problem_set
+    assert admin_client.post(ADDRESS, FORM | upload() | {"create": ""}).url == "/experiments/mine/runs/new/"
+    mine = Experiment.objects.get(name="mine").problem_set
+    assert (mine.name, mine.problems.count(), other.problems.count()) == ("quiz-2", 2, 3)
+
+
+def test_testing_the_connection_keeps_the_upload_and_creates_no_experiment(admin_client, mock):
+    mock.reply = lambda body: "ok"
+    page = admin_client.post(ADDRESS, {"model": PRICED, "test": ""} | upload())
+    assert f"{PRICED} answered" in text_of(page)
+    assert "required" not in text_of(page)
+    assert initial_data(page)["problem_set"] == str(ProblemSet.objects.get().pk)
+    mock.reply = lambda body: BAD_KEY
+    assert 'class="banner error"' in admin_client.post(ADDRESS, {"model": PRICED, "test": ""}).text
+    assert not Experiment.objects.exists()
+
+
+def test_a_refused_file_never_falls_back_on_the_selected_set(admin_client):
+    page = admin_client.post(
+        "/new/", initial_data(admin_client.get("/new/")) | {"name": "a", "create": ""} | upload(b"[", "x.toml")
+    )
+    assert "x.toml" in text_of(page)
+    assert not Experiment.objects.exists()
+
+
+def test_a_placeholder_with_no_column_is_reported(admin_client):
+    page = admin_client.post(ADDRESS, FORM | upload() | {"create": "", "template_user": "Say {{wrod}}"})
+    assert "wrod" in page.context["form"].non_field_errors()[0]
+    assert not Experiment.objects.exists()
+
+
+def test_the_default_is_the_witness_protocol_on_the_built_in_set(admin_client):
+    admin_client.post("/new/", initial_data(admin_client.get("/new/")) | {"name": "a", "create": ""})
+    experiment = Experiment.objects.get()
+    assert (experiment.pipeline_kind, experiment.problem_set.problems.count()) == ("witness", 37)
+
+
+def test_a_command_cannot_be_created(admin_client):
+    assert admin_client.post("/new/?kind=command", FORM | {"create": ""}).status_code == 404
