@@ -23,9 +23,10 @@ def paged(request: HttpRequest, rows: "QuerySet[Any, Any] | Sequence[Any]", size
 
 def number_in(request: HttpRequest, key: str) -> int | None:
     try:
-        return forms.IntegerField(required=False).clean(request.GET.get(key))
+        number: int | None = forms.IntegerField(required=False).clean(request.GET.get(key))
     except forms.ValidationError:
         raise Http404 from None
+    return number
 
 
 @contextmanager

@@ -10,14 +10,16 @@ from django.http import Http404, HttpResponse
 from django.shortcuts import redirect, render
 
 from experiments.access.decorators import SignedInRequest, requires
+from experiments.errors import InputError
 from experiments.models import ProblemSet
+from experiments.pipelines.folder import tidy
 from experiments.pipelines.prompt.checks import CHECKS
 from experiments.pipelines.registry import DEFAULT_KIND, build_pipeline
 from experiments.providers.registry import PRACTICE
 from experiments.services import connection
 from experiments.services.experiments import create_experiment
-from experiments.services.problem_editing import import_upload
-from experiments.services.problems import BUILTIN
+from experiments.services.problem_editing import read_upload
+from experiments.services.problems import BUILTIN, import_problems
 from experiments.views.common import errors_as_messages, errors_on
 from experiments.views.editing import prompt_field
 
@@ -28,6 +30,7 @@ class ExperimentForm(forms.Form):
     """Subclasses add a field for each template, named with the prefix above, and for each of `settings`."""
 
     use_required_attribute = False  # The connection can be tested before the rest is filled in.
+    problem_kind: str
     settings: tuple[str, ...] = ()
 
     name = forms.CharField(help_text="Letters, digits, - and _.")
@@ -46,8 +49,10 @@ class ExperimentForm(forms.Form):
 
 
 class WitnessForm(ExperimentForm):
+    problem_kind = "functions"
+
     problem_set = forms.ModelChoiceField(
-        ProblemSet.objects.filter(kind="functions").exclude(name=BUILTIN),
+        ProblemSet.objects.filter(kind=problem_kind).exclude(name=BUILTIN),
         empty_label="The built-in set",
         required=False,
     )
@@ -58,10 +63,11 @@ class WitnessForm(ExperimentForm):
 
 
 class PromptForm(ExperimentForm):
+    problem_kind = "cases"
     settings = ("check", "rubric")
 
     problem_set = forms.ModelChoiceField(
-        ProblemSet.objects.filter(kind="cases"),
+        ProblemSet.objects.filter(kind=problem_kind),
         empty_label="Choose…",
         error_messages={"required": "Choose a problem set or upload a file."},
     )
@@ -85,7 +91,7 @@ def create(request: SignedInRequest) -> HttpResponse:
     # A browser forgets a chosen file when the form comes back, so any button imports it and selects the new set.
     if upload:
         with errors_as_messages(request):
-            data["problem_set"], upload = str(_import(request, upload).pk), None
+            data["problem_set"], upload = str(_import(request, upload, FORMS[kind].problem_kind).pk), None
     form = FORMS[kind](data or None)
     form.add_fields()
     if "test" in data:
@@ -100,18 +106,23 @@ def create(request: SignedInRequest) -> HttpResponse:
                 kind=kind,
                 problem_set=form.cleaned_data["problem_set"],
                 model=form.cleaned_data["model"],
-                settings={name: form.cleaned_data[name] for name in form.settings if form.cleaned_data[name]},
+                settings={name: tidy(form.cleaned_data[name]) for name in form.settings if form.cleaned_data[name]},
                 templates=form.templates(),
             )
             return redirect("start-run", experiment.name)
     return render(request, f"experiments/create/{kind}.html", {"form": form, "kind": kind})
 
 
-def _import(request: SignedInRequest, upload: UploadedFile) -> ProblemSet:
+def _import(request: SignedInRequest, upload: UploadedFile, problem_kind: str) -> ProblemSet:
     """Always into a new set, so that an upload never changes another experiment's problems."""
+    file = read_upload(upload)
+    if file.kind != problem_kind:
+        raise InputError(
+            f"{upload.name} holds {file.kind}, and this pipeline runs on {problem_kind}. Try the other tab."
+        )
     stem, taken = Path(upload.name or "").stem[:90], {BUILTIN, *ProblemSet.objects.values_list("name", flat=True)}
     names = (stem if number == 1 else f"{stem}-{number}" for number in count(1))
-    result = import_upload(next(name for name in names if name not in taken), upload)
+    result = import_problems(next(name for name in names if name not in taken), file)
     messages.success(request, f"Imported {result.imported:,} problems as the set “{result.problem_set}”.")
     if result.skipped:
         reasons = " ".join(f"{skipped.name}: {skipped.reason}" for skipped in result.skipped[:10])

@@ -77,7 +77,8 @@ class EditForm(LimitsForm):
         if added := tidy(data["new_guidance"]):
             scoped = guidance.setdefault(data["new_category"], {})
             scoped[data["new_template"]] = "\n\n".join(filter(None, [scoped.get(data["new_template"]), added]))
-        knobs = {name: data[f"knob-{name}"] for name in self.base.hyperparameters}
+        knobs = dict(self.base.hyperparameters)
+        knobs |= {name: data[f"knob-{name}"] for name, old in knobs.items() if data[f"knob-{name}"] != old}
         return VersionSpec(templates, guidance, knobs, {role: data[f"model-{role}"] for role in self.base.models})
 
 

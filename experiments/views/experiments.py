@@ -29,6 +29,8 @@ def detail(request: SignedInRequest, name: str) -> HttpResponse:
     iterations = experiment.iterations.exclude(item=None)
     axes = charts.Axes.among(experiment.metrics, request.GET)
     whole_runs = experiment.runs.filter(purpose=Run.Purpose.BENCHMARK, state=Run.State.FINISHED)
+    if experiment.program:
+        whole_runs = whole_runs.filter(work__identity=experiment.program)
     context = {
         "experiment": experiment,
         "axes": axes,

@@ -3,7 +3,7 @@
 from operator import attrgetter
 from typing import Any
 
-from django.db.models import QuerySet
+from django.db.models import Count, Q, QuerySet
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST
@@ -12,6 +12,7 @@ from experiments import charts
 from experiments.access.decorators import SignedInRequest, requires
 from experiments.models import Iteration, Measurement, ProblemRevision, Run, Trial, Work
 from experiments.models.work import DEFAULT_BUDGET
+from experiments.pipelines.base import RUNTIME_ERROR
 from experiments.services import approval, start
 from experiments.views.changes import changed_parts
 from experiments.views.common import errors_as_messages, number_in, paged
@@ -37,7 +38,9 @@ def detail(request: SignedInRequest, pk: int) -> HttpResponse:
     item = iteration.item
     measuring = item.state == "measuring" if item else not iteration.work.is_over
     work = Work.objects.get(runs=iteration.runs.defer("summary").last())  # Measuring again starts new work.
-    context = {
+    of_that_work = iteration.runs.filter(work=work).select_related("version").defer("summary").order_by("id")
+    runs = {run.purpose: run for run in of_that_work}.values()  # A changed program opens them afresh.
+    context: dict[str, Any] = {
         "iteration": iteration,
         "experiment": iteration.experiment,
         "item": item,
@@ -49,11 +52,16 @@ def detail(request: SignedInRequest, pk: int) -> HttpResponse:
         "reapplied_as": iteration.reapplied_as.last(),
         "work": work,
         "default_budget": DEFAULT_BUDGET,
-        "runs": iteration.runs.filter(work=work).select_related("version").order_by("id"),
+        "runs": runs,
         "earlier": iteration.measurements.filter(pk__lt=iteration.measurement_id or 0).defer("report").order_by("-id"),
     }
     if iteration.measurement and not measuring:
         context |= _evidence(request, iteration, iteration.measurement)
+    else:
+        done = Trial.objects.done().filter(runs__in=list(runs)).values("runs__purpose")
+        counted = done.annotate(finished=Count("id"), crashed=Count("id", filter=Q(status=RUNTIME_ERROR)))
+        context["counts"] = {run.purpose: {"finished": 0, "crashed": 0} for run in runs}
+        context["counts"] |= {row["runs__purpose"]: row for row in counted}
     return render(request, "experiments/iteration.html", context)
 
 
@@ -75,6 +83,7 @@ def _evidence(request: SignedInRequest, iteration: Iteration, measurement: Measu
     return {
         "measurement": measurement,
         "report": report,
+        "counts": report["counts"],
         "weights": weights,
         "quality": [name for name, metric in weights.items() if metric.is_quality],
         "has_trade": len(report["contributions"] or ()) > 1,

@@ -1,7 +1,7 @@
 """A problem as one experiment has seen it."""
 
 from collections import Counter
-from operator import attrgetter
+from operator import attrgetter, itemgetter
 
 from django import forms
 from django.http import HttpResponse
@@ -13,6 +13,8 @@ from experiments.views.common import experiment_named, paged
 from experiments.views.tallies import tally
 
 RECENT_TRACES = 200
+# A changed problem or program starts a new row, even under the same version.
+GROUP = ("version_id", "revision_id", "fingerprint")
 
 
 class Search(forms.Form):
@@ -35,23 +37,21 @@ def detail(request: SignedInRequest, name: str, pk: int) -> HttpResponse:
     revisions = dict(problem.revisions.values_list("id", "number"))
     # By revision alone, so that the database doesn't start from all of the experiment's trials.
     everywhere = Trial.objects.filter(revision__in=revisions).exclude(state=Trial.State.CANCELLED)
-    own = [row for row in everywhere.values_list("experiment", "version", "revision", "id") if row[0] == experiment.pk]
-    page = paged(request, sorted({row[1:3] for row in own}, reverse=True), 20)
-    shown = set(page)
-    trials = everywhere.filter(version__in=[version for version, _ in shown])
-    tallies = tally(trials, attrgetter("version_id", "revision_id"), experiment.metrics)
-    versions = experiment.versions.defer("content").in_bulk([version for version, _ in shown])
-    recent = Trace.objects.filter(
-        pk__in=sorted(row[3] for row in own)[-RECENT_TRACES:],
-        trial__version__simulated=experiment.live_version.simulated,
-    )
-    disputes = list(recent.values_list("data__disputed", flat=True))
+    rows = everywhere.values_list("id", "state", "experiment_id", *GROUP, named=True)
+    own = sorted(row for row in rows if row.experiment_id == experiment.pk)
+    groups = reversed(dict.fromkeys(map(attrgetter(*GROUP), own)))
+    page = paged(request, sorted(groups, key=itemgetter(0), reverse=True), 20)
+    version_ids = [key[0] for key in page]
+    tallies = tally(everywhere.filter(version__in=version_ids), attrgetter(*GROUP), experiment.metrics)
+    versions = experiment.versions.defer("content").in_bulk(version_ids)
+    current = [row.id for row in own if row.revision_id == problem.revision_id and row.state == Trial.State.DONE]
+    disputes = list(Trace.objects.filter(pk__in=current[-RECENT_TRACES:]).values_list("data__disputed", flat=True))
     context = {
         "experiment": experiment,
         "problem": problem,
         "weights": experiment.metrics,
         "page": page,
-        "rows": [(versions[version], revisions[revision], tallies[version, revision]) for version, revision in page],
+        "rows": [(versions[key[0]], revisions[key[1]], tallies[key]) for key in page],
         "traces": len(disputes),
         "disputed": Counter(call for calls in disputes for call in dict.fromkeys(calls or ())).most_common(10),
     }

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from experiments.gate.summary import Levels
 
 Key = TypeVar("Key", bound=Hashable)
-FIELDS = ("id", "revision_id", "version_id", "seed", "state", "status", "metrics", "diagnoses")
+FIELDS = ("id", "revision_id", "version_id", "fingerprint", "seed", "state", "status", "metrics", "diagnoses")
 
 
 @dataclass

@@ -39,6 +39,11 @@ def test_a_refused_file_never_falls_back_on_the_selected_set(admin_client):
     assert not Experiment.objects.exists()
 
 
+def test_cases_are_not_imported_for_the_witness_protocol(admin_client):
+    assert "quiz.csv holds cases" in text_of(admin_client.post("/new/", {"create": ""} | upload()))
+    assert not ProblemSet.objects.exists()
+
+
 def test_a_placeholder_with_no_column_is_reported(admin_client):
     page = admin_client.post(ADDRESS, FORM | upload() | {"create": "", "template_user": "Say {{wrod}}"})
     assert "wrod" in page.context["form"].non_field_errors()[0]

@@ -35,6 +35,10 @@ def test_no_score_is_shown_while_trials_are_missing(quiz, reviewer_client):
     text = text_of(reviewer_client.get(iteration.get_absolute_url()))
     assert "No verdict yet" in text
     assert "Paused." in text
+    assert (
+        sum(side["finished"] for side in reviewer_client.get(iteration.get_absolute_url()).context["counts"].values())
+        == 7
+    )
     assert "Change in M" not in text
     assert "Approve" not in text
 

@@ -27,7 +27,7 @@ def test_two_runs_side_by_side_with_falls_first(quiz, viewer_client):
     measured(quiz, saying(quiz, "Think twice"))
     plain, better = (Run.objects.get(purpose=purpose) for purpose in ("baseline", "candidate"))
     rows = viewer_client.get(f"/runs/compare/?a={better.pk}&b={plain.pk}").context["rows"]
-    assert [row["change"] for row in rows] == [-1] * 10 + [0] * 10
+    assert [row.change for row in rows] == [-1] * 10 + [0] * 10
 
     simulated = run(make_quiz("other", "practice", size=2)).runs.get()
     assert "Not comparable" in text_of(viewer_client.get(f"/runs/compare/?a={plain.pk}&b={simulated.pk}"))

@@ -1,0 +1,77 @@
+"""Any two runs side by side. It gives figures and no verdict."""
+
+from dataclasses import dataclass
+
+from django.http import HttpResponse
+from django.shortcuts import render
+
+from experiments.access.decorators import SignedInRequest, requires
+from experiments.models import ProblemRevision, Run
+from experiments.models.experiments import as_metrics
+from experiments.views.changes import changed_parts
+from experiments.views.common import number_in, paged
+from experiments.views.runs import by_revision, get_run, page_size
+from experiments.views.tallies import Tally
+
+# Putting falls first means scoring every problem, not only a page of them.
+MAX_SORTED_PROBLEMS = 200
+MAX_SORTED_TRIALS = 4_000
+
+
+@dataclass
+class Row:
+    revision: ProblemRevision
+    before: Tally | None
+    after: Tally | None
+    edited: bool
+    change: float | None = None
+    apart: bool = False  # Both sides have an interval, and the two don't overlap.
+
+    def measure(self) -> None:
+        if self.edited or not (self.before and self.before.levels and self.after and self.after.levels):
+            return
+        old, new = self.before.levels["score"], self.after.levels["score"]
+        self.change = new["mean"] - old["mean"]
+        floor, ceiling = (new["low"], old["high"]) if self.change > 0 else (old["low"], new["high"])
+        self.apart = floor is not None and ceiling is not None and floor > ceiling
+
+
+@requires("viewer")
+def compare(request: SignedInRequest) -> HttpResponse:
+    runs = before, after = get_run(number_in(request, "a")), get_run(number_in(request, "b"))
+    old, new = (dict(run.trials.values_list("revision__problem", "revision").distinct()) for run in runs)
+    pairs = [(old.get(problem, 0), new.get(problem, 0)) for problem in sorted(old | new)]
+    trials = before.planned + after.planned
+    worst_first = len(pairs) <= MAX_SORTED_PROBLEMS and trials <= MAX_SORTED_TRIALS
+    if worst_first:
+        rows = sorted(_rows(before, after, pairs), key=lambda row: (not row.apart, row.change is None, row.change or 0))
+    page = paged(request, rows if worst_first else pairs, page_size(trials, len(pairs)))
+    context = {
+        "before": before,
+        "after": after,
+        "runs": runs,
+        "experiment": after.experiment,
+        "comparable": _comparable(before, after),
+        "weights": [as_metrics(run.work.weights) for run in runs],
+        "parts": changed_parts(before.version.spec, after.version.spec),
+        "page": page,
+        "worst_first": worst_first,
+        "rows": page if worst_first else _rows(before, after, list(page)),
+    }
+    return render(request, "experiments/run_comparison.html", context)
+
+
+def _comparable(before: Run, after: Run) -> bool:
+    first, second = ((run.work.weights, run.experiment.pipeline_kind, run.version.simulated) for run in (before, after))
+    return first == second
+
+
+def _rows(before: Run, after: Run, pairs: list[tuple[int, int]]) -> list[Row]:
+    """A pair holds a problem's revision in each run, or 0 where that run lacks it."""
+    old, new = by_revision(before, [a for a, _ in pairs]), by_revision(after, [b for _, b in pairs])
+    revisions = ProblemRevision.objects.select_related("problem").defer("data").in_bulk([*old, *new])
+    rows = [Row(revisions[b or a], old.get(a), new.get(b), edited=bool(a and b and a != b)) for a, b in pairs]
+    if _comparable(before, after):
+        for row in rows:
+            row.measure()
+    return rows
