@@ -1,15 +1,18 @@
-"""SQLite has one write lock, and a run holds it most of the time. An agent need not wait for it.
+"""On SQLite an agent waits neither for the disk nor for the one write lock, which a run holds most of the time.
 
-When the lock is taken, the answer is worked out from a read, and a thread stores the event as soon as it can. That is
-no later than if the agent had waited, and clients never send an event again, so that a crash loses nothing more.
+A thread flushes the commit. When the lock is taken, the answer is worked out from a read, and that thread stores the
+event too. Both happen no later than if the agent had waited, and clients never send an event again, so that a crash
+loses nothing more.
 """
 
 import logging
+import os
 import threading
 from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
+from pathlib import Path
 from sqlite3 import SQLITE_BUSY
 
 from django.db import OperationalError, close_old_connections, connection, transaction
@@ -20,6 +23,7 @@ from coach.models import Session
 from coach.recording import Report
 
 LONGEST = 500
+NO_WAITING = {"busy_timeout": "0", "synchronous": "NORMAL"}
 
 
 @dataclass
@@ -35,6 +39,7 @@ class Backlog:
         self._guard = threading.Lock()
         self._waiting: list[tuple[Report, Future[Response]]] = []
         self._ahead: dict[tuple[str, str], Ahead] = {}
+        self._flush: Future[None] | None = None
         self._writer = ThreadPoolExecutor(1, "coach-backlog")  # Python lets it finish before it exits.
 
     def take(self, report: Report) -> Response:
@@ -42,8 +47,10 @@ class Backlog:
             return report.record()
         with self._guard:
             if not self._waiting:
-                with _unless_locked():
-                    return report.record()
+                with _without_waiting():
+                    answer = report.record()
+                    self._flush_soon()
+                    return answer
             response, report = self._foresee(report)
             stored: Future[Response] = Future()
             self._waiting.append((report, stored))
@@ -53,6 +60,11 @@ class Backlog:
         if is_long:
             stored.result()
         return response or stored.result()
+
+    def _flush_soon(self) -> None:
+        # One that has yet to start will cover this commit too.
+        if not self._flush or self._flush.running() or self._flush.done():
+            self._flush = self._writer.submit(_flush_log, connection.settings_dict["NAME"])
 
     def _foresee(self, report: Report) -> tuple[Response | None, Report]:
         event = report.event
@@ -95,18 +107,26 @@ class Backlog:
 
 
 @contextmanager
-def _unless_locked() -> Iterator[None]:
-    """Skips the rest of the block if another connection is writing."""
+def _without_waiting() -> Iterator[None]:
+    """Commits are not flushed, and the rest of the block is skipped if another connection is writing."""
     with connection.cursor() as cursor:
-        [usual] = cursor.execute("PRAGMA busy_timeout").fetchone()
-        cursor.execute("PRAGMA busy_timeout = 0")
+        usual = {name: cursor.execute(f"PRAGMA {name}").fetchone()[0] for name in NO_WAITING}
         try:
+            for name, value in NO_WAITING.items():
+                cursor.execute(f"PRAGMA {name} = {value}")
             yield
         except OperationalError as error:
             if getattr(error.__cause__, "sqlite_errorcode", 0) & 0xFF != SQLITE_BUSY:
                 raise
         finally:
-            cursor.execute(f"PRAGMA busy_timeout = {usual:d}")
+            for name, value in usual.items():
+                cursor.execute(f"PRAGMA {name} = {value}")
+
+
+def _flush_log(database: str) -> None:
+    # SQLite keeps no locks on this file, which closing it would drop. It is gone once all is in the database.
+    with suppress(FileNotFoundError), Path(f"{database}-wal").open("rb") as log:
+        os.fsync(log)
 
 
 backlog = Backlog()

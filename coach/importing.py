@@ -137,9 +137,12 @@ def _files(paths: Iterable[Path]) -> Iterator[Path]:
 
 
 def describe(counts: dict[str, Any]) -> str:
-    if not counts["sessions"]:
-        return f"Nothing new: {counts['known_calls']:,} tool calls were imported before."
-    return (
-        f"Sessions: {counts['sessions']:,}. Tool calls: {counts['tool_calls']:,}. "
-        f"Failed edits: {counts['failed_edits']:,}. Suggestions: {sum(counts['suggestions'].values()):,}."
-    )
+    shown = {
+        "Sessions": counts["sessions"],
+        "Tool calls": counts["tool_calls"],
+        "Failed edits": counts["failed_edits"],
+        "Suggestions": sum(counts["suggestions"].values()),
+    }
+    asides = {"Calls stored before": counts["known_calls"], "Lines cut off or unreadable": counts["unreadable_lines"]}
+    shown |= {name: count for name, count in asides.items() if count}
+    return " ".join(f"{name}: {count:,}." for name, count in shown.items())

@@ -25,7 +25,7 @@ def recommendation_page(request: SignedInRequest, pk: int) -> HttpResponse:
         authorize(request, "reviewer")
         if form.is_valid():
             with errors_on(form):
-                return redirect(send_to_gate(recommendation, request.user, form.limits()))
+                return redirect(send_to_gate(recommendation, request.user, form.limits(request)))
     before, after = diff_sides(recommendation)
     context = {
         "recommendation": recommendation,

@@ -37,3 +37,12 @@ def test_an_agent_is_answered_while_another_process_writes_and_the_log_says_what
     assert Session.objects.get(key="one").call_count == 6
     logged = Suggestion.objects.order_by("id").values_list("delivery", "followed")
     assert list(logged) == [("spoken", True), ("withheld", None)]
+
+
+def test_the_connection_is_left_as_it_was():
+    def pragmas():
+        return [connection.cursor().execute(f"PRAGMA {name}").fetchone() for name in ("busy_timeout", "synchronous")]
+
+    before = pragmas()
+    send(batch(read()))
+    assert pragmas() == before
