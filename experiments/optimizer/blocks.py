@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 from experiments.text import storable
 
-KEYWORD = r"(?P<keyword>REASON|APPEND|TEMPLATE|REPLACE|WITH|GUIDANCE|SET|MODELS?|END)\b"
+KEYWORD = r"(?P<keyword>REASON|APPEND|TEMPLATE|REPLACE|WITH|GUIDANCE|SET|MODEL|END)(?:(?<=REASON)S|(?<=MODEL)S)?\b"
 HEADER = re.compile(rf"[ \t#*`]*={{2,}} ?{KEYWORD}(?P<rest>.*)", re.IGNORECASE)
 # Small models drop the signs: "APPEND user: Be exact." That could be a template's own text, so it counts only in a
 # reply that has no change under a proper header.
 LOOSE_HEADER = re.compile(
-    rf"[ \t#*`]*(?=[A-Z]{{3}}(?<!END)|END\W*$|(?:Reason|Append)(?: \w+){{0,2}}\**:)(?i:{KEYWORD})(?P<rest>.*)"
+    rf"[ \t#*`]*(?=[A-Z]{{3}}(?<!END)|END\W*$|(?:Reasons?|Append)(?: \w+){{0,2}}\**:)(?i:{KEYWORD})(?P<rest>.*)"
 )
 CLOSER = re.compile(r"={2,} ?END (?:REASON|APPEND|TEMPLATE|REPLACE|GUIDANCE|SET)\b.*")
 SIGNS = re.compile("==")

@@ -82,7 +82,7 @@ class _Draft:
                 name, _, value = block.target.partition("=")
                 name = _named(name, self.hyperparameters, "hyperparameter")
                 self.hyperparameters[name] = _value(name, value.strip() or block.text, self.hyperparameters[name])
-            case "MODEL" | "MODELS":
+            case "MODEL":
                 raise UnclearError("Only a person changes the models.")
 
     def _places(self, target: str) -> list[changes.Place]:

@@ -36,6 +36,7 @@ def test_every_kind_of_change():
         "REASON: Because.\n\n## APPEND system\nCheck.\nEND",
         "Reason: Because.\n\nAPPEND system: Check.\n\nEND",
         "**Reason:** Because.\n**Append to system:** Check.",
+        "Reasons:\n\nBecause.\n\nAppend system:\nCheck.",
         "=== REASON ===\nBecause.\n\nAppend system: Check.\nEND",
         "=== REASON ===\nBecause.\n=== APPEND system: Check. ===",
         "`=== REASON ===`\nBecause.\n`=== APPEND: system ===`\nCheck.",
