@@ -37,6 +37,7 @@ def detail(request: SignedInRequest, pk: int) -> HttpResponse:
     iteration = get_iteration(pk)
     item = iteration.item
     measuring = item.state == "measuring" if item else not iteration.work.is_over
+    is_stacked = item and item.state == "awaiting" and iteration.parent_id != iteration.experiment.live_id
     work = Work.objects.get(runs=iteration.runs.defer("summary").last())  # Measuring again starts new work.
     of_that_work = iteration.runs.filter(work=work).select_related("version").defer("summary").order_by("id")
     runs = {run.purpose: run for run in of_that_work}.values()  # A changed program opens them afresh.
@@ -47,7 +48,7 @@ def detail(request: SignedInRequest, pk: int) -> HttpResponse:
         "measuring": measuring,
         "simulated": iteration.candidate.simulated,
         "parts": changed_parts(iteration.parent.spec, iteration.candidate.spec),
-        "stack": approval.stack(iteration) if item and item.state == "awaiting" else [iteration],
+        "stack": approval.stack(iteration) if is_stacked else [iteration],
         "stacked": iteration.stacked.exclude(item=None).select_related("item").order_by("-id")[:5],
         "reapplied_as": iteration.reapplied_as.last(),
         "work": work,
