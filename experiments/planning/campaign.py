@@ -55,7 +55,12 @@ def next_step(work: Work, lease: Lease) -> Step | None:
 def briefing_sample(entries: list[Entry]) -> tuple[list[Entry], int]:
     """The training problems whose traces the optimizer reads, and on how many seeds."""
     training = sorted((entry for entry in entries if not entry.held_out), key=lambda entry: digest(entry.name))
-    return training[:BRIEFING_PROBLEMS], 2 if len(training) <= FEW_PROBLEMS else 1
+    problems, seeds = briefing_size(len(training))
+    return training[:problems], seeds
+
+
+def briefing_size(training_problems: int) -> tuple[int, int]:
+    return min(training_problems, BRIEFING_PROBLEMS), 2 if training_problems <= FEW_PROBLEMS else 1
 
 
 def top_of_stack(experiment: Experiment) -> Iteration | None:

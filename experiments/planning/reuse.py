@@ -44,13 +44,17 @@ def by_revision(trials: QuerySet[Trial]) -> dict[int, list[Finished]]:
 
 
 def reusable(
-    experiment: Experiment, version: Version, identity: str, entries: Iterable[Entry]
+    experiment: Experiment, version: Version, identity: str, entries: Iterable[Entry], latest: int | None = None
 ) -> dict[Entry, list[Finished]]:
+    """`latest` looks at only so many trials, where an estimate will do."""
     fingerprints = Fingerprints(version, identity)
     wanted = {entry: fingerprints[entry.category] for entry in entries}
     trials = experiment.trials.filter(fingerprint__in=set(wanted.values()))
     if not version.simulated:
         trials = trials.filter(finished_at__gte=timezone.now() - MAX_AGE)
+    if latest:
+        newest = trials.filter(revision__in=[entry.revision_id for entry in wanted]).order_by("-id")
+        trials = Trial.objects.filter(pk__in=list(newest.values_list("id", flat=True)[:latest]))
     partial, in_doubt, weighted = _partial_batches(experiment), _in_doubt(trials), experiment.weights.keys()
     found = by_revision(trials)
     return {

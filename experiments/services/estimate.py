@@ -6,16 +6,18 @@ from typing import Any
 from experiments import gate
 from experiments.models import Experiment, Version
 from experiments.pipelines.prompts import VersionSpec
-from experiments.planning.campaign import briefing_sample
+from experiments.planning.campaign import briefing_size
 from experiments.planning.fingerprints import Fingerprints
 from experiments.planning.reuse import reusable
 from experiments.planning.roster import roster
 from experiments.planning.samples import evidence_for, samples
-from experiments.providers.registry import price
+from experiments.providers.registry import check_spec, price
 from experiments.services.start import MAX_SEEDS, MAX_STEPS, check_count
 from experiments.services.versions import is_simulated_spec, tidied
 
 RECENT_TRIALS = 500
+SAMPLED_PROBLEMS = 900
+SAMPLED_TRIALS = 3000
 CHARACTERS_PER_TOKEN = 4
 GUESSED_PROBLEM_TOKENS = 200
 GUESSED_REPLY_TOKENS = 400
@@ -70,12 +72,14 @@ def estimate_verdict(
 
 def estimate_campaign(experiment: Experiment, steps: int, model: str | None = None) -> Estimate:
     check_count(steps, "steps", MAX_STEPS)
+    model = model or experiment.optimizer_model
+    check_spec(model)
     live = experiment.live_version.spec
     found = _gate_estimate(experiment, live, None, {})
-    entries, seeds = briefing_sample(roster(experiment, experiment.problem_set.edition))
-    briefing = len(entries) * seeds
+    problems, seeds = briefing_size(experiment.problem_set.current_revisions().filter(split="train").count())
+    briefing = problems * seeds
     expected = briefing + found.baseline_trials + steps * (found.expected_trials - found.baseline_trials)
-    optimizer_cost = price(model or experiment.optimizer_model, *(steps * tokens for tokens in OPTIMIZER_TOKENS))
+    optimizer_cost = price(model, *(steps * tokens for tokens in OPTIMIZER_TOKENS))
     most = steps * (briefing + found.max_trials)
     return _priced(experiment, live, expected, most, found.detectable_gain, optimizer_cost)
 
@@ -91,16 +95,27 @@ def _gate_estimate(
         old, new = Fingerprints(before, identity), Fingerprints(_unsaved(candidate), identity)
         touched = {entry for entry in entries if old[entry.category] != new[entry.category]}
     is_scoped = len(touched) < len(entries)
+    # A large set is judged from an even sample, so that a page can show its estimate at once.
+    sample = [entry for entry in entries if entry in touched][:: len(touched) // SAMPLED_PROBLEMS + 1]
+    scale = len(touched) / len(sample) if sample else 1
+    known = reusable(experiment, before, identity, sample, latest=SAMPLED_TRIALS)
     evidence = [
         evidence_for(
             entry,
-            touched=entry in touched,
             baseline=samples(trial for trial in trials if not (is_scoped or trial.briefed)),
             scouting=samples(trial for trial in trials if is_scoped or trial.briefed),
         )
-        for entry, trials in reusable(experiment, before, identity, entries).items()
+        for entry, trials in known.items()
     ]
-    return gate.estimate(evidence, experiment.metrics, gate.Policy(**policy))
+    untouched = [entry for entry in entries if entry not in touched]
+    evidence += [evidence_for(entry, touched=False) for entry in untouched[: round(len(untouched) / scale)]]
+    found = gate.estimate(evidence, experiment.metrics, gate.Policy(**policy))
+    return gate.Estimate(
+        expected_trials=round(found.expected_trials * scale),
+        max_trials=round(found.max_trials * scale),
+        baseline_trials=round(found.baseline_trials * scale),
+        detectable_gain=found.detectable_gain and found.detectable_gain / scale**0.5,
+    )
 
 
 def _unsaved(spec: VersionSpec) -> Version:

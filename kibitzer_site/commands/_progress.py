@@ -59,4 +59,6 @@ def _status(work: Work) -> str:
     if work.resume_at:
         return f"Waiting until {work.resume_at.astimezone():%H:%M:%S}: {work.message!r}"
     step = f"Step {max(work.steps_done, 1)} of {work.options['steps']}. " if "steps" in work.options else ""
-    return step + (f"${work.cost:,.2f} of ${work.budget:,g}" if work.cost_is_known else f"{work.tokens:,} tokens")
+    return step + (
+        f"${work.cost:,.2f} of ${work.budget:,g}" if work.cost and work.cost_is_known else f"{work.tokens:,} tokens"
+    )
