@@ -60,9 +60,9 @@ def detail(request: SignedInRequest, pk: int) -> HttpResponse:
         context |= _evidence(request, iteration, iteration.measurement)
     else:
         done = Trial.objects.done().filter(runs__in=list(runs)).values("runs__purpose")
-        counted = done.annotate(finished=Count("id"), crashed=Count("id", filter=Q(status=RUNTIME_ERROR)))
+        counted = done.annotate(finished=Count("id"), crashes=Count("id", filter=Q(status=RUNTIME_ERROR)))
         context["counts"] = {run.purpose: {"finished": 0, "crashed": 0} for run in runs}
-        context["counts"] |= {row["runs__purpose"]: row for row in counted}
+        context["counts"] |= {row["runs__purpose"]: {**row, "crashed": row["crashes"]} for row in counted}
     return render(request, "experiments/iteration.html", context)
 
 
