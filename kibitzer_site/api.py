@@ -5,7 +5,7 @@ from importlib.metadata import version
 from typing import Any
 
 import orjson
-from django.core.exceptions import PermissionDenied, RequestDataTooBig
+from django.core.exceptions import PermissionDenied
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from ninja import NinjaAPI
@@ -18,7 +18,7 @@ from experiments.access.decorators import requires
 from experiments.api import router as experiments_router
 from experiments.errors import Conflict, InputError
 
-STATUSES = {InputError: 400, PermissionDenied: 403, Conflict: 409, RequestDataTooBig: 413}
+STATUSES = {InputError: 400, PermissionDenied: 403, Conflict: 409}
 
 
 class LocalSwagger(DocsBase):

@@ -1,6 +1,7 @@
 import logging
 from collections.abc import Callable
 
+from django.conf import settings
 from django.http import HttpRequest, HttpResponse, HttpResponseBase, JsonResponse
 from django.template.loader import render_to_string
 
@@ -13,7 +14,6 @@ POLICY = (
     "default-src 'self'; script-src 'self'; style-src 'self' 'unsafe-inline'; img-src 'self' data: blob:; "
     "object-src 'none'; base-uri 'none'; form-action 'self'; frame-ancestors 'none'"
 )
-MAX_REQUEST_BYTES = MAX_BYTES + MEGABYTE
 UNAVAILABLE = "The database, the disk or the sandbox has failed. The log of `kibitzer serve` says which."
 
 
@@ -24,13 +24,7 @@ class Safeguards:
         self.get_response = get_response
 
     def __call__(self, request: HttpRequest) -> HttpResponseBase:
-        # PostgreSQL fails a query that holds a NUL.
-        if "\0" in request.path or "%00" in request.META.get("QUERY_STRING", ""):
-            response: HttpResponseBase = _refusal(request, 400, "The address holds a NUL.")
-        elif _announced_size(request) > MAX_REQUEST_BYTES:  # Django would spool a file of any size to disk.
-            response = _refusal(request, 413, f"The limit on an upload is {MAX_BYTES // MEGABYTE} MB.")
-        else:
-            response = self.get_response(request)
+        response = _refuse_malformed(request) or self.get_response(request)
         response.headers["Content-Security-Policy"] = POLICY
         return response
 
@@ -41,8 +35,16 @@ class Safeguards:
         return _refusal(request, 503, UNAVAILABLE)
 
 
-def _announced_size(request: HttpRequest) -> int:
-    return int(request.META.get("CONTENT_LENGTH") or 0)
+def _refuse_malformed(request: HttpRequest) -> HttpResponse | None:
+    if "\0" in request.path or "%00" in request.META.get("QUERY_STRING", ""):  # PostgreSQL would fail the query.
+        return _refusal(request, 400, "The address holds a NUL.")
+    if "HTTP_TRANSFER_ENCODING" in request.META:  # Django would read the body as empty.
+        return _refusal(request, 411, "Send the body with a Content-Length, not in chunks.")
+    # Django would spool a file of any size to disk.
+    limit = MAX_BYTES if request.content_type == "multipart/form-data" else settings.DATA_UPLOAD_MAX_MEMORY_SIZE
+    if int(request.META.get("CONTENT_LENGTH") or 0) > limit:
+        return _refusal(request, 413, f"The request is over the limit of {limit // MEGABYTE} MB.")
+    return None
 
 
 def _refusal(request: HttpRequest, status: int, message: str) -> HttpResponse:

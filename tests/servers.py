@@ -5,6 +5,7 @@
 
 import os
 import shutil
+import signal
 import socket
 import subprocess
 import sys
@@ -106,6 +107,7 @@ def new_database(server_url):
 
 
 if __name__ == "__main__":
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that the servers are stopped then too.
     with Postgres() as postgres, Redis() as redis:
         urls = {"KIBITZER_TEST_DATABASE_URL": postgres.url, "KIBITZER_TEST_BROKER_URL": redis.url}
         status = subprocess.call(sys.argv[1:], env=os.environ | urls)

@@ -61,3 +61,11 @@ def test_the_team_set_up_passes_djangos_deployment_check(site_env):
 
     command = [sys.executable, "manage.py", "check", "--deploy", "--fail-level", "WARNING"]
     assert subprocess.run(command, env=site_env | {"KIBITZER_URL": "https://kibitzer.example.com"}).returncode == 0
+
+
+@pytest.mark.parametrize(
+    ("request_has", "status"),
+    [({"CONTENT_LENGTH": str(33 * 2**20)}, 413), ({"HTTP_TRANSFER_ENCODING": "chunked"}, 411)],
+)
+def test_a_body_that_cannot_be_read_is_refused_unread(client, request_has, status):
+    assert client.post("/api/experiments", "{}", "application/json", **request_has).status_code == status

@@ -14,7 +14,8 @@ pytestmark = pytest.mark.slow
 EXAMPLES = 25
 
 
-def test_no_request_causes_a_server_error(quiz, admin_user, live_server, tmp_path):  # noqa: F811
+def test_no_request_causes_a_server_error(quiz, admin_user, live_server, tmp_path, monkeypatch):  # noqa: F811
+    monkeypatch.setattr("experiments.services.start.MAX_SEEDS", 20)  # Or it plans and exports millions of trials.
     run(quiz)
     measured(quiz, saying(quiz, "Think twice."))
     rows = {"iteration": Iteration, "item": ReviewItem, "problem": Problem, "run": Run, "trial": Trial, "work": Work}
@@ -31,5 +32,4 @@ def test_no_request_causes_a_server_error(quiz, admin_user, live_server, tmp_pat
             "--suppress-health-check=all",
             "--exclude-path=/api/connection-test",  # It would call whatever model a request names.
         ]
-        result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
-        assert result.returncode == 0, result.stdout[-20_000:] + result.stderr
+        subprocess.run(command, cwd=tmp_path, check=True)
