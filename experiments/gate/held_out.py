@@ -58,8 +58,9 @@ class Contest:
         return share(spreads, self.rows, trials, max(1, round(0.7 * trials / self.rows.sum())), trials)
 
     def sample(self, trials: int) -> None:
-        before, after = self.sides()
-        spreads = spread(before + after + self.ledger.pilot, self.rows, np.zeros_like(self.rows))
+        # By the reference's noise alone: more seeds where the candidate failed would water those failures down.
+        before, _ = self.sides()
+        spreads = spread(before + self.ledger.pilot, self.rows, np.zeros_like(self.rows))
         self.ledger.need(*self.by_side(self.seeds(spreads, trials)))
 
 

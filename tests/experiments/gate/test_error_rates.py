@@ -106,11 +106,11 @@ def test_a_loss_at_the_margin_is_not_ruled_out(count, level):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("level", [0.995, 0.7])
-def test_a_held_out_fall_of_twice_the_limit_rarely_passes(level):
+@pytest.mark.parametrize(("level", "most"), [(0.995, 0.08), (0.7, 0.2)])
+def test_a_held_out_fall_of_twice_the_limit_rarely_passes(level, most):
     before = [protocol(1, 0.1)] * 10 + [protocol(1, level)] * 6
     after = [protocol(1, 0.9)] * 10 + [protocol(1, level - 0.1)] * 6
-    assert share(reports(300, before, after, held_out=6, weights=WEIGHTS), "better") <= 0.2
+    assert share(reports(300, before, after, held_out=6, weights=WEIGHTS), "better") <= most
 
 
 @pytest.mark.slow
