@@ -43,6 +43,7 @@ class Trial(models.Model):
     error = models.TextField(blank=True)
     diagnoses = models.JSONField(default=list)  # Each has `kind` and `text`.
     resolved_models = models.JSONField(default=dict)  # model spec → the id that answered
+    addresses = models.JSONField(default=dict)  # model spec → a digest of the server that answered
     tokens = models.BigIntegerField(default=0)
     cost = models.FloatField(null=True)  # Null where the price is unknown.
     created_at = models.DateTimeField(auto_now_add=True)

@@ -48,8 +48,10 @@ class Work(models.Model):
     model_specs = models.JSONField(default=list)
     identity = models.CharField(max_length=64)  # The pipeline's, when the trials were planned.
     weights = models.JSONField()  # The experiment's, when the work began.
-    # Set by a command, so that a worker with other addresses or no key leaves the work alone.
-    endpoint = models.CharField(max_length=32, blank=True)
+    experiment_edition = models.PositiveIntegerField(default=0)
+    # Set by a command, so that a worker with other addresses or keys leaves the work alone.
+    environment = models.CharField(max_length=32, blank=True)
+    awaited = models.BooleanField(default=False)  # A command started it, and none has yet reported its end.
 
     budget = models.FloatField(default=DEFAULT_BUDGET)
     max_tokens = models.BigIntegerField(default=DEFAULT_MAX_TOKENS)  # Of calls whose price is unknown.

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from django.db.models import Q
 
 from experiments.gate import summarize, trial_score
-from experiments.models import Experiment, Iteration, Refusal, Trial, Version
+from experiments.models import Experiment, Iteration, ProblemRevision, Refusal, Trial, Version
 from experiments.optimizer.evidence import Attempt, Evidence, TrainingTrial
 from experiments.pipelines.base import Diagnosis
 from experiments.pipelines.prompts import VersionSpec
@@ -21,7 +21,9 @@ MAX_REFUSALS = 3
 
 def gather_evidence(experiment: Experiment, parent: Version, shown: Mapping[Entry, list[Finished]]) -> Evidence:
     weights = experiment.metrics
-    revisions = experiment.problem_set.current_revisions().select_related("problem")
+    # A retired held-out problem may come back, so it is still kept from the optimizer.
+    problems = experiment.problem_set.problems.filter(Q(retired=False) | Q(revision__split="held-out"))
+    revisions = ProblemRevision.objects.filter(pk__in=problems.values("revision")).select_related("problem")
     summary = summarize([evidence_for(entry, candidate=samples(trials)) for entry, trials in shown.items()], weights)
     return Evidence(
         parent=parent.spec,

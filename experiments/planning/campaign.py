@@ -3,7 +3,7 @@
 from experiments.digest import digest
 from experiments.models import Experiment, Iteration, Lease, Problem, ReviewItem, Run, Trial, Work
 from experiments.planning.briefing import gather_evidence, tried_versions
-from experiments.planning.guard import end_work, writing
+from experiments.planning.guard import end_work, paused_by_change, writing
 from experiments.planning.reuse import reusable
 from experiments.planning.roster import Entry, roster
 from experiments.planning.step import Step
@@ -32,6 +32,8 @@ def next_step(work: Work, lease: Lease) -> Step | None:
     }
     lacking = {entry: seeds - len(trials) for entry, trials in shown.items() if len(trials) < seeds}
     with writing(lease) as work:
+        if paused_by_change(work) or work.experiment.problem_set.edition != edition:
+            return None
         if lacking:
             plan_batch(work, [(open_run(work, parent, Run.Purpose.BRIEFING, edition), lacking)])
             return None

@@ -40,8 +40,11 @@ class Comparison:
         """`stopped` says that no more trials will come."""
         missing = self.trials.exclude(state=Trial.State.DONE).count() or int(stopped)
         drift = find_drift(self.trials)
-        self._outdated = drift.trial_ids if drift else set()
-        if drift and (mixed := drift.trial_ids.intersection(self.new_trials.values_list("id", flat=True))):
+        outdated = drift.other_model | drift.other_server
+        new = set(self.new_trials.values_list("id", flat=True)) if outdated else set()
+        # A server that moved during a pause is taken at its word about the model; an earlier run's is not.
+        self._outdated = drift.other_model | (drift.other_server - new)
+        if mixed := drift.other_model & new:
             report = self._decide(missing + len(mixed))
             assert isinstance(report, Report)
             return replace(report, sentence=f"No verdict: {drift.sentence}")

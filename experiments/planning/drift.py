@@ -7,20 +7,24 @@ from experiments.models import Trial
 
 @dataclass(frozen=True)
 class Drift:
-    """Trials that were answered by another model id than the newest, under the same model name."""
+    """Trials that, under the same model name, were not answered by what answered the newest."""
 
-    trial_ids: set[int]
+    other_model: set[int]
+    other_server: set[int]
     sentence: str
 
 
-def find_drift(trials: QuerySet[Trial]) -> Drift | None:
-    newest: dict[str, str] = {}
-    outdated: set[int] = set()
-    sentence = ""
-    rows = trials.filter(state=Trial.State.DONE).order_by("-finished_at", "-id").values_list("id", "resolved_models")
-    for trial_id, resolved in rows.iterator():
+def find_drift(trials: QuerySet[Trial]) -> Drift:
+    model_ids: dict[str, str] = {}
+    servers: dict[str, str] = {}
+    other_model, other_server, sentence = set(), set(), ""
+    newest_first = trials.filter(state=Trial.State.DONE).order_by("-finished_at", "-id")
+    for trial_id, resolved, addresses in newest_first.values_list("id", "resolved_models", "addresses").iterator():
         for spec, model_id in resolved.items():
-            if newest.setdefault(spec, model_id) != model_id:
-                outdated.add(trial_id)
-                sentence = f"{spec} changed from {model_id} to {newest[spec]} while this was being measured."
-    return Drift(outdated, sentence) if outdated else None
+            if model_ids.setdefault(spec, model_id) != model_id:
+                other_model.add(trial_id)
+                sentence = f"{spec} changed from {model_id} to {model_ids[spec]} while this was being measured."
+        for spec, address in addresses.items():
+            if servers.setdefault(spec, address) != address:
+                other_server.add(trial_id)
+    return Drift(other_model, other_server, sentence)

@@ -1,9 +1,15 @@
+import os
+import re
+
 from experiments.digest import digest
 from experiments.models import Version, Work
 from experiments.pipelines.prompts import Setup
-from experiments.providers.registry import endpoint_of
+from experiments.providers.registry import account_of
 
-EVERY_PROVIDER = ("openai:", "anthropic:")
+# What differs between two terminals of one person, or between our own processes.
+INCIDENTAL = re.compile(
+    r"_|KIBITZER_|CELERY_|UV_RUN_|I?TERM|TMUX|SSH_|VSCODE_|XDG_SESSION|(OLD)?PWD$|SHLVL$|WINDOWID$|COLUMNS$|LINES$"
+)
 
 
 def setup_digest(setup: Setup) -> str:
@@ -21,7 +27,10 @@ class Fingerprints(dict[str, str]):
         return self[category]
 
 
-def endpoint_digest(work: Work) -> str:
-    """Where this process would send the work's calls. A user's program may read any provider's settings."""
-    specs = EVERY_PROVIDER if work.experiment.pays_for_itself else ()
-    return digest([endpoint_of(spec) for spec in (*work.model_specs, *specs)])
+def environment_digest(work: Work) -> str:
+    """All of this process's environment that decides the work's results, or who pays for them."""
+    accounts = [account_of(spec) for spec in work.model_specs]
+    if not work.experiment.pays_for_itself:
+        return digest(accounts)
+    # A user's program may read any variable.
+    return digest([accounts, {name: value for name, value in os.environ.items() if not INCIDENTAL.match(name)}])

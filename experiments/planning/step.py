@@ -5,7 +5,7 @@ from experiments.optimizer.evidence import Evidence
 from experiments.optimizer.propose import Proposal, propose
 from experiments.pipelines.base import Ask, Pipeline
 from experiments.pipelines.prompts import VersionSpec
-from experiments.planning.guard import writing
+from experiments.planning.guard import paused_by_change, writing
 from experiments.planning.opening import open_iteration
 from experiments.services.versions import version_of
 from experiments.text import storable
@@ -31,6 +31,8 @@ class Step:
 
     def record(self, proposal: Proposal) -> None:
         with writing(self.lease) as work:
+            if paused_by_change(work):
+                return
             work.steps_done += 1
             work.steps_without_gain += 1  # Until its verdict says otherwise.
             work.save(update_fields=["steps_done", "steps_without_gain"])

@@ -59,14 +59,18 @@ def default_concurrency(spec: str) -> int:
     return CONCURRENCY[spec.partition(":")[0]]
 
 
-def endpoint_of(spec: str) -> str:
-    """A digest of where this process would send the model's calls, and whether it is equipped to. It holds no key."""
+def address_of(spec: str) -> str:
+    """A digest of where this process would send the model's calls."""
+    return digest(PRACTICE if is_simulated(spec) else _endpoint(spec.partition(":")[0]).url)
+
+
+def account_of(spec: str) -> str:
+    """A digest of that address, and of the key and the client that this process would use. No key can be had from it."""
     if is_simulated(spec):
         return digest(PRACTICE)
     kind = spec.partition(":")[0]
-    endpoint = _endpoint(kind)
     has_client = kind == "claude-cli" and shutil.which("claude") is not None
-    return digest([kind, endpoint.url, endpoint.has_key, has_client])
+    return digest([address_of(spec), _endpoint(kind).headers, _endpoint(kind).secrets, has_client])
 
 
 def price(spec: str, input_tokens: int, output_tokens: int) -> float | None:

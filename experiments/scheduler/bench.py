@@ -3,21 +3,16 @@
 from dataclasses import dataclass
 
 from experiments.models import Experiment, Version, Work
-from experiments.pipelines.base import Outcome, TrialInput
+from experiments.models.experiments import as_metrics
+from experiments.pipelines.base import RUNTIME_ERROR, Outcome, TrialInput
 from experiments.pipelines.prompts import Setup
 from experiments.planning.fingerprints import setup_digest
 from experiments.providers.base import Outage
 from experiments.scheduler.calls import Calls, outage_pause
 from experiments.scheduler.conversation import Conversation
 from experiments.scheduler.link import Link
-from experiments.scheduler.messages import Amount, Claim, Halted, Pause
+from experiments.scheduler.messages import CHANGED, Amount, Claim, Halted
 from experiments.scheduler.trial import outcome_of, result_of
-
-CHANGED = Pause(
-    Work.Pause.CHANGED,
-    "The pipeline's program has changed since these trials were planned, and old and new results can't be mixed. "
-    "Resuming measures afresh.",
-)
 
 
 @dataclass(frozen=True)
@@ -49,7 +44,7 @@ class Bench:
         self._identity = work.identity
         self._pipeline = experiment.pipeline
         self._pays_for_itself = experiment.pays_for_itself
-        self._weights = experiment.metrics
+        self._weights = as_metrics(work.weights)
         self._link, self._calls = link, calls
 
     def check_program(self) -> None:
@@ -68,7 +63,10 @@ class Bench:
             return await outcome_of(self._pipeline, trial)
 
         def keep(outcome: Outcome) -> Amount:
-            link.outbox.results.append(result_of(claim.id, outcome, ask, self._weights))
+            result = result_of(claim.id, outcome, ask, self._weights)
+            if outcome.cost or result.status != RUNTIME_ERROR:  # A crash says nothing of what a trial costs.
+                self._calls.note_cost(outcome.cost)
+            link.outbox.results.append(result)
             link.outbox.tokens += outcome.tokens
             link.outbox.unpriced_trials += outcome.cost is None
             link.has_news.set()

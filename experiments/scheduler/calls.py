@@ -11,7 +11,7 @@ from typing import TypeVar
 
 from experiments.models import Work
 from experiments.providers.base import Outage, Provider, Reply, Request
-from experiments.providers.registry import open_provider
+from experiments.providers.registry import address_of, open_provider
 from experiments.scheduler.link import Link
 from experiments.scheduler.messages import NOTHING, Amount, Halted, Pause
 from experiments.text import storable
@@ -32,6 +32,7 @@ class Calls:
     def __init__(self, link: Link, dearest: float | None) -> None:
         self._link = link
         self._providers: dict[str, Provider] = {}
+        self.addresses: dict[str, str] = {}
         self._successes = 0
         self._slowed_at = 0.0
         self.dearest = dearest  # Stands in for the worst case where a cost is known only afterwards.
@@ -39,6 +40,7 @@ class Calls:
     async def ask(self, spec: str, request: Request, keep: Callable[[Reply], None]) -> Reply:
         if spec not in self._providers:
             self._providers[spec] = open_provider(spec)
+            self.addresses[spec] = address_of(spec)
         provider = self._providers[spec]
         worst_cost = provider.worst_cost(request)
         # No token is shorter than a byte.
@@ -51,6 +53,7 @@ class Calls:
 
         def settle(reply: Reply) -> Amount:
             keep(reply)
+            self.note_cost(reply.cost)
             self._link.outbox.tokens += reply.tokens
             return Amount(tokens=reply.tokens) if reply.cost is None else Amount(reply.cost)
 
@@ -68,12 +71,14 @@ class Calls:
             finally:
                 link.meter.charge(worst, actual)
             link.outbox.spent += actual
-            self.dearest = max(self.dearest or 0.0, actual.cost)
             # The slot is held until the commit, so a crash can lose no more calls than the concurrency.
             await link.commit()
             return bought
         finally:
             link.meter.leave()
+
+    def note_cost(self, cost: float | None) -> None:
+        self.dearest = max(self.dearest or 0.0, cost or 0.0)
 
     async def close(self) -> None:
         for provider in self._providers.values():

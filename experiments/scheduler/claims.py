@@ -83,7 +83,8 @@ def store_results(work: Work, results: Sequence[Result]) -> None:
     with connection.cursor() as cursor:
         cursor.executemany(
             f"UPDATE {Trial._meta.db_table} SET state = 'done', lease_id = NULL, status = %s, metrics = %s, "
-            "error = %s, diagnoses = %s, resolved_models = %s, tokens = %s, cost = %s, finished_at = %s WHERE id = %s",
+            "error = %s, diagnoses = %s, resolved_models = %s, addresses = %s, tokens = %s, cost = %s, "
+            "finished_at = %s WHERE id = %s",
             [
                 (
                     result.status,
@@ -91,6 +92,7 @@ def store_results(work: Work, results: Sequence[Result]) -> None:
                     result.error,
                     json.dumps(result.diagnoses),
                     json.dumps(result.resolved_models),
+                    json.dumps(result.addresses),
                     result.tokens,
                     result.cost,
                     now,

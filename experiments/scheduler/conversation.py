@@ -26,6 +26,7 @@ class Conversation:
         self._stored, self._owner, self._prefix = stored, owner, prefix
         self.replies: list[Reply] = []
         self.resolved_models: dict[str, str] = {}
+        self.addresses: dict[str, str] = {}
 
     async def __call__(self, position: str, request: Request) -> Reply:
         position = self._prefix + position
@@ -43,6 +44,7 @@ class Conversation:
             reply = Reply(row.text, row.model, row.input_tokens, row.output_tokens, row.cost, cast(Finish, row.finish))
         else:
             reply = await self._calls.ask(spec, request, keep)
+            self.addresses[spec] = self._calls.addresses[spec]
         self.replies.append(reply)
         self.resolved_models[spec] = reply.model
         return reply

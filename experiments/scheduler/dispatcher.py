@@ -11,7 +11,7 @@ from django.db.models import Q
 from django.utils import timezone
 
 from experiments.models import Work
-from experiments.planning.fingerprints import endpoint_digest
+from experiments.planning.fingerprints import environment_digest
 from experiments.scheduler.database import release_connection
 from experiments.scheduler.pausing import resume_if_due
 
@@ -63,7 +63,7 @@ class Dispatcher:
         self._sent = {work_id: at for work_id, at in self._sent.items() if time.monotonic() - at < RESEND_AFTER}
         ready = Q(state=Work.State.RUNNING) | Q(state=Work.State.PAUSED, resume_at__lte=timezone.now())
         for work in Work.objects.filter(ready).exclude(pk__in=[*self._busy, *self._sent]).order_by("id"):
-            if work.endpoint and work.endpoint != endpoint_digest(work):
+            if work.environment and work.environment != environment_digest(work):
                 continue
             if work.state == Work.State.RUNNING or resume_if_due(work.pk):
                 yield work.pk

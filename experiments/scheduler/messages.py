@@ -50,6 +50,13 @@ class Pause:
     until: float | None = None
 
 
+CHANGED = Pause(
+    Work.Pause.CHANGED,
+    "The program, its settings or the weights have changed since this work began, and old and new results can't be "
+    "mixed. Resuming measures afresh.",
+)
+
+
 @dataclass(frozen=True, slots=True)
 class Claim:
     id: int
@@ -69,6 +76,7 @@ class Result:
     error: str = ""
     diagnoses: list[dict[str, str]] = field(default_factory=list)
     resolved_models: dict[str, str] = field(default_factory=dict)
+    addresses: dict[str, str] = field(default_factory=dict)
     tokens: int = 0
     cost: float | None = 0.0
 

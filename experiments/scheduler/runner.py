@@ -12,7 +12,8 @@ from itertools import count
 from django.db import InterfaceError, OperationalError
 
 from experiments.errors import InputError
-from experiments.models import Work
+from experiments.models import Run, Work
+from experiments.pipelines.base import RUNTIME_ERROR
 from experiments.scheduler.alone import retry_alone
 from experiments.scheduler.bench import Bench, Prepared, Setups
 from experiments.scheduler.calls import Calls
@@ -38,8 +39,8 @@ def work_on(work_id: int, stop: threading.Event, capacity: int | None = None, on
 
 
 def _dearest_trial(work: Work) -> float | None:
-    costs = work.experiment.trials.done().order_by("-id").values_list("cost", flat=True)[:50]
-    return max((cost or 0.0 for cost in costs), default=None)
+    latest = work.trials.done().filter(runs__state=Run.State.OPEN).exclude(status=RUNTIME_ERROR).order_by("-id")
+    return max((cost or 0.0 for cost in latest.values_list("cost", flat=True)[:50]), default=None)
 
 
 class Runner:

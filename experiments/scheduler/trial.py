@@ -37,6 +37,7 @@ def result_of(trial_id: int, outcome: Outcome, conversation: Conversation, weigh
         error=storable(error or outcome.error)[:MAX_ERROR],
         diagnoses=storable([asdict(diagnosis) for diagnosis in outcome.diagnoses]),
         resolved_models=conversation.resolved_models,
+        addresses=conversation.addresses,
         tokens=outcome.tokens + sum(reply.tokens for reply in conversation.replies),
         cost=None if None in costs else sum(cost or 0.0 for cost in costs),
     )

@@ -6,7 +6,7 @@ from datetime import timedelta
 from django.db import transaction
 from django.utils import timezone
 
-from experiments.errors import Conflict
+from experiments.errors import Conflict, InputError
 from experiments.models import Iteration, Run, Work
 from experiments.planning.guard import end_work
 from experiments.planning.opening import open_runs
@@ -44,7 +44,8 @@ def resume(work: Work, limits: Limits) -> Work:
     apply_limits(work, limits)
     work.state, work.pause, work.message, work.resume_at = Work.State.RUNNING, "", "", None
     work.outages_in_a_row, work.throttle = 0, 1.0
-    if work.experiment.pipeline.identity() != work.identity:
+    is_outdated = work.kind != Work.Kind.RUN and work.experiment_edition != work.experiment.edition
+    if is_outdated or work.experiment.pipeline.identity() != work.identity:
         _start_afresh(work)
     work.save()
     return work
@@ -70,6 +71,23 @@ def cancel(work: Work) -> Work:
     return work
 
 
+def to_resume(number: int | None, *, only_latest: bool) -> list[Work]:
+    """Oldest first. Work that a worker finished after its command had exited is listed too, for its result."""
+    if number:
+        if not (named := list(Work.objects.filter(pk=number))):
+            raise InputError(f"No work has the number {number}. `kibitzer status` lists what there is.")
+        return named
+    unreported = Work.objects.filter(awaited=True, state=Work.State.FINISHED).order_by("-id")[:1]
+    pieces = sorted([*Work.objects.unfinished(), *unreported], key=lambda work: work.pk)
+    if only_latest:
+        return pieces[-1:]
+    # Older work that a person or a limit stopped was left that way on purpose.
+    wanted = [
+        work for work in pieces[:-1] if not work.is_over and work.pause not in (Work.Pause.PERSON, Work.Pause.LIMIT)
+    ]
+    return wanted + pieces[-1:]
+
+
 def remaining(work: Work) -> Remaining:
     trials = 0 if work.is_over else work.trials_outstanding
     cost = trials * work.cost / work.trials_done if work.trials_done and work.cost_is_known else None
@@ -91,17 +109,18 @@ def _unfinished(work: Work) -> Work:
 
 
 def _start_afresh(work: Work) -> None:
-    """The program has changed, and trials of the old one can't be pooled with the new."""
+    """Trials of the old program or settings can't be pooled with the new. Those that still fit are reused."""
     iteration = Iteration.objects.filter(runs__work=work, runs__state=Run.State.OPEN).first()
     cancel_outstanding(work)
     _close_runs(work)
     work.leases.all().delete()
     note_program(work.experiment)
     work.identity, work.weights = work.experiment.pipeline.identity(), work.experiment.weights
+    work.experiment_edition = work.experiment.edition
     if iteration:
         open_runs(iteration, work)
     elif work.kind == Work.Kind.RUN:
-        plan_benchmark(work)
+        plan_benchmark(work, work.runs.latest("id").version)
 
 
 def _close_runs(work: Work) -> None:

@@ -13,7 +13,7 @@ class Limits:
     max_trials: int | None = None
     max_tokens: int | None = None
     concurrency: int | None = None
-    # Commands set it: only workers that reach the same addresses as this process may join in.
+    # Commands set it: only workers with the same addresses and keys as this process may join in.
     from_this_environment: bool = field(default=False, kw_only=True)
 
     def __post_init__(self) -> None:

@@ -14,6 +14,8 @@ from experiments.services.experiments import as_weights, check_new_name, current
 from experiments.services.problems import BUILTIN, builtin_set, import_problems
 from experiments.services.staleness import lock_experiment
 
+OPTIMIZER = "optimizer"
+
 
 def create_from_file(name: str, path: Path, model: str | None = None) -> list[str]:
     """Returns what the experiment's maker should know."""
@@ -34,6 +36,7 @@ def create_from_file(name: str, path: Path, model: str | None = None) -> list[st
             optimizer_model=model or file.optimizer_model,
             source_file=str(path),
             loaded=_digests(path, file.problems),
+            loaded_models=_models(file),
         )
         found(experiment, spec)
     return _skips(problems)
@@ -44,8 +47,11 @@ def files_changed(experiment: Experiment) -> bool:
     return any(_digest(Path(path)) not in (None, known) for path, known in experiment.loaded.items())
 
 
-def reload(experiment: Experiment, path: Path | None = None) -> list[str]:
-    """Read the problems, the weights and the pipeline's settings again. Returns what changed."""
+def reload(experiment: Experiment, path: Path | None = None, *, unattended: bool = False) -> list[str]:
+    """Read the problems, the weights and the pipeline's settings again. Returns what changed.
+
+    A new model in the file isn't loaded, as it takes an approval. That is an error where no one would read a note.
+    """
     if not (path or experiment.source_file):
         raise InputError(f"{experiment} wasn't made from a file. Update its problems with `kibitzer problems import`.")
     path = (path or Path(experiment.source_file)).resolve()
@@ -54,6 +60,16 @@ def reload(experiment: Experiment, path: Path | None = None) -> list[str]:
         raise InputError(f"{path} now names the {file.kind} pipeline. That takes a new experiment.")
     problems, loaded = _read_problems(file), _digests(path, file.problems)
     notes = _skips(problems)
+    live = experiment.live_version.spec.models
+    for role, model in file.version.models.items():
+        if model not in (live.get(role), experiment.loaded_models.get(role)):
+            note = (
+                f"{path.name} now names {model} as the {role}, but the live version has {live.get(role)}. Make a new "
+                f"experiment for it, or put it through review with `kibitzer propose {experiment} DIR --model {model}`"
+            )
+            if unattended:
+                raise InputError(f"{note} after `kibitzer reload {experiment}`.")
+            notes.append(f"{note}.")
     with transaction.atomic():
         if problems is not None:
             if experiment.problem_set.name == BUILTIN:
@@ -66,19 +82,22 @@ def reload(experiment: Experiment, path: Path | None = None) -> list[str]:
         if loaded[str(path)] != experiment.loaded.get(experiment.source_file):
             if revise(experiment, weights=as_weights(file.metrics), tolerated_breaks=file.tolerated_breaks):
                 notes.append("Loaded new weights or gate settings.")
+        if file.optimizer_model != experiment.loaded_models.get(OPTIMIZER):
             experiment.optimizer_model = file.optimizer_model
         if revise(experiment, settings=file.settings):
             notes.append("Loaded the pipeline's new settings.")
         experiment.pipeline.check(experiment.live_version.spec, current_problems(experiment))
-        experiment.source_file, experiment.loaded = str(path), loaded
-        experiment.save(update_fields=["source_file", "loaded", "optimizer_model"])
+        experiment.source_file, experiment.loaded, experiment.loaded_models = str(path), loaded, _models(file)
+        experiment.save(update_fields=["source_file", "loaded", "loaded_models", "optimizer_model"])
         if note_program(experiment):
             notes.append("The program has changed, so earlier trials no longer serve as a baseline.")
-    if file.version != experiment.live_version.spec:
-        notes.append(
-            "The files' prompts or models differ from the live version's. Those go through `kibitzer propose`."
-        )
+    if replace(file.version, models=live) != experiment.live_version.spec:
+        notes.append("The files' prompts differ from the live version's. Those go through `kibitzer propose`.")
     return notes
+
+
+def _models(file: ExperimentFile) -> dict[str, str]:
+    return file.version.models | {OPTIMIZER: file.optimizer_model}
 
 
 def _read_problems(file: ExperimentFile) -> ProblemFile | None:

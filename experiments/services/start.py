@@ -7,9 +7,9 @@ from django.contrib.auth.models import User
 from django.db import transaction
 
 from experiments.errors import Conflict, InputError
-from experiments.models import Experiment, Iteration, ReviewItem, Run, Work
+from experiments.models import Experiment, Iteration, ReviewItem, Run, Version, Work
 from experiments.pipelines.prompts import VersionSpec
-from experiments.planning.fingerprints import endpoint_digest
+from experiments.planning.fingerprints import environment_digest
 from experiments.planning.opening import open_iteration, open_runs
 from experiments.planning.roster import roster
 from experiments.planning.trials import open_run, plan_batch
@@ -35,14 +35,14 @@ def start_run(experiment: Experiment, seeds: int, limits: Limits) -> Work:
     live = experiment.live_version.spec
     experiment.pipeline.check(live, current_problems(experiment))
     work = _new_work(experiment, Work.Kind.RUN, [live], limits, seeds=seeds)
-    plan_benchmark(work)
+    plan_benchmark(work, experiment.live_version)
     return work
 
 
-def plan_benchmark(work: Work) -> None:
+def plan_benchmark(work: Work, version: Version) -> None:
     experiment = work.experiment
     edition = experiment.problem_set.edition
-    run = open_run(work, experiment.live_version, Run.Purpose.BENCHMARK, edition)
+    run = open_run(work, version, Run.Purpose.BENCHMARK, edition)
     plan_batch(work, [(run, dict.fromkeys(roster(experiment, edition), work.options["seeds"]))])
 
 
@@ -153,7 +153,8 @@ def check_change(experiment: Experiment, parent: VersionSpec, candidate: Version
 
     for model in candidate.models.values():
         check_spec(model)
-    if is_simulated_spec(parent) != is_simulated_spec(candidate):
+    changed = {role: model for role, model in candidate.models.items() if model != parent.models.get(role)}
+    if changed and (is_simulated_spec(parent) or is_simulated_spec(candidate)):
         raise InputError(
             "The practice model's scores are simulated, so they can't be compared with a real model's. "
             "Make a new experiment with `kibitzer new NAME --model SPEC`."
@@ -184,6 +185,7 @@ def _new_work(
         model_specs=sorted(models | {options["model"]} if "model" in options else models),
         identity=experiment.pipeline.identity(),
         weights=experiment.weights,
+        experiment_edition=experiment.edition,
         concurrency=min(map(default_concurrency, models), default=PROGRAM_CONCURRENCY),
     )
     apply_limits(work, limits)
@@ -193,5 +195,5 @@ def _new_work(
 
 def apply_limits(work: Work, limits: Limits) -> None:
     vars(work).update(limits.given())
-    if limits.from_this_environment:
-        work.endpoint = endpoint_digest(work)
+    work.environment = environment_digest(work) if limits.from_this_environment else ""
+    work.awaited = work.awaited or limits.from_this_environment

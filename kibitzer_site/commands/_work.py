@@ -73,7 +73,7 @@ def load_experiment(name: str) -> "Experiment":
     experiment = get_experiment(name)
     if not files_changed(experiment):
         return experiment
-    for note in reload(experiment):
+    for note in reload(experiment, unattended=True):
         say(note, err=True)
     return get_experiment(name)
 
@@ -113,6 +113,8 @@ def carry_out(work: "Work", options: WorkOptions) -> tuple[dict[str, Any], int]:
     if work.state == work.State.PAUSED:
         say(f"Paused: {work.message}\n{_how_to_go_on(work)}", err=True)
         return result, INTERRUPTED if stop.is_set() else PAUSED
+    work.awaited = False
+    work.save(update_fields=["awaited"])
     return result, 0 if work.state == work.State.FINISHED and result.get("passed", True) else FALLS_SHORT
 
 
@@ -132,8 +134,8 @@ def _how_to_go_on(work: "Work") -> str:
         return "Nothing is lost. Give the new total to `kibitzer resume` as --budget, --max-tokens or --max-trials."
     if work.resume_at:
         return (
-            "Nothing is lost. Go on with `kibitzer resume`; with --wait, or under `serve`, it tries again by itself "
-            f"at {work.resume_at.astimezone():%Y-%m-%d %H:%M:%S %Z}."
+            "Nothing is lost. Go on with `kibitzer resume`; with --wait, or under a `serve` that has the same "
+            f"environment, it tries again by itself at {work.resume_at.astimezone():%Y-%m-%d %H:%M:%S %Z}."
         )
     return "Nothing is lost. Go on with `kibitzer resume`."
 

@@ -30,7 +30,7 @@ def command(
 
     notes: list[str] = []
     if path and exist_ok and Experiment.objects.filter(name=name).exists():
-        notes = reload(get_experiment(name), path)
+        notes = reload(get_experiment(name), path, unattended=True)
     elif path:
         notes = create_from_file(name, path, model)
     else:

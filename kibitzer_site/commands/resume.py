@@ -2,7 +2,6 @@ from dataclasses import asdict
 
 import click
 
-from experiments.errors import InputError
 from kibitzer_site.cli import INTERRUPTED
 from kibitzer_site.commands._output import describe, report, say
 from kibitzer_site.commands._work import WorkOptions, carry_out, runs_trials
@@ -14,16 +13,11 @@ from kibitzer_site.commands._work import WorkOptions, carry_out, runs_trials
 def command(number: int | None, options: WorkOptions) -> None:
     """Finish the work that is paused or was cut off.
 
-    All of it, or the piece with that NUMBER in `kibitzer status`. Limits are new totals for the latest piece.
+    Or only the piece with that NUMBER in `kibitzer status`. Limits are new totals, for one piece: the latest.
     """
-    from experiments.models import Work
-    from experiments.services.control import remaining, resume
-    from experiments.services.limits import Limits
+    from experiments.services.control import remaining, resume, to_resume
 
-    unfinished = Work.objects.unfinished().order_by("id")
-    pieces = list(unfinished.filter(pk=number) if number else unfinished)
-    if number and not pieces:
-        raise InputError(f"No unfinished work has the number {number}. `kibitzer status` lists what there is.")
+    pieces = to_resume(number, only_latest=bool(options.limits.given()))
     if not pieces:
         report({"state": "finished", "trials": 0}, "Nothing is paused or cut off.", options.as_json)
         return
@@ -33,19 +27,18 @@ def command(number: int | None, options: WorkOptions) -> None:
         report({"remaining": left}, text, options.as_json)
         return
 
-    outcomes, statuses = [], []
+    ends = []
     for work in pieces:
         work.refresh_from_db()
         if not work.is_over:
-            limits = options.limits
-            if work != pieces[-1]:
-                limits = Limits(from_this_environment=limits.from_this_environment)
-            work = resume(work, limits)
-        say(f"Resuming {work} of {work.experiment}.", err=True)
+            say(f"Resuming {work} of {work.experiment}.", err=True)
+            work = resume(work, options.limits)
         outcome, status = carry_out(work, options)
-        outcomes.append(outcome)
-        statuses.append(status)
+        ends.append((status, outcome))
         if status == INTERRUPTED:
             break
-    report(outcomes[-1] | {"earlier": outcomes[:-1]}, "\n\n".join(map(describe, outcomes)), options.as_json)
-    raise click.exceptions.Exit(max(statuses))
+    # The one that the exit status is about comes last.
+    *others, (status, outcome) = sorted(ends, key=lambda end: end[0])
+    rest = [other for _, other in others]
+    report(outcome | {"others": rest}, "\n\n".join(map(describe, [*rest, outcome])), options.as_json)
+    raise click.exceptions.Exit(status)

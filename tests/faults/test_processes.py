@@ -119,3 +119,10 @@ def test_a_full_disk_is_a_clear_error_and_does_no_damage(lab, model):
     assert lab.query("PRAGMA integrity_check") == [("ok",)]
     assert lab.command("resume")["statuses"] == {"PASSED": 100, "FAILED": 100}
     assert model.count <= 200 + 2
+
+
+def test_a_worker_never_runs_a_commands_program_in_another_environment(lab):
+    lab.program("agent", 10, "os.environ['AGENT_SETTING']; time.sleep(0.2)")
+    lab.spawn("worker", stderr=subprocess.PIPE).stderr.readline()
+    lab.env = lab.env | {"AGENT_SETTING": "on"}
+    assert lab.command("run agent --seeds 2")["statuses"] == {"DONE": 20}

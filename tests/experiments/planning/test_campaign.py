@@ -1,12 +1,13 @@
 import pytest
 
 from experiments.errors import InputError
-from experiments.models import Refusal, Trial
+from experiments.models import Refusal, Trial, Work
 from experiments.planning.campaign import STALLED_AFTER
 from experiments.review.decisions import comment, decide
 from experiments.scheduler.foreground import finish
 from experiments.services import start
 from experiments.services.control import resume
+from experiments.services.experiments import change_scoring
 from experiments.services.limits import Limits
 from experiments.services.problems import save_problem
 from tests.mock_model import QUOTA, prompt_of
@@ -77,3 +78,13 @@ def test_a_reply_of_the_optimizers_outlasts_a_pause(quiz, mock):
     assert work.state == "paused"
     assert finish(resume(work, Limits())).state == "finished"
     assert len(briefings) == 3 and Refusal.objects.get().repaired
+
+
+def test_new_weights_pause_a_campaign_until_it_starts_afresh(quiz, mock):
+    work, _ = campaign(quiz, mock, QUOTA, appending("Think."), steps=1)
+    change_scoring(quiz, {"correctness": 4.0}, 0)
+    Work.objects.update(state="running")
+    assert finish(work).pause == "changed" and not work.iterations.exists()
+
+    iteration = finish(resume(work, Limits())).iterations.get()
+    assert (iteration.item.state, iteration.measurement.change) == ("awaiting", 1.0)

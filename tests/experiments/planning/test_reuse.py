@@ -9,6 +9,7 @@ from experiments.services import start
 from experiments.services.control import cancel
 from experiments.services.limits import Limits
 from experiments.services.problems import save_problem
+from tests.mock_model import MockModel
 from tests.quiz import SIZE, answer, case, live_spec, measured, run, saying
 
 
@@ -84,3 +85,10 @@ def test_a_cancelled_iteration_is_incomplete_and_can_be_measured_again(quiz):
     cancel(iteration.work)
     finish(start.measure_again(iteration, Limits()))
     assert [each.verdict for each in iteration.measurements.order_by("id")] == ["incomplete", "better"]
+
+
+def test_a_baseline_from_another_server_is_replaced(quiz, monkeypatch):
+    with MockModel(lambda body: "no idea") as other, monkeypatch.context() as patch:
+        patch.setenv("OPENAI_BASE_URL", other.env["OPENAI_BASE_URL"])
+        run(quiz, 3)
+    assert measured(quiz, saying(quiz, "Please.")).measurement.verdict == "no-gain"

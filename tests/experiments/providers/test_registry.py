@@ -5,7 +5,7 @@ import pytest
 
 from experiments.errors import InputError
 from experiments.providers.environment import read_endpoint
-from experiments.providers.registry import check_spec, default_concurrency, endpoint_of, is_simulated, price
+from experiments.providers.registry import account_of, check_spec, default_concurrency, is_simulated, price
 
 
 @pytest.mark.parametrize(
@@ -31,13 +31,13 @@ def test_a_bad_timeout(monkeypatch, seconds):
 
 
 def test_an_endpoint_is_the_address_and_whether_there_is_a_key(mock, monkeypatch):
-    first = endpoint_of("openai:a")
+    first = account_of("openai:a")
     monkeypatch.setenv("OPENAI_API_KEY", "another")
-    assert endpoint_of("openai:b") == first
+    assert account_of("openai:b") == first
     monkeypatch.delenv("OPENAI_API_KEY")
-    keyless = endpoint_of("openai:a")
+    keyless = account_of("openai:a")
     monkeypatch.setenv("OPENAI_BASE_URL", f"{mock.url}/v2")
-    assert len({first, keyless, endpoint_of("openai:a")}) == 3
+    assert len({first, keyless, account_of("openai:a")}) == 3
 
 
 def test_only_the_vendors_own_address_needs_a_key(mock, monkeypatch):

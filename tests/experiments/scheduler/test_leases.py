@@ -3,7 +3,7 @@ from dataclasses import replace
 import pytest
 
 from experiments.models import Lease, Reply, Trace, Trial, Work
-from experiments.planning.fingerprints import endpoint_digest
+from experiments.planning.fingerprints import environment_digest
 from experiments.scheduler.dispatcher import Dispatcher
 from experiments.scheduler.foreground import finish
 from experiments.scheduler.leases import Reaper, release_lease, take_lease
@@ -77,10 +77,11 @@ def test_a_silent_process_loses_its_trials_but_a_beating_one_keeps_them(work, se
     assert (trial.state, trial.workers_lost) == ("pending", 0)
 
 
-def test_a_worker_with_other_addresses_leaves_a_commands_work_alone(work, monkeypatch):
-    Work.objects.update(endpoint=endpoint_digest(work))
+@pytest.mark.parametrize("variable", ["OPENAI_BASE_URL", "OPENAI_API_KEY"])
+def test_a_worker_with_another_address_or_key_leaves_a_commands_work_alone(work, monkeypatch, variable):
+    Work.objects.update(environment=environment_digest(work))
     assert list(Dispatcher().due()) == [work.pk]
-    monkeypatch.setenv("OPENAI_BASE_URL", "http://127.0.0.1:1/v1")
+    monkeypatch.setenv(variable, "http://127.0.0.1:1/v1")
     assert list(Dispatcher().due()) == []
 
 

@@ -83,7 +83,10 @@ def program(tmp_path, last_line):
 
 
 def test_a_command_stays_within_its_budget(transactional_db, tmp_path):
-    work = run(program(tmp_path, '{"metrics": {"speed": 1}, "cost": 3}'), concurrency=8)
+    experiment = program(tmp_path, "a crash, which shows nothing of what a trial costs")
+    run(experiment)
+    (tmp_path / "agent.py").write_text("""print('{"metrics": {"speed": 1}, "cost": 3}')""")
+    work = run(experiment, concurrency=8)
     assert (work.pause, work.cost, work.trials_done) == ("limit", 9, 3)
 
 

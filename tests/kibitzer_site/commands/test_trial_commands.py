@@ -6,6 +6,9 @@ import pytest
 from click.testing import CliRunner
 
 from experiments.models import Work
+from experiments.scheduler.foreground import finish
+from experiments.services.control import resume
+from experiments.services.limits import Limits
 from kibitzer_site.cli import main
 from tests.mock_model import BAD_KEY, QUOTA, error
 from tests.quiz import PLAIN, PRICED, SIZE, answer
@@ -116,3 +119,36 @@ def test_doctor_reports_a_model_that_cannot_be_used(mock):
     assert kibitzer(f"doctor --model {PRICED}")["model"]["ok"]
     mock.reply = lambda body: BAD_KEY
     assert "Incorrect API key" in kibitzer(f"doctor --model {PRICED}", status=75)["model"]["detail"]
+
+
+def test_resume_reports_a_verdict_that_a_worker_reached_meanwhile(mock):
+    edited("Guess")
+    mock.reply = lambda body: QUOTA
+    kibitzer("compare own prompts edited --summary out.md", status=75)
+    mock.reply = answer
+    finish(resume(Work.objects.get(), Limits()))
+
+    assert kibitzer("resume", status=1)["verdict"] == "worse"
+    assert "worse" in Path("out.md").read_text()
+    assert kibitzer("resume")["trials"] == 0
+
+
+def test_resume_leaves_older_work_at_its_limit_and_gives_limits_to_one_piece(mock):
+    kibitzer("run own --max-trials 1", status=75)
+    mock.reply = lambda body: QUOTA
+    for _ in range(2):
+        kibitzer("run own --seeds 1", status=75)
+    mock.reply, mock.count = answer, 0
+    kibitzer("resume --max-trials 0", status=75)
+    assert mock.count == 0
+    kibitzer("resume --max-trials 20")
+    assert kibitzer("resume")["work"] == Work.objects.order_by("id")[1].pk
+    assert mock.count == 2 * SIZE
+
+
+def test_a_new_model_in_the_file_is_never_silently_ignored(mock):
+    Path("e.toml").write_text(Path("e.toml").read_text().replace(PRICED, "openai:gpt-4o-mini"))
+    assert "--model openai:gpt-4o-mini" in kibitzer("run own", status=2)["error"]
+    kibitzer("reload own")
+    kibitzer("propose own prompts --model openai:gpt-4o-mini", status=1)
+    assert {body["model"] for body in mock.requests} == {"gpt-4o", "gpt-4o-mini"}
