@@ -25,7 +25,7 @@ def show(db, viewer_client):
 
 
 def witness_round(number, code, state, **more):
-    turn = {"code": code, "positions": [], "ignored": [], "load_error": ""}
+    turn = {"code": code, "positions": [], "ignored": [], "load_error": "", "contributed": False}
     options = [{"label": "A", "result": "2", "backers": ["b"]}, {"label": "B", "result": "1", "backers": ["a"]}]
     row = {
         "call": f"f('{MARKUP}')",
@@ -47,10 +47,13 @@ def test_a_witness_trace_tells_the_story(show):
         "deadlock": {"kind": "breaks-frozen", "cause": "A won't budge.", "calls": []},
         "judge": {"a": {"passed": 1, "total": 2, "misses": [{"call": "f(9)", "expected": "8", "result": "7"}]}},
     }
+    trace["rounds"][0]["unrunnable"] = [{"call": "f(-1)", "results": {"a": "timed out", "b": "timed out"}}]
     page = show("witness", trace, status="DEADLOCK", diagnoses=[{"kind": "trading-sides", "text": MARKUP}])
     for told in (
         "ruled for B",
         "Two it is.",
+        "f(-1) A: timed out",
+        "None of its witnesses counts",
         "✕ Writer A: 1",
         "Escalation",
         "A won't budge.",
