@@ -85,8 +85,11 @@ class WitnessReader:
                 case _:
                     if any(isinstance(child, ast.Assert) for child in ast.walk(node)):
                         self._ignore(node, "A witness stands by itself, outside any loop.")
-                    for name in names(node) - self.imported.keys():  # The statement may have changed them.
-                        self.variables.pop(name, None)
+                    self.forget(names(node))  # The statement may have changed them.
+
+    def forget(self, variables: set[str]) -> None:
+        for name in variables - self.imported.keys():
+            self.variables.pop(name, None)
 
     def _inline(self, node: ast.expr) -> ast.expr:
         inlined: ast.expr = _Inliner(self.variables).visit(node) if self.variables else node
@@ -123,6 +126,10 @@ class WitnessReader:
             self._ignore(source, f"It doesn't state the result of one call of {self.function}.")
         elif any(self.function in names(part) for part in [*_arguments(call), *([] if raises else [expected])]):
             self._ignore(source, f"Its arguments and its result may not depend on {self.function}.")
+        elif any(
+            isinstance(part, ast.Constant) and part.value is ... for part in [*ast.walk(call), *ast.walk(expected)]
+        ):
+            self._ignore(source, "It has ... in place of a value.")
         elif len(str(witness := Witness(ast.unparse(call), ast.unparse(expected), raises, tolerance))) > MAX_EXPRESSION:
             self._ignore(source, f"It is longer than {MAX_EXPRESSION:,} characters.")
         else:

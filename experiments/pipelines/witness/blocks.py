@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from experiments.pipelines.witness.assertions import MAX_EXPRESSION, Witness
+from experiments.pipelines.witness.choices import Dispute
 from experiments.pipelines.witness.ledger import Entry
 from experiments.pipelines.witness.trace import Ruling, Turn, Writer
 from experiments.sandbox import Failure, Raised, Result, show
@@ -24,10 +25,11 @@ def frozen(entries: Sequence[Entry], rules: Sequence[str]) -> str:
     return tagged("frozen", [*_witnesses(entries), *(RULE + rule for rule in rules)])
 
 
-def disputes(entries: Sequence[Entry], options: Sequence[Sequence[tuple[str, Result]]]) -> str:
+def disputes(listed: Sequence[Dispute]) -> str:
     lines = []
-    for number, (entry, offered) in enumerate(zip(entries, options, strict=True), 1):
-        lines += [f"{number}. {entry.call}", *(f"   {label}: {in_full(result)}" for label, result in offered)]
+    for number, dispute in enumerate(listed, 1):
+        lines.append(f"{number}. {dispute.call}")
+        lines += [f"   {label}: {in_full(result)}" for label, result in dispute.options.items()]
     return tagged("disputes", lines)
 
 

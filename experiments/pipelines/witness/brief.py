@@ -29,6 +29,8 @@ def _round(task: Task, this: Round) -> list[str]:
     troubled = [row for row in this["witnesses"] if row["failing"] or row["state"] in ("ruled", "open")]
     lines = [f"Round {this['number']}: {agreed} witnesses agreed, {len(troubled)} disputed or broken."]
     for writer, turn in this["writers"].items():
+        if turn.get("contributed") is False:
+            lines.append(f"- Writer {writer.upper()} gave no witness that counts.")
         reasons = {turn["load_error"], *(f"had a witness ignored. {item['reason']}" for item in turn["ignored"])}
         lines += [f"- Writer {writer.upper()} {reason}" for reason in sorted(reasons - {""})[:MAX_ROWS]]
     lines += [_row(row) for row in troubled if not task.is_hidden(row["call"])][:MAX_ROWS]

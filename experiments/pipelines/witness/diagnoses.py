@@ -3,7 +3,7 @@
 from experiments.pipelines.base import Diagnosis
 from experiments.pipelines.witness import history
 from experiments.pipelines.witness.task import Task
-from experiments.pipelines.witness.trace import WRITERS, Row, WitnessTrace
+from experiments.pipelines.witness.trace import WRITERS, Round, Row, WitnessTrace, Writer
 
 
 def diagnose(task: Task, trace: WitnessTrace) -> list[Diagnosis]:
@@ -14,23 +14,45 @@ def diagnose(task: Task, trace: WitnessTrace) -> list[Diagnosis]:
             example = next((f", as on {call[:120]}" for call in calls if not task.is_hidden(call)), "")
             found.append(Diagnosis(kind, f"{text}{example}."))
 
-    failures = history.failures(trace["rounds"])
+    rounds = trace["rounds"]
+    suspect = [call for each in rounds for call in _suspect(each)]
+    failures = history.failures(rounds)
     for writer in WRITERS:
+        name = f"Writer {writer.upper()}"
         broken = [call for call, failed in failures.items() if history.keeps_breaking(writer, failed)]
-        add("breaks-frozen", f"Writer {writer.upper()} keeps breaking a frozen witness", broken)
+        add(
+            "breaks-frozen", f"{name} keeps breaking a frozen witness", [call for call in broken if call not in suspect]
+        )
+        add("no-result", f"{name}'s final code doesn't load, hangs or crashes", _without_result(writer, rounds[-1]))
+        if lacking := [each["number"] for each in rounds if each["writers"][writer].get("contributed") is False]:
+            until = f" until round {lacking[-1] + 1}" if rounds[-1]["writers"][writer].get("contributed") else ""
+            found.append(Diagnosis("no-witness", f"{name} gave no witness that counts{until}."))
     traded = [call for call, failed in failures.items() if history.traded_sides(failed)]
     add("trading-sides", "The writers trade sides", traded)
-    suspect = [row["call"] for each in trace["rounds"] for row in each["witnesses"] if _both_fail_their_own(row)]
     add("harness-fault", "Suspected harness fault: both writers propose a witness and fail it in the same way", suspect)
     if trace.get("same_misses"):
         found.append(Diagnosis("wrong-agreement", "The writers agree on a reading that the hidden judge rejects."))
     return found
 
 
+def _without_result(writer: Writer, this: Round) -> list[str]:
+    calls = [row["call"] for row in this["witnesses"] if row["state"] == "open" and writer in row["failing"]]
+    return calls + [row["call"] for row in this.get("unrunnable", [])]
+
+
+def _suspect(this: Round) -> list[str]:
+    rows = [*this["witnesses"], *this.get("unrunnable", [])]
+    return [row["call"] for row in rows if _both_fail_their_own(row)]
+
+
 def _both_fail_their_own(row: Row) -> bool:
-    claims, results = row["claims"], row["results"]
+    claims = row["claims"]
+    # Each writer words its own exceptions.
+    results = {text.partition(":")[0] if text.startswith("raises ") else text for text in row["results"].values()}
     return (
         row["state"] in ("ruled", "open")
         and len(claims) == len(WRITERS)
-        and claims["a"] == claims["b"] != results["a"] == results["b"]
+        and claims["a"] == claims["b"]
+        and len(results) == 1
+        and claims["a"] not in results
     )

@@ -20,7 +20,7 @@ def traded_sides(failed: Failures) -> bool:
 
 
 def keeps_breaking(writer: Writer, failed: Failures) -> bool:
-    return failed.count([writer]) > 1
+    return sum(writer in writers for writers in failed) > 1
 
 
 def deadlock(rounds: Sequence[Round]) -> Deadlock | None:

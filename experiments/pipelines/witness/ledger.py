@@ -1,6 +1,8 @@
 """The witnesses of one trial. There is one entry for each distinct call, so frozen witnesses can't contradict."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
+from random import Random
 from typing import cast
 
 from experiments.pipelines.witness.assertions import Witness
@@ -17,6 +19,7 @@ SHOWN = 300
 class Entry:
     call: str
     claims: dict[Writer, Result] = field(default_factory=dict)
+    claimed_in: dict[Writer, int] = field(default_factory=dict)  # The round of each claim.
     results: dict[Writer, Result] = field(default_factory=dict)
     expected: Result | None = None
     frozen_in: int = 0
@@ -46,6 +49,19 @@ class Entry:
             elif isinstance(result, Value):
                 options.append((result, [writer]))
         return options
+
+    def sides(self, order: Sequence[Writer], rng: Random) -> list[tuple[Result, list[Writer]]]:
+        """The options as the resolver sees them: the writers' own in `order` where they differ, the rest at random.
+
+        With one order for a whole round, a resolver that favours a letter rules for one reading, not for a mixture.
+        """
+        options = self.options()
+        rng.shuffle(options)
+        stands = [self.claims.get(writer, self.results[writer]) for writer in order]
+        own = [option for stand in stands for option in options if meets(stand, option[0])]
+        if len(own) != len(order) or own[0] is own[1]:
+            return options
+        return own + [option for option in options if option not in own]
 
     def row(self, number: int) -> Row:
         state: State = "open"
@@ -115,7 +131,10 @@ class Ledger:
     def _claim(self, entry: Entry, writer: Writer, witness: Witness, value: Value, number: int) -> str:
         claim = Raised((witness.expected,)) if witness.raises else value
         if entry.expected is None:
-            entry.claims[writer] = claim
+            if entry.claimed_in.get(writer) == number and not meets(claim, earlier := entry.claims[writer]):
+                agrees = meets(earlier, claim) or _near(earlier, claim, witness.tolerance)
+                return "" if agrees else "It contradicts an earlier witness in the same reply."
+            entry.claims[writer], entry.claimed_in[writer] = claim, number
             if witness.tolerance:
                 self.approximate.append((entry, writer, witness.tolerance))
         elif meets(entry.expected, claim) or _near(entry.expected, claim, witness.tolerance):

@@ -5,10 +5,11 @@ from typing import cast
 
 from experiments.pipelines.base import TrialInput
 from experiments.pipelines.witness import blocks, history, templates
-from experiments.pipelines.witness.conversation import Conversation, StillUnreadable, together
+from experiments.pipelines.witness.choices import Dispute, read_choices, read_rule
+from experiments.pipelines.witness.conversation import Conversation, Question, StillUnreadable, together
 from experiments.pipelines.witness.execution import Runner
 from experiments.pipelines.witness.ledger import SHOWN, Entry, Ledger
-from experiments.pipelines.witness.replies import Submission, read_choices, read_rule, read_submission
+from experiments.pipelines.witness.replies import Submission
 from experiments.pipelines.witness.task import Task
 from experiments.pipelines.witness.trace import (
     CONVERGED,
@@ -64,14 +65,10 @@ class Protocol:
         submissions: dict[Writer, Submission] = {}
 
         async def write(writer: Writer) -> None:
-            submissions[writer] = await self.models.ask(
-                "writer",
-                f"round-{number}/writer-{writer}",
-                templates.WRITER_FORMAT.format(function=self.task.function),
-                prompts[writer],
-                lambda reply: read_submission(reply, self.task.function, self.code[writer]),
-                turns[writer]["positions"],
-            )
+            form = templates.WRITER_FORMAT.format(function=self.task.function)
+            position = f"round-{number}/writer-{writer}"
+            question = Question("writer", position, prompts[writer], form, turns[writer]["positions"])
+            submissions[writer] = await self.models.write(question, self.code[writer])
             self.code[writer] = turns[writer]["code"] = submissions[writer].code
 
         await together([write(writer) for writer in prompts])
@@ -103,6 +100,7 @@ class Protocol:
     async def _cross_evaluate(self, this: Round) -> None:
         await self.ledger.cross_evaluate(self.code)
         for entry in self.ledger.drop_unrunnable():
+            this.setdefault("unrunnable", []).append(entry.row(this["number"]))
             for writer in entry.claims:
                 reason = f"Neither implementation gave a result: this one {show(entry.results[writer])}."
                 this["writers"][writer]["ignored"].append({"source": entry.call[:SHOWN], "reason": reason})
@@ -110,6 +108,8 @@ class Protocol:
             for writer, result in entry.results.items():
                 if isinstance(result, Failure) and result.kind == "load":
                     this["writers"][writer]["load_error"] = show(result)
+        for writer, turn in this["writers"].items():
+            turn["contributed"] = self.ledger.has_contributed(writer)
 
     async def _settle(self, this: Round) -> None:
         for entry in self.ledger.open:
@@ -124,17 +124,16 @@ class Protocol:
     async def _resolve(self, disputes: list[Entry], this: Round) -> None:
         """One call rules on all of a round's disputes."""
         rng = Random(f"{self.seed}/{self.task.function}/{this['number']}")
-        sides = [entry.options() for entry in disputes]
-        shown = [dict(zip("ABCD", rng.sample(options, len(options)), strict=False)) for options in sides]
-        listing = [[(label, result) for label, (result, _) in options.items()] for options in shown]
-        choices = await self.models.ask(
-            "resolver",
-            f"round-{this['number']}/resolver",
-            templates.RESOLVER_FORMAT,
-            self.models.fill("resolver", frozen=self._shared_spec(), disputes=blocks.disputes(disputes, listing)),
-            lambda reply: read_choices(reply, ["".join(options) for options in shown]),
-            this["resolver_positions"],
-        )
+        order = rng.sample(WRITERS, len(WRITERS))
+        shown = [dict(zip("ABCD", entry.sides(order, rng), strict=False)) for entry in disputes]
+        listed = [
+            Dispute(entry.call, {label: result for label, (result, _) in options.items()})
+            for entry, options in zip(disputes, shown, strict=True)
+        ]
+        prompt = self.models.fill("resolver", frozen=self._shared_spec(), disputes=blocks.disputes(listed))
+        position = f"round-{this['number']}/resolver"
+        question = Question("resolver", position, prompt, templates.RESOLVER_FORMAT, this["resolver_positions"])
+        choices = await self.models.ask(question, lambda reply: read_choices(reply, listed))
         for entry, options, choice in zip(disputes, shown, choices, strict=True):
             entry.expected = options[choice.label][0]
             entry.ruling = {
@@ -186,9 +185,10 @@ class Protocol:
             {"kind": "trading-sides" if traded else "returning-dispute", "writer": None, "calls": calls}
         )
         prompt = self.models.fill("rule", frozen=self._shared_spec(), disputes=blocks.returning(returning))
-        this["rule"] = await self.models.ask(
-            "resolver", f"round-{number}/rule", templates.RULE_FORMAT, prompt, read_rule, this["resolver_positions"]
+        question = Question(
+            "resolver", f"round-{number}/rule", prompt, templates.RULE_FORMAT, this["resolver_positions"]
         )
+        this["rule"] = await self.models.ask(question, read_rule)
         self.trace["rules"].append(this["rule"])
         for entry in returning:
             entry.explained_in = number

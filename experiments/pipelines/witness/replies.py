@@ -1,24 +1,17 @@
-"""What the writers and the resolver said, read from their replies. Nothing here runs any of it."""
+"""What a writer said, read from its reply. Nothing here runs any of it."""
 
 import ast
-import re
-from collections.abc import Sequence
+from collections import Counter
 from dataclasses import dataclass
 
 from experiments.pipelines.witness.assertions import Witness, WitnessReader, callee, last_name, names
+from experiments.pipelines.witness.doctests import take_examples
 from experiments.pipelines.witness.snippets import Fault, Statement, UnreadableReply, final_answer, statements
 from experiments.pipelines.witness.trace import Ignored
 from experiments.providers.base import Reply
 
-MAX_SENTENCE = 600
 TEST_MODULES = {"pytest", "unittest", "doctest"}
 VALUE_MODULES = {"math", "collections", "datetime", "decimal", "fractions"}  # Any call in the sandbox may use these.
-_NOT_AN_ARTICLE = r"A(?! (?!(?:is|was|because|since|as|seems|looks|fits|matches)\b)[a-z])"
-_LABEL = rf"""[ \t*_`"'(\[]*(?i:(?:option|side|choice|answer|result)[ *_"':]*)?({_NOT_AN_ARTICLE}|[B-D])(?![\w'’])"""
-NUMBERED_CHOICE = re.compile(rf"""^[ \t*#>_"{{-]*(?i:dispute *)?(\d{{1,3}})[*_" ]*[:.)=-]{_LABEL}(.*)""", re.MULTILINE)
-JSON_CHOICE = re.compile(r'"choice"\s*:\s*"([A-D])"')
-LONE_CHOICE = re.compile(rf"(?:\A|(?i:\b(?:choose|pick|prefer|(?:answer|choice|ruling)(?: is|:)))){_LABEL}(.*)")
-QUOTED_OPTIONS = re.compile(r"^[ \t]*A: .*\n[ \t]*B: .*", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -28,17 +21,12 @@ class Submission:
     ignored: list[Ignored]
 
 
-@dataclass(frozen=True)
-class Choice:
-    label: str
-    reason: str
-
-
 def read_submission(reply: Reply, function: str, previous_code: str = "") -> Submission:
     """A revision that leaves the function out keeps `previous_code`."""
     text = reply.text.rpartition("\n")[0] if reply.finish == "length" else reply.text
     try:
-        submission = _submission(list(statements(text)), function, previous_code)
+        text, examples = take_examples(final_answer(text))
+        submission = _submission(list(statements(text)), examples, function, previous_code)
     except (RecursionError, ValueError, SyntaxError) as error:
         raise UnreadableReply("Its code is too deeply nested or too large to read.") from error
     if reply.finish == "length" and not submission.witnesses:
@@ -46,13 +34,17 @@ def read_submission(reply: Reply, function: str, previous_code: str = "") -> Sub
     return submission
 
 
-def _submission(found: list[Statement | Fault], function: str, previous_code: str) -> Submission:
+def _submission(
+    found: list[Statement | Fault], examples: list[ast.stmt], function: str, previous_code: str
+) -> Submission:
     parsed = [item for item in found if isinstance(item, Statement) and not _is_stub(item.node)]
     faults = [item for item in found if isinstance(item, Fault)]
     code = _implementation(parsed, function)
     definitions = [item.node for item in code if isinstance(item.node, ast.FunctionDef | ast.ClassDef)]
-    reader = WitnessReader(function, _imported_names(parsed))
+    reader = WitnessReader(function, _imported_names([*(item.node for item in parsed), *examples]))
     reader.read([item.node for item in parsed if item.node not in definitions])
+    reader.forget(_reassigned(parsed))  # Which of its values an example meant isn't known.
+    reader.read(examples)
     broken = [fault for fault in faults if f"def {function}(" in fault.source]
     if any(_defines(item.node, function) for item in code):
         source = "\n\n".join(item.source for item in code)
@@ -118,38 +110,17 @@ def _is_stub(node: ast.stmt) -> bool:
     )
 
 
-def _imported_names(parsed: list[Statement]) -> dict[str, str]:
+def _reassigned(parsed: list[Statement]) -> set[str]:
+    targets = (target for item in parsed if isinstance(item.node, ast.Assign) for target in item.node.targets)
+    return {name for name, count in Counter(map(last_name, targets)).items() if count > 1}
+
+
+def _imported_names(nodes: list[ast.stmt]) -> dict[str, str]:
     """Spelled out in full, a witness means the same whatever the other writer imports."""
     found: dict[str, str] = {}
-    for node in (item.node for item in parsed):
+    for node in nodes:
         if isinstance(node, ast.Import):
             found |= {alias.asname: alias.name for alias in node.names if alias.asname and alias.name in VALUE_MODULES}
         elif isinstance(node, ast.ImportFrom) and node.module in VALUE_MODULES:
             found |= {alias.asname or alias.name: f"{node.module}.{alias.name}" for alias in node.names}
     return found
-
-
-def read_choices(reply: Reply, labels: Sequence[str]) -> list[Choice]:
-    """One choice for each dispute; `labels` has the letters that each one offers. A later line overrides an earlier."""
-    text = QUOTED_OPTIONS.sub("", final_answer(reply.text)).strip()
-    found = {int(number): Choice(label, _sentence(reason)) for number, label, reason in NUMBERED_CHOICE.findall(text)}
-    if not found and len(quoted := JSON_CHOICE.findall(text)) == len(labels):
-        found = {number: Choice(label, "") for number, label in enumerate(quoted, 1)}
-    if not found and len(labels) == 1:
-        for label, reason in LONE_CHOICE.findall(text):
-            found[1] = Choice(label, _sentence(reason))
-    for number, offered in enumerate(labels, 1):
-        if number not in found or found[number].label not in offered:
-            raise UnreadableReply(f'It has no line such as "{number}: A" that picks one of {", ".join(offered)}.')
-    return [found[number] for number in range(1, len(labels) + 1)]
-
-
-def read_rule(reply: Reply) -> str:
-    rule = _sentence(re.split(r"(?im)^[\s*#]*(?:general )?rule[*]*:", final_answer(reply.text))[-1])
-    if not rule or reply.finish == "refusal":
-        raise UnreadableReply("It states no rule.")
-    return rule
-
-
-def _sentence(text: str) -> str:
-    return " ".join(text.split()).lstrip("*_`\"')]}.,:;-–— ")[:MAX_SENTENCE]

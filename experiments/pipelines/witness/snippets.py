@@ -47,9 +47,8 @@ def parse(source: str) -> ast.Module:
         raise SyntaxError(str(error) or "too deeply nested") from error
 
 
-def statements(reply: str) -> Iterator[Statement | Fault]:
+def statements(text: str) -> Iterator[Statement | Fault]:
     """Text outside the fences is read too: models forget to open one as often as to close one."""
-    text = final_answer(reply)
     try:
         yield from _whole(text)
     except SyntaxError:

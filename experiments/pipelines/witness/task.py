@@ -75,9 +75,10 @@ class Task:
         defaults |= {name: default for name, default in keyword_only.items() if default}
         # A default may name a constant that only the reference has.
         defaults = {name: ast.Constant("default") if names(default) else default for name, default in defaults.items()}
-        passed = dict(zip(parameters, call.args, strict=False))
+        positional = [item for argument in call.args for item in _unpacked(argument)]
+        passed = dict(zip(parameters, positional, strict=False))
         keywords = {keyword.arg or "**": keyword.value for keyword in call.keywords}
-        extra = call.args[len(parameters) :]
+        extra = positional[len(parameters) :]
         named = defaults | passed | keywords
         expected = {*parameters, *keyword_only}
         fits = (
@@ -90,6 +91,13 @@ class Task:
 
 
 _task = lru_cache(maxsize=1024)(Task)
+
+
+def _unpacked(argument: ast.expr) -> list[ast.expr]:
+    match argument:
+        case ast.Starred(value=ast.List(elts=items) | ast.Tuple(elts=items)):
+            return items
+    return [argument]
 
 
 def calls_of(function: str, expression: str) -> list[ast.Call]:

@@ -63,7 +63,8 @@ RESOLVER_FORMAT = """\
 Reply with one line for each dispute: its number, the letter that you pick and a short reason, in the form
 NUMBER: LETTER - reason"""
 RULE_FORMAT = 'Reply with "Rule:" and then the rule, in one or two sentences.'
-REPAIR = "Your reply could not be read. {reason} Reply again, in the form that was asked for."
+REPAIR = "Your reply could not be read. {reason} Try again."
+NO_WITNESS = "It has the function, but no witness written as Python."
 
 KNOBS = {
     "max_rounds": Knob(3, "The most rounds that the writers get.", 1, 5),
@@ -81,4 +82,4 @@ state a general rule (template `rule`), which joins the shared spec.
 convergence is 1 if both final implementations pass every frozen witness, no dispute is open and each writer \
 contributed a witness. correctness is the share of hidden inputs on which the implementations match a hidden \
 reference, converged or not. mtok and rounds are costs.
-The reply formats are fixed and are sent apart from the templates."""
+The reply formats are fixed and are added after each template and its guidance."""

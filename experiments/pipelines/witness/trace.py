@@ -26,6 +26,7 @@ class Turn(TypedDict):
     positions: list[str]  # The model calls behind it: none if the writer had nothing to fix, two after a repair.
     ignored: list[Ignored]  # What it offered that is no witness, or that contradicts a frozen one.
     load_error: str
+    contributed: NotRequired[bool]  # Whether any of its witnesses counts so far. Absent if the round was cut short.
 
 
 class Option(TypedDict):
@@ -62,6 +63,7 @@ class Round(TypedDict):
     number: int
     writers: dict[Writer, Turn]
     witnesses: list[Row]
+    unrunnable: NotRequired[list[Row]]  # Witnesses that were dropped, since neither implementation gave a result.
     resolver_positions: list[str]
     escalations: list[Escalation]  # Raised at the end of this round, for the next.
     rule: str  # The general rule that the resolver stated in this round, if any.

@@ -50,10 +50,11 @@ class Script:
         return Reply(reply(request) if callable(reply) else reply, "scripted", 100, 25, 0.0)
 
 
-def play(replies, problem=HALVE, seed=0, **knobs):
+def play(replies, problem=HALVE, seed=0, spare=False, **knobs):
+    """Every reply must be asked for, unless there are some to `spare`."""
     script = Script(replies)
     outcome = asyncio.run(PIPELINE.run(TrialInput(1, problem, seed, version(**knobs).for_category(""), script)))
-    assert script.requests.keys() == replies.keys()
+    assert spare or script.requests.keys() == replies.keys()
     return outcome, script.requests
 
 

@@ -5,6 +5,7 @@ import pytest
 
 from experiments.pipelines.base import TrialInput
 from experiments.pipelines.witness import execution
+from experiments.pipelines.witness.replies import read_submission
 from experiments.problems.problem import ProblemSpec
 from experiments.providers.base import Outage, Reply
 from experiments.sandbox import SandboxError
@@ -82,7 +83,7 @@ def test_trading_sides():
     assert "trading-sides" in kinds(outcome)
 
 
-@pytest.mark.parametrize("call", ["halve(3)", "halve(n=3)", "halve(3, 2)", "halve(1 + 2, by=2)"])
+@pytest.mark.parametrize("call", ["halve(3)", "halve(n=3)", "halve(3, 2)", "halve(1 + 2, by=2)", "halve(*[3, 2])"])
 def test_a_frozen_witness_cannot_be_contradicted_in_other_words(call):
     outcome, _ = play(DISPUTE | {"2/writer-b": DOWN + f"assert {call} == 2"})
     assert [each["call"] for each in outcome.trace["frozen"]] == ["halve(4)", "halve(3)"]
@@ -125,8 +126,11 @@ def test_agreement_on_a_wrong_reading():
     ],
 )
 def test_empty_witnesses_do_not_converge(witness):
-    outcome, _ = play({"1/writer-a": DOWN + EVEN, "1/writer-b": DOWN + witness}, max_rounds=1)
-    assert (outcome.status, outcome.metrics["correctness"]) == ("NOT_CONVERGED", 1)
+    replies = {"1/writer-a": DOWN + EVEN, "1/writer-b": DOWN + witness}
+    if not read_submission(Reply(DOWN + witness, "scripted", 0, 0, 0.0), "halve").witnesses:
+        replies["1/writer-b/repair"] = DOWN + witness
+    outcome, _ = play(replies, max_rounds=1)
+    assert (outcome.status, outcome.metrics["correctness"], kinds(outcome)) == ("NOT_CONVERGED", 1, ["no-witness"])
 
 
 def test_an_object_equal_to_everything_gains_nothing():

@@ -7,12 +7,16 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from experiments.pipelines.witness.replies import read_choices, read_rule, read_submission
+from experiments.pipelines.witness.choices import Dispute, read_choices
+from experiments.pipelines.witness.replies import read_submission
 from experiments.pipelines.witness.snippets import UnreadableReply
+from experiments.pipelines.witness.templates import WRITER_FORMAT
 from experiments.providers.base import Reply
+from experiments.sandbox import Value
 
 SAMPLES = Path(__file__).parents[5] / "shared/data/small-model-replies.jsonl"
 CODE = "def f(x):\n    # Keep it.\n    return x"
+DISPUTE = Dispute("f(1)", {"A": Value.of(1), "B": Value.of([2])})
 SEEDED = settings(derandomize=True, max_examples=100, deadline=None, database=None)
 
 
@@ -112,39 +116,47 @@ def test_variables_cannot_blow_up():
 
 
 @pytest.mark.parametrize(
-    ("text", "labels"),
+    ("session", "witnesses"),
     [
-        ("1: A - short\n2: B - long", "AB"),
-        ("Thinking.\n**1.** **B** because\n- Dispute 2: Option A.", "BA"),
-        ("1: A is right\n2) (B)", "AB"),
-        ('{"1": "B",\n"2": "A"}', "BA"),
-        ("1. A function should round.\n1: B", "B"),
-        ('{"choice": "B"}', "B"),
-        ("B", "B"),
-        ("A: 1\nB: 2\nI would pick B.", "B"),
+        (">>> f(1)\n2\n>>> f('a')\n'b'\nThat is all.", ["assert f(1) == 2", "assert f('a') == 'b'"]),
+        (
+            ">>> xs = [1]\n>>> f(xs)\n[[1],\n [2]]\n>>> xs = []\n>>> f(xs)\n0",
+            ["assert f([1]) == [[1], [2]]", "assert f([]) == 0"],
+        ),
+        ("xs = [1]\n>>> got = f(xs)\n>>> got\n3", ["assert f([1]) == 3"]),
+        ("xs = [1]\n>>> f(xs)\n3\n\nxs = [2]", ["assert f(xs) == 3"]),
+        ("   >>> f([1,\n   ...    2])\n   True", ["assert f([1, 2]) == True"]),
+        (">>> list(f(1)) == [1]\nTrue\n>>> f(2) == 3\nFalse", ["assert f(1) == [1]"]),
+        (">>> f(0)\nTraceback (most recent call last):\n  ...\nKeyError: 0", ["with pytest.raises(KeyError): f(0)"]),
+        (
+            ">>> from datetime import date\n>>> f(date.min)\ndatetime.date(1, 1, 1)",
+            ["assert f(datetime.date.min) == datetime.date(1, 1, 1)"],
+        ),
+        (">>> f(1)\n2\nassert f(2) == 3", ["assert f(2) == 3", "assert f(1) == 2"]),
+        (">>> f(1)\n>>> f(2)\n<generator object f>\n>>> f(9)\n[1, ...]\n>>> f(", []),
     ],
 )
-def test_choices(text, labels):
-    assert "".join(choice.label for choice in read_choices(reply(text), ["AB"] * len(labels))) == labels
+@pytest.mark.parametrize("layout", ["```python\nCODE\nSESSION\n```", "```\nCODE\n```\nTry:\n```pycon\nSESSION```"])
+def test_doctests(layout, session, witnesses):
+    code, found = read(layout.replace("CODE", CODE).replace("SESSION", session))
+    assert [part for part in code.split("\n\n") if not part.startswith("xs = ")] == [CODE]
+    assert found == witnesses
 
 
-@pytest.mark.parametrize("text", ["", "A good question.", "1: C", "2: A", "1.\n  A: 1\n  B: 2", "1: Both"])
-def test_no_choice_is_guessed(text):
-    with pytest.raises(UnreadableReply):
-        read_choices(reply(text), ["AB"])
+def test_doctests_in_the_docstring_leave_the_code_whole():
+    code = 'def f(x):\n    """Do.\n\n    >>> f(1)\n    1\n    >>> f(2)\n    2"""\n    return x'
+    assert read(code) == (code, ["assert f(1) == 1", "assert f(2) == 2"])
 
 
-def test_rules():
-    assert read_rule(reply("Let me think.\n**Rule:** Round\ndown.")) == "Round down."
-    with pytest.raises(UnreadableReply):
-        read_rule(reply("Rule:"))
+def test_the_reply_form_itself_is_no_witness():
+    assert read(f"{CODE}\n{WRITER_FORMAT.format(function='f')}")[1] == []
 
 
 @pytest.mark.skipif(not SAMPLES.exists(), reason="needs ../shared")
 def test_a_small_models_replies():
     for sample in map(json.loads, SAMPLES.read_text().splitlines()):
         if sample["role"] == "resolver":
-            assert read_choices(reply(sample["reply"]), ["AB"])[0].label == json.loads(sample["reply"])["choice"]
+            assert read_choices(reply(sample["reply"]), [DISPUTE])[0].label == json.loads(sample["reply"])["choice"]
         elif sample["format"] == "py":
             submission = read_submission(reply(sample["reply"], sample["finish"]), sample["problem"])
             assert len(submission.witnesses) == sample["reply"].count("\nassert ")
@@ -181,6 +193,10 @@ PIECES = [
     "\0",
     "\x0c",
     "1: A",
+    ">>> ",
+    "...",
+    '{"choice": ',
+    "[",
 ]
 
 
@@ -191,4 +207,4 @@ def test_any_reply_gives_python_or_is_unreadable(pieces):
     with suppress(UnreadableReply):
         assert ast.parse(read(text)[0]).body
     with suppress(UnreadableReply):
-        assert read_choices(reply(text), ["AB"])[0].label in "AB"
+        assert read_choices(reply(text), [DISPUTE])[0].label in "AB"
