@@ -65,7 +65,7 @@ def address_of(spec: str) -> str:
 
 
 def account_of(spec: str) -> str:
-    """A digest of that address, and of the key and the client that this process would use. No key can be had from it."""
+    """A digest of that address, and of the key and client that this process would use. It gives no key away."""
     if is_simulated(spec):
         return digest(PRACTICE)
     kind = spec.partition(":")[0]

@@ -79,9 +79,9 @@ def reload(experiment: Experiment, path: Path | None = None, *, unattended: bool
                 notes.append(f"Problems: {done.added} added, {done.changed} changed, {done.retired} retired.")
         experiment = lock_experiment(experiment.pk)
         # An unchanged file leaves alone the weights that were set on the site.
-        if loaded[str(path)] != experiment.loaded.get(experiment.source_file):
-            if revise(experiment, weights=as_weights(file.metrics), tolerated_breaks=file.tolerated_breaks):
-                notes.append("Loaded new weights or gate settings.")
+        is_edited = loaded[str(path)] != experiment.loaded.get(experiment.source_file)
+        if is_edited and revise(experiment, weights=as_weights(file.metrics), tolerated_breaks=file.tolerated_breaks):
+            notes.append("Loaded new weights or gate settings.")
         if file.optimizer_model != experiment.loaded_models.get(OPTIMIZER):
             experiment.optimizer_model = file.optimizer_model
         if revise(experiment, settings=file.settings):

@@ -30,10 +30,11 @@ def test_a_bad_timeout(monkeypatch, seconds):
         check_spec("openai:local")
 
 
-def test_an_endpoint_is_the_address_and_whether_there_is_a_key(mock, monkeypatch):
+def test_an_account_is_the_address_and_the_key(mock, monkeypatch):
     first = account_of("openai:a")
-    monkeypatch.setenv("OPENAI_API_KEY", "another")
     assert account_of("openai:b") == first
+    monkeypatch.setenv("OPENAI_API_KEY", "another")
+    assert account_of("openai:a") != first
     monkeypatch.delenv("OPENAI_API_KEY")
     keyless = account_of("openai:a")
     monkeypatch.setenv("OPENAI_BASE_URL", f"{mock.url}/v2")
