@@ -1,8 +1,10 @@
 """A simulated model with a few fixed habits, which docs/witness.md lists. It writes text, and never sees a score."""
 
 import asyncio
+from pathlib import Path
 from random import Random
 
+from experiments.pipelines.source import source_digest
 from experiments.pipelines.witness.templates import RULE_FORMAT
 from experiments.providers.base import Reply, Request
 from experiments.providers.practice import answers, optimizer, resolver, writer
@@ -18,7 +20,9 @@ class PracticeProvider:
 
     async def complete(self, request: Request) -> Reply:
         text = await self._text(request, Random(request.seed))
-        return Reply(text, "practice", _tokens(request.system + request.user), _tokens(text), 0.0)
+        # An upgrade that changes these habits makes another model, whose trials mustn't be pooled with this one's.
+        model = f"practice-{source_digest(Path(__file__).parent)[:6]}"
+        return Reply(text, model, _tokens(request.system + request.user), _tokens(text), 0.0)
 
     def worst_cost(self, request: Request) -> float:
         return 0.0

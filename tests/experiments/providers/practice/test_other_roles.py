@@ -1,4 +1,5 @@
 import asyncio
+import re
 from dataclasses import replace
 
 from experiments.optimizer.evidence import Attempt, Evidence, TrainingTrial
@@ -7,7 +8,7 @@ from experiments.pipelines.prompts import VersionSpec
 from experiments.pipelines.registry import build_pipeline
 from experiments.problems.problem import ProblemSpec
 from experiments.providers.base import Request
-from experiments.providers.practice import PracticeProvider, advice
+from experiments.providers.practice import PracticeProvider, advice, provider
 from tests.experiments.pipelines.witness.harness import PIPELINE
 from tests.experiments.providers.practice.simulation import BASE, problems, simulate
 
@@ -69,3 +70,14 @@ def test_the_optimizer_edits_any_pipelines_templates():
     cases = [ProblemSpec("one", {"question": "Two and two?", "expected": "4"}, split="train")]
     proposal = step(pipeline, Evidence(parent, pipeline.metrics, cases))
     assert advice.BARE_ANSWER in proposal.candidate.templates["user"]
+
+
+def test_the_model_id_changes_with_its_source(monkeypatch, tmp_path):
+    def model_id():
+        return asyncio.run(PracticeProvider().complete(Request("answerer", "", "?", readings=("42",)))).model
+
+    shipped = model_id()
+    (tmp_path / "provider.py").write_text("LAPSE = 1")
+    monkeypatch.setattr(provider, "__file__", str(tmp_path / "provider.py"))
+    assert re.fullmatch("practice-[0-9a-f]{6}", shipped)
+    assert model_id() != shipped
