@@ -8,6 +8,7 @@ from experiments.pipelines.witness.trace import Ignored
 
 MAX_EXPRESSION = 2_000
 DEFAULT_TOLERANCE = 1e-6  # That of pytest.approx.
+RAISES = ("raises", "assertRaises")
 CONSTANT_ASSERTIONS = {"assertTrue": True, "assertFalse": False, "assertIsNone": None}
 
 
@@ -62,10 +63,14 @@ class WitnessReader:
                     self._assertion(self._inline(test))
                 case ast.Assign(targets=[ast.Name(id=name)], value=value) if name != self.function:
                     self._bind(name, value)
-                case ast.With(items=[ast.withitem(context_expr=ast.Call(args=[error, *_]) as guard)]) if callee(
-                    guard
-                ) in ("raises", "assertRaises"):
-                    self._raising(node.body[0], error)
+                case ast.With(items=[ast.withitem(context_expr=ast.Call(args=[error, *_]) as guard)]) if (
+                    callee(guard) in RAISES
+                ):
+                    index = next((i for i, line in enumerate(node.body) if self.function in names(line)), 0)
+                    self.read(node.body[:index])
+                    self._raising(node.body[index], error)
+                case ast.Expr(value=ast.Call(args=[error, target, *arguments]) as call) if callee(call) in RAISES:
+                    self._raising(ast.Expr(ast.Call(target, arguments, call.keywords)), error)
                 case ast.Try(body=[first, *_], handlers=[ast.ExceptHandler(type=ast.expr() as error), *_]):
                     if isinstance(first, ast.Assert):
                         self.read(node.body)
@@ -102,7 +107,7 @@ class WitnessReader:
 
     def _raising(self, statement: ast.stmt, error: ast.expr) -> None:
         if isinstance(statement, ast.Expr | ast.Assign):
-            name = last_name(error.elts[0] if isinstance(error, ast.Tuple) and error.elts else error)
+            name = last_name(error)  # Empty for a choice of several, which any exception then meets.
             self._add(self._inline(statement.value), ast.Name(name or "Exception"), statement, raises=True)
 
     def _assertion(self, test: ast.expr) -> None:

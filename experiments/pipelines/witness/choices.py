@@ -11,8 +11,10 @@ from experiments.pipelines.witness.execution import meets
 from experiments.pipelines.witness.snippets import FENCE, UnreadableReply, final_answer, parse
 from experiments.providers.base import Reply
 from experiments.sandbox import Raised, Result, Value, show
+from experiments.sandbox.inside.encoding import TooLarge, Unsupported
 
 MAX_SENTENCE = 600
+MAX_ANSWERS = 200  # Tried in one reply, since reading must not hold up other trials.
 MAX_ANSWER = 4_000  # Characters that are searched for one dispute's answer.
 
 ANSWER_KEYS = ("winner", "choice", "answer", "ruling", "verdict", "pick", "option", "letter", "result", "expected")
@@ -56,7 +58,7 @@ def read_choices(reply: Reply, disputes: Sequence[Dispute]) -> list[Choice]:
     for answers in _layouts(text, disputes):
         found = {
             number: choice
-            for number, answer in answers
+            for number, answer in answers[-MAX_ANSWERS:]
             if 1 <= number <= len(disputes) and (choice := _choice(answer.strip()[:MAX_ANSWER], disputes[number - 1]))
         }
         if len(found) == len(disputes):
@@ -142,7 +144,7 @@ def _by_letter(answer: str, dispute: Dispute) -> Choice | None:
         stated = [match for match in matches if not DOUBT.search(answer[: match.start(1)][-80:])]
     if len({match[1] for match in stated}) != 1 or stated[0][1] not in dispute.options:
         return None
-    reason = answer[leading.end() :].partition("\n")[0] if stated == [leading] else answer
+    reason = answer[leading.end() :].partition("\n")[0] if leading and stated == [leading] else answer
     return Choice(stated[0][1], _sentence(reason))
 
 
@@ -167,7 +169,7 @@ def _states(text: str, option: Result) -> bool:
     try:
         [statement] = parse(text).body
         return isinstance(statement, ast.Expr) and meets(option, Value.of(ast.literal_eval(statement.value)))
-    except (SyntaxError, ValueError, TypeError, RecursionError):
+    except (SyntaxError, ValueError, TypeError, RecursionError, Unsupported, TooLarge):
         return bool(text) and meets(option, Value.of(text))  # A string without its quotes.
 
 

@@ -23,7 +23,7 @@ def diagnose(task: Task, trace: WitnessTrace) -> list[Diagnosis]:
         add(
             "breaks-frozen", f"{name} keeps breaking a frozen witness", [call for call in broken if call not in suspect]
         )
-        add("no-result", f"{name}'s final code doesn't load, hangs or crashes", _without_result(writer, rounds[-1]))
+        add("no-result", f"{name}'s final code gives no result", _without_result(writer, rounds))
         if lacking := [each["number"] for each in rounds if each["writers"][writer].get("contributed") is False]:
             until = f" until round {lacking[-1] + 1}" if rounds[-1]["writers"][writer].get("contributed") else ""
             found.append(Diagnosis("no-witness", f"{name} gave no witness that counts{until}."))
@@ -35,9 +35,10 @@ def diagnose(task: Task, trace: WitnessTrace) -> list[Diagnosis]:
     return found
 
 
-def _without_result(writer: Writer, this: Round) -> list[str]:
-    calls = [row["call"] for row in this["witnesses"] if row["state"] == "open" and writer in row["failing"]]
-    return calls + [row["call"] for row in this.get("unrunnable", [])]
+def _without_result(writer: Writer, rounds: list[Round]) -> list[str]:
+    final = [each for each in rounds if each["writers"][writer]["code"] == rounds[-1]["writers"][writer]["code"]]
+    dropped = [row["call"] for each in final for row in each.get("unrunnable", [])]
+    return history.unanswered(writer, rounds[-1]) + dropped
 
 
 def _suspect(this: Round) -> list[str]:

@@ -23,12 +23,17 @@ def keeps_breaking(writer: Writer, failed: Failures) -> bool:
     return sum(writer in writers for writers in failed) > 1
 
 
+def unanswered(writer: Writer, this: Round) -> list[str]:
+    """Witnesses that stay open because the writer's code doesn't load, hangs or crashes."""
+    return [row["call"] for row in this["witnesses"] if row["state"] == "open" and writer in row["failing"]]
+
+
 def deadlock(rounds: Sequence[Round]) -> Deadlock | None:
-    """A trial is stuck if it ends by failing a frozen witness that had been failed before."""
+    """A trial is stuck if it ends by failing a witness that had been failed before."""
     failed = failures(rounds)
     stuck = [row for row in rounds[-1]["witnesses"] if row["failing"] and len(failed.get(row["call"], [])) > 1]
     if not stuck:
-        return None
+        return _without_result(rounds)
     if calls := [row["call"] for row in stuck if traded_sides(failed[row["call"]])]:
         return {"kind": "trading-sides", "cause": "The writers trade sides on a frozen witness.", "calls": calls}
     if calls := [row["call"] for row in stuck if len(row["failing"]) == len(WRITERS)]:
@@ -37,3 +42,12 @@ def deadlock(rounds: Sequence[Round]) -> Deadlock | None:
     calls = [row["call"] for row in stuck if writer in row["failing"]]
     cause = f"Writer {writer.upper()} keeps breaking a frozen witness."
     return {"kind": "breaks-frozen", "cause": cause, "calls": calls}
+
+
+def _without_result(rounds: Sequence[Round]) -> Deadlock | None:
+    for writer in WRITERS:
+        earlier = {call for each in rounds[:-1] for call in unanswered(writer, each)}
+        if calls := [call for call in unanswered(writer, rounds[-1]) if call in earlier]:
+            cause = f"Writer {writer.upper()}'s code keeps giving no result: it doesn't load, hangs or crashes."
+            return {"kind": "no-result", "cause": cause, "calls": calls}
+    return None

@@ -34,13 +34,21 @@ class Entry:
         return [writer for writer in WRITERS if not meets(self.results[writer], self.expected)]
 
     @property
-    def is_agreed(self) -> bool:
-        return all(meets(result, claim) for result in self.results.values() for claim in self.claims.values())
+    def agreed(self) -> Result | None:
+        """The result, if both implementations give one and there is nothing for the resolver to choose between."""
+        options = self.options()
+        return options[0][0] if len(options) == 1 and not self.failing else None
 
     def options(self) -> list[tuple[Result, list[Writer]]]:
         """Each distinct result that a writer stated or computed, with who stands behind it."""
         options: list[tuple[Result, list[Writer]]] = []
-        for writer, result in [*self.claims.items(), *self.results.items()]:
+        claims = [
+            (writer, claim)
+            for writer, claim in self.claims.items()
+            # `raises(Exception)` must not swallow the other writer's `raises(ValueError)`.
+            if not any(meets(other, claim) and not meets(claim, other) for other in self.claims.values())
+        ]
+        for writer, result in [*claims, *self.results.items()]:
             backers = next((backers for option, backers in options if meets(result, option)), None)
             if backers is not None:
                 backers[:] = sorted({*backers, writer})
@@ -137,7 +145,11 @@ class Ledger:
             entry.claims[writer], entry.claimed_in[writer] = claim, number
             if witness.tolerance:
                 self.approximate.append((entry, writer, witness.tolerance))
-        elif meets(entry.expected, claim) or _near(entry.expected, claim, witness.tolerance):
+        elif (
+            meets(entry.expected, claim)
+            or _near(entry.expected, claim, witness.tolerance)
+            or (_is_private(claim) and isinstance(entry.expected, Raised))
+        ):
             entry.claims[writer] = entry.expected
         else:
             entry.challenged_in = number
@@ -155,6 +167,11 @@ class Ledger:
             if _near(entry.results[writer], entry.claims[writer], tolerance):
                 entry.claims[writer] = entry.results[writer]
         self.approximate.clear()
+        # The other writer can't be held to this one's own exception class, only to the built-in one behind it.
+        for entry in self.open:
+            for writer, claim in entry.claims.items():
+                if _is_private(claim) and isinstance(result := entry.results[writer], Raised) and meets(result, claim):
+                    entry.claims[writer] = Raised((result.family.__name__,))
 
     def drop_unrunnable(self) -> list[Entry]:
         """New witnesses that take both implementations past the sandbox's limits can never be settled."""
@@ -166,6 +183,10 @@ class Ledger:
             and all(cast(Failure, result).kind != "load" for result in entry.results.values())
         ]
         return [self.entries.pop(key) for key in hopeless]
+
+
+def _is_private(claim: Result) -> bool:
+    return isinstance(claim, Raised) and claim.family.__name__ != claim.name
 
 
 def _near(result: Result, claim: Result, tolerance: float) -> bool:

@@ -113,8 +113,8 @@ class Protocol:
 
     async def _settle(self, this: Round) -> None:
         for entry in self.ledger.open:
-            if entry.is_agreed:
-                entry.expected = next(iter(entry.claims.values()))
+            entry.expected = entry.agreed
+            if entry.expected is not None:
                 self._freeze(entry, this["number"])
         disputes = [entry for entry in self.ledger.open if len(entry.options()) > 1]
         self.trace["disputed"] += [entry.call for entry in disputes if entry.call not in self.trace["disputed"]]

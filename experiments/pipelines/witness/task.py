@@ -77,7 +77,7 @@ class Task:
         defaults = {name: ast.Constant("default") if names(default) else default for name, default in defaults.items()}
         positional = [item for argument in call.args for item in _unpacked(argument)]
         passed = dict(zip(parameters, positional, strict=False))
-        keywords = {keyword.arg or "**": keyword.value for keyword in call.keywords}
+        keywords = {name: value for keyword in call.keywords for name, value in _named(keyword)}
         extra = positional[len(parameters) :]
         named = defaults | passed | keywords
         expected = {*parameters, *keyword_only}
@@ -98,6 +98,15 @@ def _unpacked(argument: ast.expr) -> list[ast.expr]:
         case ast.Starred(value=ast.List(elts=items) | ast.Tuple(elts=items)):
             return items
     return [argument]
+
+
+def _named(keyword: ast.keyword) -> list[tuple[str, ast.expr]]:
+    match keyword:
+        case ast.keyword(arg=None, value=ast.Dict(keys=keys, values=values)):
+            written = [str(key.value) for key in keys if isinstance(key, ast.Constant)]
+            if len(written) == len(keys):
+                return list(zip(written, values, strict=True))
+    return [(keyword.arg or "**", keyword.value)]
 
 
 def calls_of(function: str, expression: str) -> list[ast.Call]:

@@ -89,7 +89,7 @@ class Judged(TypedDict):
 
 
 class Deadlock(TypedDict):
-    kind: Literal["breaks-frozen", "trading-sides", "both-fail"]
+    kind: Literal["breaks-frozen", "trading-sides", "both-fail", "no-result"]
     cause: str
     calls: list[str]
 

@@ -70,7 +70,9 @@ def test_both_writers_can_keep_breaking_a_witness():
 
 
 def test_code_that_never_gives_a_result_is_diagnosed():
-    outcome, _ = play(PROSE | {"1/writer-b": "import no_such_module\n" + DOWN + EVEN}, max_rounds=1)
+    broken = "import no_such_module\n" + DOWN + EVEN
+    outcome, _ = play(PROSE | {"1/writer-b": broken, "2/writer-b": broken}, max_rounds=2)
+    assert (outcome.status, outcome.trace["deadlock"]["kind"]) == ("DEADLOCK", "no-result")
     assert [kind for kind, _ in diagnoses(outcome)] == ["no-result"]
 
 
@@ -79,3 +81,17 @@ def test_a_harness_fault_is_suspected_whatever_the_wording_or_the_failure(body):
     replies = {f"1/writer-{each}": f"def halve(n):\n    {body.format(each)}\n{EVEN}" for each in "ab"}
     outcome, _ = play(replies | {"1/resolver": pick("2")}, max_rounds=1, spare=True)
     assert "harness-fault" in dict(diagnoses(outcome))
+
+
+@pytest.mark.parametrize(("claimed", "frozen"), [("Odd", "ValueError"), ("Missing", "Exception")])
+def test_a_writers_own_exception_class_leaves_no_witness_open(claimed, frozen):
+    code = "class Odd(ValueError): pass\ndef halve(n):\n    if n == 3:\n        raise {}()\n    return n // 2\n"
+    own = code.format("Odd") + f"with pytest.raises({claimed}): halve(3)"
+    outcome, _ = play({"1/writer-a": own, "1/writer-b": code.format("ValueError") + EVEN})
+    assert (outcome.status, outcome.trace["frozen"][0]["expected"]) == ("CONVERGED", f"raises {frozen}")
+
+
+def test_a_loose_exception_does_not_hide_a_difference():
+    code = "def halve(n):\n    raise {}\nwith pytest.raises({}): halve(3)"
+    replies = {"1/writer-a": code.format("TypeError", "Exception"), "1/writer-b": code.format("KeyError", "KeyError")}
+    assert play(replies, max_rounds=1)[0].trace["disputed"] == ["halve(3)"]

@@ -92,6 +92,8 @@ def test_several_disputes(text, labels):
         "A is right. B is right too.",
         "I can't tell whether A is correct.",
         "7",
+        "[...]",
+        "[" * 150 + "]" * 150,
         "NUMBER: LETTER - reason",
     ],
 )

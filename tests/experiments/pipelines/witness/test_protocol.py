@@ -83,7 +83,9 @@ def test_trading_sides():
     assert "trading-sides" in kinds(outcome)
 
 
-@pytest.mark.parametrize("call", ["halve(3)", "halve(n=3)", "halve(3, 2)", "halve(1 + 2, by=2)", "halve(*[3, 2])"])
+@pytest.mark.parametrize(
+    "call", ["halve(3)", "halve(n=3)", "halve(3, 2)", "halve(1 + 2, by=2)", "halve(*[3, 2])", "halve(**{'n': 3})"]
+)
 def test_a_frozen_witness_cannot_be_contradicted_in_other_words(call):
     outcome, _ = play(DISPUTE | {"2/writer-b": DOWN + f"assert {call} == 2"})
     assert [each["call"] for each in outcome.trace["frozen"]] == ["halve(4)", "halve(3)"]

@@ -82,6 +82,8 @@ def test_helpers_imports_and_tables_are_kept():
         ("from datetime import date\nassert f(1) == date(1, 1, 1)", "assert f(1) == datetime.date(1, 1, 1)"),
         ("class TestF(TestCase):\n    def test(self):\n        self.assertEqual(f(1), 2)", "assert f(1) == 2"),
         ("with pytest.raises(KeyError, match='x'):\n    f(1)", "with pytest.raises(KeyError): f(1)"),
+        ("with pytest.raises((KeyError, TypeError)):\n    x = 1\n    f(x)", "with pytest.raises(Exception): f(1)"),
+        ("pytest.raises(KeyError, f, 1)", "with pytest.raises(KeyError): f(1)"),
         ("try:\n    f(1)\n    assert False\nexcept KeyError:\n    pass", "with pytest.raises(KeyError): f(1)"),
     ],
 )
