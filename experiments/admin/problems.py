@@ -14,6 +14,20 @@ from experiments.services import problem_editing
 from experiments.services.problems import set_retired
 
 LIST = "admin:experiments_problem_changelist"
+LISTED_CATEGORIES = 100
+
+
+class CategoryFilter(admin.SimpleListFilter):
+    """Django's own would list the blank category as an empty link, and every category however many there are."""
+
+    title = parameter_name = "category"
+
+    def lookups(self, request: HttpRequest, model_admin: Any) -> list[tuple[str, str]]:
+        names = ProblemRevision.objects.filter(removed_in=None).exclude(category="").values_list("category", flat=True)
+        return [(name, name) for name in names.order_by("category").distinct()[:LISTED_CATEGORIES]]
+
+    def queryset(self, request: HttpRequest, queryset: QuerySet[Problem]) -> QuerySet[Problem]:
+        return queryset.filter(revision__category=self.value()) if self.value() else queryset
 
 
 class ProblemAdmin(Section):
@@ -22,7 +36,7 @@ class ProblemAdmin(Section):
     change_list_template = "admin/problem_list.html"
     list_display = ["name", "problem_set", "category", "split", "revision_number", "marks"]
     list_select_related = ["problem_set", "revision"]
-    list_filter = ["problem_set", "revision__split", "retired", "critical", "revision__category"]
+    list_filter = ["problem_set", "revision__split", "retired", "critical", CategoryFilter]
     search_fields = ["name", "revision__category", "revision__data"]
     ordering = ["pk"]
     list_per_page = 50

@@ -94,6 +94,7 @@ def test_searching_filtering_and_retiring(admin_client, half):
     def listed(query):
         return [problem.name for problem in admin_client.get(f"{LIST}?{query}").context["cl"].result_list]
 
+    assert (listed("category=maths"), listed("category=art")) == (["half", "bond"], [])
     assert listed("q=agents") == ["bond"]
     assert listed(f"problem_set__id__exact={half.problem_set_id}&revision__split__exact=train") == ["half"]
     admin_client.post(LIST, {"action": "retire", "_selected_action": half.pk})

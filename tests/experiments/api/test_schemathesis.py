@@ -5,6 +5,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from django.core.servers.basehttp import WSGIRequestHandler
 
 from experiments.access.tokens import create_token
 from experiments.models import Iteration, Problem, ReviewItem, Run, Trial, Work
@@ -16,6 +17,7 @@ EXAMPLES = 25
 
 def test_no_request_causes_a_server_error(quiz, admin_user, live_server, tmp_path, monkeypatch):  # noqa: F811
     monkeypatch.setattr("experiments.services.start.MAX_SEEDS", 20)  # Or it plans and exports millions of trials.
+    monkeypatch.setattr(WSGIRequestHandler, "disable_nagle_algorithm", True)  # Saves 40 ms a request.
     run(quiz)
     measured(quiz, saying(quiz, "Think twice."))
     rows = {"iteration": Iteration, "item": ReviewItem, "problem": Problem, "run": Run, "trial": Trial, "work": Work}
