@@ -1,6 +1,7 @@
 """`openai:MODEL`: any server that speaks chat completions."""
 
 import re
+from dataclasses import replace
 
 from experiments.providers.base import Finish, Request
 from experiments.providers.environment import Endpoint
@@ -8,6 +9,8 @@ from experiments.providers.http import Completion, HttpProvider, Json, chat_mess
 from experiments.providers.usage import Usage, count
 
 REASONING_MODEL = re.compile(r"o\d|gpt-[5-9]")
+# Hidden reasoning counts against the reply's limit. Without room for it the reply is empty, and would score as wrong.
+REASONING_TOKENS = 25_000
 FINISHES: dict[str, Finish] = {"length": "length", "model_length": "length", "content_filter": "refusal"}
 BROKEN_OFF = ("error", "abort", "insufficient_system_resource")
 
@@ -17,13 +20,21 @@ class OpenAIProvider(HttpProvider):
 
     def __init__(self, model: str, endpoint: Endpoint) -> None:
         super().__init__(model, endpoint)
-        if REASONING_MODEL.match(model):
+        self._reasoning_tokens = REASONING_TOKENS if REASONING_MODEL.match(model) else 0
+        if self._reasoning_tokens:
             self.unsupported |= {"max_tokens", "temperature"}
+
+    def worst_cost(self, request: Request) -> float | None:
+        return super().worst_cost(replace(request, max_tokens=request.max_tokens + self._reasoning_tokens))
 
     def write(self, request: Request) -> Json:
         # The older name comes first: some servers ignore the newer one, and would write without a limit.
         limit = "max_completion_tokens" if "max_tokens" in self.unsupported else "max_tokens"
-        body = {"model": self.model, "messages": chat_messages(request), limit: request.max_tokens}
+        body = {
+            "model": self.model,
+            "messages": chat_messages(request),
+            limit: request.max_tokens + self._reasoning_tokens,
+        }
         if request.temperature is not None and "temperature" not in self.unsupported:
             body["temperature"] = request.temperature
         return body

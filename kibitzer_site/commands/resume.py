@@ -32,7 +32,9 @@ def command(number: int | None, options: WorkOptions) -> None:
         work.refresh_from_db()
         if not work.is_over:
             say(f"Resuming {work} of {work.experiment}.", err=True)
-            work = resume(work, options.limits)
+            identity, work = work.identity, resume(work, options.limits)
+            if work.identity != identity:
+                say("The pipeline's code has changed since it began, so its trials are run afresh.", err=True)
         outcome, status = carry_out(work, options)
         ends.append((status, outcome))
         if status == INTERRUPTED:

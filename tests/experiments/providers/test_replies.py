@@ -103,6 +103,7 @@ def test_the_worst_cost_covers_a_full_reply(mock):
 def test_known_reasoning_models_get_their_parameters_at_once(mock):
     call("openai:gpt-5-mini")
     assert [set(body) for body in mock.requests] == [{"model", "messages", "max_completion_tokens"}]
+    assert mock.requests[0]["max_completion_tokens"] == 25_000 + REQUEST.max_tokens
 
 
 def test_other_models_teach_their_parameters_once(mock):
