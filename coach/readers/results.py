@@ -10,13 +10,15 @@ from coach.readers.loose import content_text, mapping, parse, text
 REJECTED = re.compile(
     r"The user doesn't want to|User (rejected|denied)|\[Request interrupted|Claude requested permissions"
     r"|Permission (to use|for this)|(Pre|Post)ToolUse:|Hook .{0,80}denied|\[kibitzer\]|(patch|exec command) rejected"
+    r"|\w+ operation (blocked by hook|feedback)"
     r"|This (Bash )?command (requires approval|contains multiple operations)"
     r"|.{0,400}(needs approval\.|was blocked\. For security|denied by your permission settings)"
 )
 CANCELLED = re.compile(r"Sibling tool call errored|Cancelled|Interrupted by user|aborted", re.IGNORECASE)
 SHELL_FAILED = re.compile(r"Exit code:? -?[1-9]|(Chunk ID: .*\n)?Wall time: .*\nProcess exited with code -?[1-9]")
 TOOL_FAILED = re.compile(
-    r"(error|failed|failure|(edit|write|read|file_edit|apply_patch verification) failed|MCP error|invalid"
+    r"\W{0,4}(\w*error|\w*exception|traceback|unable to|no replacement|failed|failure"
+    r"|(edit|write|read|file_edit|apply_patch verification) failed|MCP error|invalid"
     r"|cannot|could not|EISDIR|ENOENT|EACCES|File content \(|No changes to make)\b",
     re.IGNORECASE,
 )
@@ -24,13 +26,15 @@ CAUSES: dict[Cause, re.Pattern[str]] = {
     "not-read": re.compile(r"has not been read|modified since read|unexpectedly modified|must read", re.IGNORECASE),
     "several-matches": re.compile(
         r"found \d+ (matches|occurrences)|(appears|found|matches|occurs) (\d+|multiple) (times|locations|places)"
-        r"|multiple (matches|occurrences)|not unique",
+        r"|multiple (matches|occurrences)|not unique|is ambiguous",
         re.IGNORECASE,
     ),
     "no-file": re.compile(r"file (does not exist|not found)|no such file", re.IGNORECASE),
-    "not-found": re.compile(r"not found|(could not|failed to) find|no match|did not match", re.IGNORECASE),
+    "not-found": re.compile(r"not found|(could not|failed to) find|no match|did not (match|appear)", re.IGNORECASE),
 }
-EDIT_DONE = re.compile(r"The file .* has been updated|File created|Applied \d+ edit|Success|Edited|Updated|Wrote")
+EDIT_DONE = re.compile(
+    r"The file .* has been updated|File created|Applied \d+ edit|Success|Edited|Updated|Wrote|Replaced"
+)
 
 
 def with_result(call: Call, result: object, flagged: bool = False) -> Call:

@@ -8,6 +8,7 @@ Words = tuple[str, ...]
 # A wrapper's own words → those of its options that take a value.
 WRAPPERS: dict[Words, str] = {
     ("uv", "run"): "--with --python -p --project --directory --group --extra --package --env-file --with-requirements",
+    ("nix", "develop"): "",
     ("uvx",): "--from --with --python -p",
     ("npx",): "-p --package",
     ("env",): "-u -C",
@@ -21,7 +22,7 @@ WRAPPERS: dict[Words, str] = {
     ("docker", "compose", "run"): "-w -e -u -v",
     **{(name, "run"): "-n -e" for name in ("poetry", "pipenv", "pdm", "hatch", "pixi", "conda", "rye", "pipx")},
     **{(name, "exec"): "" for name in ("bundle", "npm", "pnpm", "yarn")},
-    **{(name,): "" for name in ("bunx", "time", "exec", "nohup", "xvfb-run", "cross-env")},
+    **{(name,): "" for name in ("bunx", "time", "exec", "nohup", "xvfb-run", "cross-env", "stdbuf")},
 }
 # Wrappers that take one operand (a duration, a container) before the command.
 WITH_OPERAND = {"timeout", "docker"}
@@ -34,19 +35,30 @@ SUBCOMMANDS = {
     "yarn": "--cwd",
     "go": "-C",
     "cargo": "--manifest-path -Z",
-    "mvn": "-f -pl -P",
-    **dict.fromkeys(["gradle", "gradlew", "mvnw", "just", "task", "rake", "sbt", "bazel", "turbo", "nx"], ""),
+    "uv": "--directory --project",
+    "ninja": "-C",
+    **dict.fromkeys(["mvn", "mvnw"], "-f -pl -P"),
+    **dict.fromkeys(["gradle", "gradlew", "just", "task", "rake", "sbt", "bazel", "turbo", "nx", "poe"], ""),
     **dict.fromkeys(["bun", "deno", "dotnet", "mix", "swift", "zig", "dart", "flutter", "stack", "cabal"], ""),
     **dict.fromkeys(["lein", "rails", "composer", "playwright", "hatch", "meson", "ng", "manage.py"], ""),
-    **dict.fromkeys(["artisan", "uv", "pip", "poetry", "docker", "kubectl", "gh", "ruff", "jetsam", "blq"], ""),
+    **dict.fromkeys(["django", "django-admin"], ""),
+    **dict.fromkeys(["artisan", "pip", "poetry", "docker", "kubectl", "gh", "ruff", "jetsam", "blq"], ""),
 }
 NO_TEST_TASKS = {"git", "uv", "pip", "poetry", "docker", "kubectl", "gh", "ruff", "jetsam"}
 MANY_TASKS = {"make", "mvn", "mvnw", "gradle", "gradlew", "sbt", "rake", "just"}
 RUNNERS = {"pytest", "py.test", "unittest", "doctest", "tox", "nox", "nose2", "behave", "jest", "vitest", "mocha"}
 RUNNERS |= {"ava", "karma", "rspec", "phpunit", "pest", "ctest", "bats", "gotestsum", "ginkgo", "prove"}
-INTERPRETER = re.compile(r"(python|pypy)[\d.]*|node|ruby|php|bash|sh|zsh")
-TEST_NAME = re.compile(r"(.*[-_:.])?(run)?(tests?|nextest|e2e)([-_:.].*)?")
-NOT_A_RUN = {"--help", "--version", "--collect-only", "--co", "--no-run", "--listTests", "--dry-run"}
+INTERPRETER = re.compile(r"(python|pypy)[\d.]*|py|node|ruby|php|bash|sh|zsh")
+SHELLS = ("bash", "sh", "zsh")
+# Wrappers that also run the project's named scripts, so that `test` is not the shell's.
+SCRIPT_RUNNERS = {"hatch", "pdm", "pixi", "rye", "pipenv", "poetry"}
+# Not `lint:tests` or `make_test_data.py`, which work on tests and run none.
+TEST_NAME = re.compile(
+    r"(?!(lint|build|clean|format|gen|generate|make|create|setup)[-_:])"
+    r"(.*[-_:.])?(run)?(tests?|nextest|e2e)([-_:.].*)?|test[A-Z]\w*Test"
+)
+NOT_A_RUN = {"--help", "-h", "--version", "--collect-only", "--co", "--no-run", "--listTests", "--dry-run"}
+INTERPRETER_OPTIONS = "-W -X -I -o -eo -euo -euxo"
 ASSIGNMENT = re.compile(r"\w+=")
 
 
@@ -58,12 +70,16 @@ def unwrap(words: Words) -> Words:
     """`uv run --with x python -m pytest -q` starts `pytest -q`."""
     for _ in range(8):
         name = program(words)
+        if name == "uv":
+            words = (words[0], *operands(words))
         named = (name, *words[1:3])
         wrapper = next((named[:size] for size in (3, 2, 1) if named[:size] in WRAPPERS), None)
         if wrapper:
             inner = _after_options(words[len(wrapper) :], WRAPPERS[wrapper])[name in WITH_OPERAND :]
-        elif INTERPRETER.fullmatch(name) and not any(re.fullmatch(r"-[a-z]*[ce]|-|--test", w) for w in words[1:3]):
-            inner = _after_options(words[1:], "-W -X -I")
+            if name in SCRIPT_RUNNERS and inner[:1] == ("test",):
+                inner = ("./test", *inner[1:])
+        elif INTERPRETER.fullmatch(name) and inline_code(words) is None:
+            inner = _after_options(words[1:], INTERPRETER_OPTIONS)
             inner = inner and (inner[0] if "/" in inner[0] or "-m" in words else f"./{inner[0]}", *inner[1:])
         else:
             break
@@ -71,6 +87,22 @@ def unwrap(words: Words) -> Words:
             break
         words = inner
     return words
+
+
+def inline_code(words: Words) -> str | None:
+    """What an interpreter is given instead of a script, as with `bash -c`; None if it isn't."""
+    rest = _after_options(words[1:], INTERPRETER_OPTIONS)
+    flag = "-[a-z]*c[a-z]*" if program(words) in SHELLS else "-[a-z]*[ce]|-|--test"
+    if any(re.fullmatch(flag, word) for word in words[1 : len(words) - len(rest)]):
+        return rest[0] if rest else ""
+    return None
+
+
+def subcommand(words: Words) -> str:
+    """Nothing if it could be the value of an option that we don't know, as in `kubectl -n prod get`."""
+    rest = operands(words)
+    before = words[len(words) - len(rest) - 1] if rest else ""
+    return rest[0] if rest and (not before.startswith("-") or "=" in before or program(words) == "git") else ""
 
 
 def operands(words: Words) -> Words:
@@ -95,7 +127,7 @@ def is_test_run(words: Words) -> bool:
         return any(task in ("check", "verify") or TEST_NAME.fullmatch(task) for task in tasks)
     if tasks[0] == "workspace":
         tasks = tasks[2:]
-    if tasks[:1] in (["run"], ["run-script"]) and name not in ("go", "cargo", "dotnet"):
+    if tasks[:1] in (["run"], ["run-script"], ["task"]) and name not in ("go", "cargo", "dotnet"):
         tasks = tasks[1:]
     return any(task in RUNNERS or task == "t" or TEST_NAME.fullmatch(task) for task in tasks[:1])
 

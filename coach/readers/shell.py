@@ -2,13 +2,25 @@
 
 import re
 from collections.abc import Iterator
+from itertools import pairwise
 
 from coach.events import Action, Step
 from coach.readers.loose import file_path
-from coach.readers.runners import RUNNERS, SUBCOMMANDS, Words, is_test_run, operands, program, unwrap
+from coach.readers.runners import (
+    RUNNERS,
+    SHELLS,
+    SUBCOMMANDS,
+    Words,
+    inline_code,
+    is_test_run,
+    program,
+    subcommand,
+    unwrap,
+)
 from coach.readers.shell_syntax import Redirect, commands
 
 READERS = {"cat", "head", "tail", "nl", "less", "more", "bat", "sed", "awk"}
+VALUED_OPTIONS = {"head": ("-c",), "tail": ("-c",), "sed": ("-e", "-f"), "awk": ("-F", "-v", "-f"), "perl": ("-e",)}
 SEARCHERS = {"grep", "egrep", "fgrep", "rg", "ag", "ack", "find", "fd", "ls", "tree"}
 WRITERS = {"cat", "echo", "printf", "sed", "awk"}
 IDLE = {"cd", "pushd", "popd", "pwd", "source", ".", "export", "set", "echo", "printf", "sleep", "true", ":", "cat"}
@@ -46,15 +58,15 @@ def _steps(line: str, folder: str, depth: int) -> Iterator[Step]:
         typed = command.words
         words = unwrap(typed)
         name = program(words)
-        if name in ("bash", "sh", "zsh") and len(words) > 2 and depth < 2:
-            yield from _steps(words[2], here, depth + 1)
+        if name in SHELLS and depth < 2 and (code := inline_code(words)):
+            yield from _steps(code, here, depth + 1)
         elif name == "apply_patch":
             yield from (Step("edit", step.path, words=typed) for step in patch_steps(line, here))
         elif name.startswith(("python", "node")) and SCRIPT_WRITES.search(line):
             yield from _edits(SCRIPT_FILE.findall(line)[-1:] or [""], here, folder, typed)
         elif name == "tee":
             yield from _edits([path for path in _files(words) if not path.endswith(".log")], here, folder, typed)
-        elif name in ("sed", "perl") and any(re.match(r"-[nEp0]*i|--in-place", word) for word in words):
+        elif name in ("sed", "perl") and any(re.match(r"-[nErp0]*i|--in-place", word) for word in words):
             yield from _edits(_files(words)[-1:] or [""], here, folder, typed)
         elif name in READERS and not command.piped and (files := _files(words)):
             yield from (Step("read", file_path(path, here), words=typed) for path in files)
@@ -65,13 +77,13 @@ def _steps(line: str, folder: str, depth: int) -> Iterator[Step]:
 
 
 def _action(words: Words) -> Action:
-    name, subcommand = program(words), next(iter(operands(words)), "")
+    name, task = program(words), subcommand(words)
     if is_test_run(words):
         return "test"
-    if name == "patch" or (name, subcommand) == ("git", "apply"):
+    if name == "patch" or (name, task) == ("git", "apply"):
         return "edit"
     if name == "git" and not {"--help", "-h", "--dry-run"}.intersection(words):
-        return GIT.get(subcommand, "other")
+        return GIT.get(task, "other")
     if name in SEARCHERS:
         return "search"
     return "idle" if name in IDLE else "other"
@@ -84,16 +96,22 @@ def _edits(paths: list[str], here: str, folder: str, words: Words) -> Iterator[S
 
 
 def _files(words: Words) -> list[str]:
-    files = [word for word in words[1:] if word and not word.startswith(("-", "+")) and not word.isdigit()]
-    # Their first operand is a script.
-    return files[1:] if program(words) in ("sed", "awk", "perl") else files
+    valued = VALUED_OPTIONS.get(program(words), ())
+    files = [
+        word
+        for before, word in pairwise(words)
+        if word and not word.startswith(("-", "+")) and not word.isdigit() and before not in valued
+    ]
+    # Their first operand is a script, unless an option gave one.
+    has_script = program(words) in ("sed", "awk", "perl") and not {"-e", "-f"}.intersection(words)
+    return files[1:] if has_script else files
 
 
 def _summary(typed: Words) -> str:
     words = unwrap(typed)
     if program(words) not in KNOWN_PROGRAMS:
         words = typed  # What a wrapper or an interpreter starts is its argument.
-    name, subcommand = program(words), next(iter(operands(words)), "")
+    name, task = program(words), subcommand(words)
     if not PLAIN_NAME.fullmatch(name):
         return ""
-    return f"{name} {subcommand}" if PLAIN_SUBCOMMAND.fullmatch(subcommand) else name
+    return f"{name} {task}" if PLAIN_SUBCOMMAND.fullmatch(task) else name

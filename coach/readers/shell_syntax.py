@@ -1,5 +1,6 @@
 """The simple commands of a shell line, in order. Quoted text, comments and here-documents are never commands."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
@@ -8,6 +9,8 @@ import tree_sitter_bash
 from tree_sitter import Language, Node, Parser
 
 LONGEST_LINE = 32_000
+LONGEST_OPENING = 2_000
+DOCUMENT_START = re.compile(r"""(?<!<)<<-? *(['"]?)\\?([\w.-]+)\1""")
 
 
 @dataclass(frozen=True, slots=True)
@@ -22,9 +25,7 @@ class Redirect:
 
 
 def commands(line: str) -> Iterator[Command | Redirect]:
-    if len(line) > LONGEST_LINE:
-        # Nearly always a file in a here-document, whose first line says what it does.
-        line = line[:LONGEST_LINE].partition("\n")[0].partition("<<")[0]
+    line = _without_documents(line)[:LONGEST_LINE]
     # The grammar's scanner hands characters to C's ctype functions, which are only defined for ASCII.
     tree = Parser(_bash()).parse(line.encode("ascii", "backslashreplace"))
     stack = [(tree.root_node, False)]
@@ -43,6 +44,26 @@ def commands(line: str) -> Iterator[Command | Redirect]:
             continue
         in_pipe = node.type == "pipeline"
         stack.extend((child, piped or (in_pipe and i > 0)) for i, child in reversed(list(enumerate(children))))
+
+
+def _without_documents(line: str) -> str:
+    """The grammar takes some here-documents' text for commands, which would be stored; and they can be long."""
+    if "<<" not in line:
+        return line
+    kept: list[str] = []
+    rows = line.split("\n")
+    stripped = [row.strip() for row in rows]
+    last_row = {row: number for number, row in enumerate(stripped)}
+    number = 0
+    while number < len(rows):
+        row = rows[number]
+        for start in DOCUMENT_START.finditer(row[:LONGEST_OPENING]):
+            if last_row.get(start[2], 0) > number:  # Otherwise it is a shift, or quoted text.
+                number = stripped.index(start[2], number + 1)
+                row = row.replace(start[0], " ", 1)
+        kept.append(row)
+        number += 1
+    return "\n".join(kept)
 
 
 @cache

@@ -10,8 +10,8 @@ class AnalysisLoop(Rule):
     title = "Reading without editing"
     principle = "Once you know enough to make the most likely fix, make it, and let the tests tell you the rest."
     thresholds = {"turns": Threshold("Turns without an edit", 15, least=2)}
-    # It is Opus that overdoes understanding. The smaller models gain from it.
-    default_modes = {"haiku": "observe", "sonnet": "observe", "opus": "suggest", "other": "observe"}
+    # It is Opus that overdoes understanding. The smaller models gain from it. An unknown model may be Opus.
+    default_modes = {"haiku": "observe", "sonnet": "observe", "opus": "suggest", "other": "suggest"}
 
     def watch(self, episode: Episode, event: Event, limits: Mapping[str, int], tools: Tools) -> Advice | None:
         edited = any(call.does("edit") for call in event.calls)

@@ -28,14 +28,14 @@ class FailedEdits(Rule):
             paths = [step.path for step in call.steps if step.action == "edit"]
             if paths and call.outcome == "ok":
                 episode.clear()
-                advice = None
+                if advice and advice.about["file"] in map(file_key, paths):
+                    advice = None
             elif call.failed_edit and paths[0]:
                 file = file_key(paths[0])
                 if episode.get("file") != file:
                     episode.clear()
-                    advice = None
                 episode.update(file=file, failures=episode.get("failures", 0) + 1)
-                if episode["failures"] >= limits["failures"]:
+                if episode["failures"] >= limits["failures"] and not episode.get("fired"):
                     name = posixpath.basename(call.path) or "this file"
                     text = f"{episode['failures']} edits of {name} failed in a row. {REMEDIES[call.cause]}"
                     advice = Advice(text, {"file": file, "cause": call.cause})

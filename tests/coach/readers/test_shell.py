@@ -11,6 +11,8 @@ ACTIONS = {
         *("npm run test:unit", "pnpm --filter web test", "npx vitest run", "yarn jest", "node --test", "bun test"),
         *("cargo +nightly test", "cargo nextest run", "go test ./...", "make -j4 check", "make -C api test"),
         *("./gradlew clean test", "mvn -q verify", "mix test", "bundle exec rspec", "python manage.py test"),
+        *("uv --directory api run pytest", "bash -euo pipefail -c 'pytest -q'", "bash -x -c pytest", "pdm run test"),
+        *("python run_tests.py -e dev", "python -m django test", "deno task test", "./gradlew testDebugUnitTest"),
         *("./scripts/run_tests.sh", "bash test.sh", "run-tests", "bash -lc 'cd x; tox'", "pytest > out.log"),
         *(
             "for f in a b; do pytest $f; done",
@@ -26,6 +28,7 @@ ACTIONS = {
     "search": ["grep pytest setup.cfg", "rg 'git commit' | head", "git grep push", "find . -name test", "ls tests"],
     "read": ["cat tests/test_a.py", "head -n 20 a", "nl -ba a | sed -n '1,9p'", "sed -n 1,5p a", "cat a 2>/dev/null"],
     "edit": [
+        "sed -ri s/a/b/ a.py",
         *(
             "sed -i.bak 's/a/b/' a.py",
             "perl -pi -e 's/a/b/' a.py",
@@ -40,6 +43,7 @@ ACTIONS = {
     "other": [
         *("pip install pytest", "uv add pytest", "npm install jest", "which pytest", "pytest --version", "test -f a"),
         *("git log --grep commit", "git stash push", "git status", "make build", "python -c 'import pytest'"),
+        *("pytest -h", "npm run lint:tests", "make clean-test", "python scripts/gen_test_data.py"),
         *("cargo run test", "mkdir test", "go vet ./test", "jetsam save 'git add'"),
     ],
     "idle": ["echo 'git push; pytest'", "# pytest", "", "f() { pytest; }", "echo x > /dev/null"],
@@ -55,6 +59,20 @@ def test_what_a_line_does(action, line):
     assert ({step.action for step in steps} - {"idle"} or {"idle"}) == {action}
 
 
+@pytest.mark.parametrize("line", ["head -c 1k a", "sed -n -e 1,5p -e 9p a", "awk -F , '{print $1}' a"])
+def test_the_value_of_an_option_is_not_a_file(line):
+    assert [step.path for step in read_shell(line, "/p")[0]] == ["/p/a"]
+
+
+@pytest.mark.parametrize(
+    "line",
+    ["cat > a.py <<EOF; pytest\nx = 1\nEOF", "cat > a.py <<'EOF'\n" + "x = 1 << 2\n" * 9000 + "EOF\npytest"],
+    ids=["same line", "long"],
+)
+def test_what_follows_a_here_document_counts(line):
+    assert [step.action for step in read_shell(line, "/p")[0]] == ["idle", "edit", "test"]
+
+
 def test_paths_follow_cd():
     assert read_shell("cd src && cat ../a.py", "/p")[0][-1].path == "/p/a.py"
 
@@ -65,6 +83,10 @@ def test_paths_follow_cd():
         ("KEY=secret curl -H 'Authorization: secret' https://secret", "curl"),
         ("cd secret && git -C secret commit -m secret && git push secret", "git commit, git push"),
         ("echo secret", "echo"),
+        ("kubectl -n secret get pods; docker --context secret ps", "kubectl, docker"),
+        ("uv --directory secret sync", "uv sync"),
+        ("bash -e secret.sh", "bash"),
+        ("cat <<A <<B\nsecret\nA\nsecret x\nB", "cat"),
         ("$secret run", ""),
         ("python secret.py secret", "python"),
         ("python -m pytest secret", "pytest"),

@@ -10,7 +10,8 @@ def searches(count):
     return [call("Grep", pattern="x") for _ in range(count)]
 
 
-def test_speaks_to_opus_and_only_observes_the_others():
+def test_speaks_to_what_may_be_opus_and_only_observes_the_smaller_models():
+    assert list(Agent(model=None).does(*searches(40))) == [15]
     assert list(Agent(model=OPUS).does(*searches(40))) == [15]
     haiku = Agent()
     assert haiku.does(*searches(15)) == {}
