@@ -192,6 +192,7 @@ def _layout(x_title: str, y_title: str) -> dict[str, Any]:
         look = {"gridcolor": "--line", "zeroline": False, "automargin": True, "fixedrange": True, "hoverformat": ".4~g"}
         return look | {
             "nticks": 7,
+            "exponentformat": "none",  # Or 0.00004 reads as 40µ.
             "ticklabelstandoff": 4,
             "title": {"text": escape(title, quote=False), "standoff": 8},
         }  # Plotly reads tags.

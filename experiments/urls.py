@@ -7,6 +7,7 @@ from experiments.views import (
     experiments,
     iterations,
     problems,
+    remeasuring,
     review,
     run_comparison,
     runs,
@@ -32,8 +33,8 @@ of_an_experiment = [
 of_an_iteration = [
     path("", iterations.detail, name="iteration"),
     path("problems/<int:revision_id>/", iterations.before_and_after, name="before-and-after"),
-    path("reapply/", iterations.reapply, name="reapply"),
-    path("measure-again/", iterations.measure_again, name="measure-again"),
+    path("reapply/", remeasuring.reapply, name="reapply"),
+    path("measure-again/", remeasuring.measure_again, name="measure-again"),
     path("change.patch", downloads.patch, name="patch"),
     path("summary.md", downloads.summary, name="summary"),
 ]

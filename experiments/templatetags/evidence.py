@@ -1,16 +1,14 @@
-"""Measurements as they are drawn in tables, and work as it is going."""
+"""Measurements as they are drawn in tables."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from django import template
-from django.template import RequestContext
 from django.utils.html import format_html, format_html_join
 
 from experiments.metric import Metric
-from experiments.models import Trial, Work
+from experiments.models import Trial
 from experiments.pipelines.base import RUNTIME_ERROR
-from experiments.services import control
 
 register = template.Library()
 
@@ -85,14 +83,3 @@ def _result(trial: Any, quality: Mapping[str, Metric]) -> tuple[str, str]:
     if all(value >= metric.high for value, metric in values):
         return "full", "✓"
     return ("failed", "✕") if any(value <= metric.low for value, metric in values) else ("partial", "◐")
-
-
-@register.inclusion_tag("experiments/partials/progress.html", takes_context=True)
-def work_progress(context: RequestContext, work: Work) -> dict[str, Any]:
-    return {
-        "work": work,
-        "remaining": control.remaining(work),
-        "back": context.request.get_full_path(),
-        "can_review": context["can_review"],
-        "can_admin": context["can_admin"],
-    }

@@ -1,6 +1,7 @@
 """The parts that every page shares: navigation, badges, the decision form, and figures as text."""
 
 from datetime import datetime
+from math import floor, log10
 from typing import Any
 
 from django import template
@@ -22,7 +23,7 @@ BADGES = {
     ("bad", "✕"): "rejected broken failed not-converged unparseable deadlock",
     ("bad", "!"): "runtime-error conflict",
     ("warn", "◆"): "mixed disputed",
-    ("warn", "!"): "incomplete stale paused",
+    ("warn", "!"): "incomplete stale paused cut-off",
     ("info", "●"): "measuring running live",
     ("info", ""): "awaiting",
     ("", "="): "no-gain",
@@ -86,6 +87,14 @@ def signed(value: float | None) -> str:
 
 
 @register.filter
+def fine(value: float | None, sign: str = "") -> str:
+    """For a metric, whose whole scale may lie below three decimals, as dollars or millions of tokens do."""
+    if not isinstance(value, int | float) or not 1e-9 < abs(value) < 0.001:
+        return figure(value, sign)
+    return f"{value:{sign}.{1 - floor(log10(abs(value)))}f}".replace("-", "−")
+
+
+@register.filter
 def brief(value: float | None) -> str:
     return figure(value) if not isinstance(value, int | float) or abs(value) >= 10 else f"{value:z.2f}"
 
@@ -109,7 +118,9 @@ def words(slug: str) -> str:
 def money(value: float | None) -> str:
     if not isinstance(value, int | float):
         return "unknown"
-    return "under $0.01" if 0 < value < 0.005 else f"${value:,.2f}"
+    if 0 < value < 0.01:
+        return f"${value:.4f}" if value >= 0.0001 else "under $0.0001"
+    return f"${value:,.2f}"
 
 
 @register.filter

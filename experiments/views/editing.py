@@ -10,27 +10,24 @@ from experiments.models import Experiment, Version
 from experiments.pipelines.folder import tidy
 from experiments.pipelines.prompts import VersionSpec
 from experiments.services import estimate, start
+from experiments.services.versions import JUDGE
 from experiments.views.changes import changed_parts
 from experiments.views.common import errors_on, experiment_named
+from experiments.views.experiment_forms import optional_templates, prompt_field
 from experiments.views.limit_forms import LimitsForm
 
 
-def prompt_field(label: str, text: str = "", *, required: bool = False, help_text: str = "") -> forms.CharField:
-    widget = forms.Textarea({"class": "mono", "rows": min(24, text.count("\n") + len(text) // 200 + 4)})
-    return forms.CharField(
-        label=label, initial=text, strip=False, required=required, help_text=help_text, widget=widget
-    )
-
-
 class EditForm(LimitsForm):
-    reason = forms.CharField(label="What does it change, and why?", help_text="This becomes the iteration's title.")
+    reason = forms.CharField(label="What does it change, and why?", help_text="Its first sentence is the title.")
 
     def __init__(self, request: SignedInRequest, experiment: Experiment, base: Version) -> None:
         super().__init__(request.POST or None)
         self.base = spec = base.spec
         self.texts: dict[str, tuple[str | None, str]] = {}  # field → category (None for the template), template
-        for name, text in spec.templates.items():
-            self._add_text(None, name, f"{name} template", text)
+        self.optional = optional_templates(experiment.pipeline_kind)
+        for name in dict.fromkeys([*spec.templates, *self.optional]):
+            label = f"{name} template (optional)" if name in self.optional else f"{name} template"
+            self._add_text(None, name, label, spec.templates.get(name, ""))
         for category, guidance in spec.guidance.items():
             for name, text in guidance.items():
                 self._add_text(category, name, f"{name} guidance for {category}", text)
@@ -54,7 +51,9 @@ class EditForm(LimitsForm):
                 help_text=knobs[name].meaning if name in knobs else "",
             )
         for role, model in spec.models.items():
-            self.fields[f"model-{role}"] = forms.CharField(label=f"{role} model", initial=model, max_length=200)
+            field = self.fields[f"model-{role}"] = forms.CharField(label=f"{role} model", initial=model, max_length=200)
+            if role == JUDGE:
+                field.disabled, field.help_text = True, "Another judge takes a new experiment."
 
     def _add_text(self, category: str | None, template: str, label: str, text: str) -> None:
         key = f"text-{len(self.texts)}"
@@ -71,7 +70,8 @@ class EditForm(LimitsForm):
         for key, (category, name) in self.texts.items():
             text = tidy(data[key])
             if category is None:
-                templates[name] = text
+                if text or name not in self.optional or self.base.templates.get(name) == "":
+                    templates[name] = text
             elif text:
                 guidance.setdefault(category, {})[name] = text
         if added := tidy(data["new_guidance"]):
@@ -84,7 +84,6 @@ class EditForm(LimitsForm):
 
 @requires("reviewer")
 def edit(request: SignedInRequest, name: str, number: int) -> HttpResponse:
-    """The Send button names the live version that was shown, so an approval meanwhile can't be undone unnoticed."""
     experiment = experiment_named(name)
     base = get_object_or_404(experiment.versions, number=number)
     form, parts, forecast = EditForm(request, experiment, base), None, None
@@ -92,7 +91,8 @@ def edit(request: SignedInRequest, name: str, number: int) -> HttpResponse:
         spec = form.spec()
         parts = changed_parts(experiment.live_version.spec, spec)
         with errors_on(form):
-            if request.POST.get("send") == str(experiment.live_id):
+            # With the live version in the order, an approval meanwhile can't be undone unnoticed.
+            if form.confirms(experiment.live_id, spec.as_dict()):
                 return redirect(
                     start.propose(experiment, spec, form.cleaned_data["reason"], request.user, form.limits(request))
                 )
@@ -100,9 +100,10 @@ def edit(request: SignedInRequest, name: str, number: int) -> HttpResponse:
             if not parts:
                 raise InputError(f"Nothing differs from the live version, {experiment.live}.")
             forecast = estimate.estimate_verdict(experiment, spec)
-            if "send" in request.POST:
+            if "start" in request.POST:
                 raise Conflict(
-                    f"{experiment.live} went live meanwhile. Check your change against it, and send it again."
+                    "Nothing was sent: your edit or the live version has changed since the preview. "
+                    f"Check your change against {experiment.live}, and send it again."
                 )
     context = {"experiment": experiment, "base": base, "form": form, "parts": parts, "estimate": forecast}
     return render(request, "experiments/edit.html", context)

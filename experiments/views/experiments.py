@@ -2,7 +2,7 @@
 
 from django import forms
 from django.contrib import messages
-from django.db.models import Count, Sum
+from django.db.models import Count, Q, Sum
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
 
@@ -41,7 +41,7 @@ def detail(request: SignedInRequest, name: str) -> HttpResponse:
             version=experiment.live, problems_edition=experiment.problem_set.edition, work__weights=experiment.weights
         ).last(),
         "live_iteration": iterations.filter(
-            candidate=experiment.live,
+            Q(candidate=experiment.live) | Q(parent=experiment.live),
             problems_edition=experiment.problem_set.edition,
             experiment_edition=experiment.edition,
             measurement__score__isnull=False,

@@ -5,18 +5,15 @@ from typing import Any
 
 from django.db.models import Count, Q, QuerySet
 from django.http import HttpResponse
-from django.shortcuts import get_object_or_404, redirect, render
-from django.views.decorators.http import require_POST
+from django.shortcuts import get_object_or_404, render
 
 from experiments import charts
 from experiments.access.decorators import SignedInRequest, requires
 from experiments.models import Iteration, Measurement, ProblemRevision, Run, Trial, Work
-from experiments.models.work import DEFAULT_BUDGET
 from experiments.pipelines.base import RUNTIME_ERROR
-from experiments.services import approval, start
+from experiments.services import approval
 from experiments.views.changes import changed_parts
-from experiments.views.common import errors_as_messages, number_in, paged
-from experiments.views.limit_forms import limits_of
+from experiments.views.common import number_in, paged
 from experiments.views.tallies import count_diagnoses, tally
 from experiments.views.trials import with_trace
 
@@ -52,7 +49,6 @@ def detail(request: SignedInRequest, pk: int) -> HttpResponse:
         "stacked": iteration.stacked.exclude(item=None).select_related("item").order_by("-id")[:5],
         "reapplied_as": iteration.reapplied_as.last(),
         "work": work,
-        "default_budget": DEFAULT_BUDGET,
         "runs": runs,
         "earlier": iteration.measurements.filter(pk__lt=iteration.measurement_id or 0).defer("report").order_by("-id"),
     }
@@ -86,6 +82,7 @@ def _evidence(request: SignedInRequest, iteration: Iteration, measurement: Measu
         "report": report,
         "counts": report["counts"],
         "weights": weights,
+        "terms": list(weights.items()),  # A template would take `weights.items` for a metric of that name.
         "quality": [name for name, metric in weights.items() if metric.is_quality],
         "has_trade": len(report["contributions"] or ()) > 1,
         "axes": axes,
@@ -127,21 +124,3 @@ def before_and_after(request: SignedInRequest, pk: int, revision_id: int) -> Htt
         "sides": sides,
     }
     return render(request, "experiments/before_and_after.html", context)
-
-
-@requires("reviewer")
-@require_POST
-def reapply(request: SignedInRequest, pk: int) -> HttpResponse:
-    iteration = get_iteration(pk)
-    with errors_as_messages(request):
-        iteration = start.reapply(iteration, request.user, limits_of(request))
-    return redirect(iteration)
-
-
-@requires("reviewer")
-@require_POST
-def measure_again(request: SignedInRequest, pk: int) -> HttpResponse:
-    iteration = get_iteration(pk)
-    with errors_as_messages(request):
-        start.measure_again(iteration, limits_of(request))
-    return redirect(iteration)

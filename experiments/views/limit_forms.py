@@ -14,6 +14,8 @@ def _hint(text: str) -> forms.NumberInput:
 
 
 class LimitsForm(forms.Form):
+    order = ""
+
     budget = forms.FloatField(label="Budget, USD", required=False, widget=_hint(f"{DEFAULT_BUDGET:g}"))
     max_trials = forms.IntegerField(label="Most trials", required=False, widget=_hint("Default"))
     max_tokens = forms.IntegerField(
@@ -30,12 +32,10 @@ class LimitsForm(forms.Form):
     def limit_fields(self) -> list[forms.BoundField]:
         return [self[name] for name in LimitsForm.base_fields]
 
-    def order(self) -> str:
-        return digest({name: value for name, value in self.cleaned_data.items() if name not in LimitsForm.base_fields})
-
-    def confirmed(self) -> bool:
+    def confirms(self, *what: object) -> bool:
         """The Start button carries the order that was estimated, so no other starts on that estimate."""
-        return self.data.get("start") == self.order()
+        self.order = digest(what)
+        return self.data.get("start") == self.order
 
 
 class RunForm(LimitsForm):

@@ -7,7 +7,6 @@ from django.views.decorators.http import require_POST
 
 from experiments.access.decorators import SignedInRequest, authorize, requires
 from experiments.models import Work
-from experiments.providers.registry import check_spec
 from experiments.services import control, estimate, start
 from experiments.views.common import errors_as_messages, errors_on, experiment_named, paged
 from experiments.views.limit_forms import CampaignForm, RunForm, limits_of
@@ -19,7 +18,7 @@ def start_run(request: SignedInRequest, name: str) -> HttpResponse:
     form, forecast = RunForm(request.POST or {"seeds": 3}), None
     if form.is_valid():
         with errors_on(form):
-            if form.confirmed():
+            if form.confirms(experiment.live_id, form.cleaned_data["seeds"]):
                 work = start.start_run(experiment, form.cleaned_data["seeds"], form.limits(request))
                 return redirect(work.runs.first() or work)
             forecast = estimate.estimate_run(experiment, form.cleaned_data["seeds"])
@@ -32,14 +31,11 @@ def start_campaign(request: SignedInRequest, name: str) -> HttpResponse:
     experiment = experiment_named(name)
     form, forecast = CampaignForm(request.POST or {"steps": 4, "model": experiment.optimizer_model}), None
     if form.is_valid():
-        steps = form.cleaned_data["steps"]
+        steps, model = form.cleaned_data["steps"], form.cleaned_data["model"]
         with errors_on(form):
-            check_spec(form.cleaned_data["model"])
-            if form.confirmed():
-                return redirect(
-                    start.start_campaign(experiment, steps, form.limits(request), form.cleaned_data["model"])
-                )
-            forecast = estimate.estimate_campaign(experiment, steps, form.cleaned_data["model"])
+            if form.confirms(experiment.live_id, steps, model):
+                return redirect(start.start_campaign(experiment, steps, form.limits(request), model))
+            forecast = estimate.estimate_campaign(experiment, steps, model)
     context = {"experiment": experiment, "form": form, "estimate": forecast}
     return render(request, "experiments/start_campaign.html", context)
 

@@ -2,7 +2,7 @@ import pytest
 
 from experiments.metric import Metric
 from experiments.templatetags.evidence import tone
-from experiments.templatetags.kibitzer import figure, money, signed
+from experiments.templatetags.kibitzer import figure, fine, money, signed
 
 
 @pytest.mark.parametrize(
@@ -15,7 +15,10 @@ from experiments.templatetags.kibitzer import figure, money, signed
         (signed, -0.5, "−0.500"),
         (signed, -1e-9, "0.000"),
         (money, None, "unknown"),
-        (money, 0.001, "under $0.01"),
+        (money, 0.004, "$0.0040"),
+        (money, 0.00001, "under $0.0001"),
+        (fine, -0.0000391, "−0.000039"),
+        (fine, 1e-17, "0.000"),
     ],
 )
 def test_figures(show, value, text):

@@ -1,6 +1,7 @@
 import pytest
 
 from experiments.models import Experiment, Iteration
+from experiments.services.experiments import create_experiment
 from experiments.services.versions import version_of
 from tests.experiments.views.reading import button_value, initial_data, text_of
 from tests.quiz import PLAIN, make_quiz, saying
@@ -26,7 +27,7 @@ def test_an_edit_is_previewed_and_then_sent_to_the_gate(form, reviewer_client, r
     assert "Estimate." in text_of(preview)
     assert not Iteration.objects.exists()
 
-    form["send"] = button_value(preview, "send")
+    form["start"] = button_value(preview, "start")
     assert "Only an admin" in text_of(reviewer_client.post(ADDRESS, form | {"budget": 500}))
     reviewer_client.post(ADDRESS, form)
     iteration = Iteration.objects.get(author=reviewer, reason="To help.")
@@ -43,12 +44,48 @@ def test_a_refused_edit_names_the_cause_and_keeps_the_text(form, reviewer_client
 
 def test_an_edit_cannot_undo_an_approval_unnoticed(form, reviewer_client):
     form["text-0"] = f"{PLAIN} Mine."
-    send = button_value(reviewer_client.post(ADDRESS, form), "send")
+    send = button_value(reviewer_client.post(ADDRESS, form), "start")
     experiment = Experiment.objects.get()
     Experiment.objects.update(live=version_of(experiment, saying(experiment, "Theirs.")))
-    page = reviewer_client.post(ADDRESS, form | {"send": send})
-    assert "v2 went live meanwhile" in text_of(page)
+    page = reviewer_client.post(ADDRESS, form | {"start": send})
+    assert "Check your change against v2" in text_of(page)
     assert "<del>Theirs</del>" in page.text
     assert not Iteration.objects.exists()
-    reviewer_client.post(ADDRESS, form | {"send": button_value(page, "send")})
+    reviewer_client.post(ADDRESS, form | {"start": button_value(page, "start")})
     assert Iteration.objects.get().parent.number == 2
+
+
+def send(client, address, form):
+    return client.post(address, form | {"start": button_value(client.post(address, form), "start")})
+
+
+def test_only_the_edit_that_was_estimated_is_sent(form, reviewer_client):
+    scoped = form | {"new_category": "hard", "new_template": "user", "new_guidance": "Think"}
+    order = button_value(reviewer_client.post(ADDRESS, scoped), "start")
+    page = reviewer_client.post(ADDRESS, scoped | {"text-0": f"{PLAIN} For all.", "start": order})
+    assert "Nothing was sent" in text_of(page)
+    assert not Iteration.objects.exists()
+
+
+def test_an_optional_template_is_added_and_removed(form, reviewer_client):
+    assert "system template (optional)" in text_of(reviewer_client.get(ADDRESS))
+    send(reviewer_client, ADDRESS, form | {"text-1": "Be exact."})
+    candidate = Iteration.objects.get().candidate
+    assert candidate.spec.templates == {"user": PLAIN, "system": "Be exact."}
+
+    Experiment.objects.update(live=candidate)
+    address = "/experiments/quiz/versions/2/edit/"
+    form = initial_data(reviewer_client.get(address)) | {"reason": "Less."}
+    send(reviewer_client, address, {name: "" if text == "Be exact." else text for name, text in form.items()})
+    assert Iteration.objects.latest("id").candidate.spec.templates == {"user": PLAIN}
+
+
+def test_an_edit_keeps_the_judge(db, reviewer_client):
+    cases, model = make_quiz(size=5).problem_set, "openai:strict"
+    create_experiment(
+        "judged", kind="prompt", problem_set=cases, model=model, settings={"check": "judge"}, templates={"user": PLAIN}
+    )
+    address = "/experiments/judged/versions/1/edit/"
+    form = initial_data(reviewer_client.get(address)) | {"reason": "Cheaper."}
+    send(reviewer_client, address, form | {"model-answerer": "openai:small", "model-judge": "openai:lenient"})
+    assert Iteration.objects.get().candidate.spec.models == {"answerer": "openai:small", "judge": model}

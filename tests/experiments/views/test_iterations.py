@@ -1,9 +1,13 @@
-from experiments.models import Iteration
+import json
+from dataclasses import replace
+
+from experiments.models import Iteration, Measurement, ReviewItem, Work
+from experiments.review.decisions import decide
 from experiments.scheduler.foreground import finish
 from experiments.services import control, start
 from experiments.services.limits import Limits
-from tests.experiments.views.reading import text_of
-from tests.quiz import measured, saying
+from tests.experiments.views.reading import button_value, text_of
+from tests.quiz import PLAIN, live_spec, measured, saying
 
 
 def test_a_verdict_with_its_evidence(quiz, viewer_client):
@@ -16,6 +20,7 @@ def test_a_verdict_with_its_evidence(quiz, viewer_client):
     assert "<ins>Think twice &lt;script&gt;x&lt;/script&gt;</ins>" in page.text
     assert "Simulated" not in text
     assert "It takes a reviewer" in text
+    assert "Its score, M 0.500 in iteration 1" in text_of(viewer_client.get(quiz.get_absolute_url()))
 
     gained = iteration.measurement.problems.get(rank=0)
     before, after = text_of(viewer_client.get(f"/iterations/{iteration.pk}/problems/{gained.revision_id}/")).split(
@@ -47,7 +52,11 @@ def test_no_score_is_shown_while_trials_are_missing(quiz, reviewer_client):
     assert "Change in M – not measured in full" in text
     assert "Planned trials are missing" in text
 
-    reviewer_client.post(f"/iterations/{iteration.pk}/measure-again/", {"budget": "3"})
+    address = f"/iterations/{iteration.pk}/measure-again/"
+    page = reviewer_client.post(address)
+    assert "Estimate. About" in text_of(page)
+    assert Work.objects.count() == 1
+    reviewer_client.post(address, {"budget": "3", "start": button_value(page, "start")})
     assert "of a $3.00 budget" in text_of(reviewer_client.get(iteration.get_absolute_url()))
 
 
@@ -58,7 +67,13 @@ def test_a_stale_iteration_offers_reapplying_in_place_of_approval(quiz, admin_cl
     assert "It can’t be approved" in text_of(page)
     assert 'value="approve"' not in page.text
 
-    response = admin_client.post(f"/iterations/{iteration.pk}/reapply/", {"budget": "2"})
+    address = f"/iterations/{iteration.pk}/reapply/"
+    page = admin_client.post(address)
+    assert "Estimate. About" in text_of(page)
+    assert "<ins>Think twice</ins>" in page.text
+    assert Iteration.objects.count() == 1
+
+    response = admin_client.post(address, {"budget": "2", "start": button_value(page, "start")})
     again = Iteration.objects.get(reapplies=iteration)
     assert response.url == again.get_absolute_url()
     assert (again.work.budget, again.metrics["correctness"].weight, again.experiment.tolerated_breaks) == (2, 2, 1)
@@ -71,3 +86,28 @@ def test_a_comparison_of_unchanged_prompts_has_a_page_and_no_decision(quiz, revi
     text = text_of(reviewer_client.get(iteration.get_absolute_url()))
     assert "The two versions are the same" in text
     assert "Reject" not in text
+
+
+def test_reapplying_what_conflicts_marks_it_and_spends_nothing(quiz, reviewer, reviewer_client):
+    edits = [replace(live_spec(quiz), templates={"user": f"{advice}: {PLAIN}"}) for advice in ("Think", "Think twice")]
+    loser, winner = (measured(quiz, edit) for edit in edits)
+    decide(winner.item, reviewer, approve=True, reason="")
+    page = reviewer_client.post(f"/iterations/{loser.pk}/reapply/", follow=True)
+    assert "Make the change by hand" in text_of(page)
+    assert ReviewItem.objects.get(iteration=loser).state == "conflict"
+    assert Work.objects.count() == 2
+
+
+def test_a_scoped_change_with_no_baseline_and_a_metric_of_any_name(quiz, viewer_client):
+    iteration = measured(quiz, replace(live_spec(quiz), guidance={"hard": {"user": "Think twice"}}))
+
+    def renamed(data):
+        return json.loads(json.dumps(data).replace("correctness", "items").replace("mtok", "<b>two  words"))
+
+    Iteration.objects.update(weights=renamed(iteration.weights))
+    Measurement.objects.update(report=renamed(iteration.measurement.report))
+    page = viewer_client.get(iteration.get_absolute_url())
+    assert "items – – +0.500" in text_of(page)
+    assert "<b>two words – – +0.0000" in text_of(page)
+    assert "only the change is known" in text_of(page)
+    assert '<option value="&lt;b&gt;two  words"' in page.text

@@ -4,7 +4,7 @@ from experiments.models import Experiment, Trace, Trial
 from experiments.services import start
 from experiments.services.limits import Limits
 from tests.experiments.views.reading import text_of
-from tests.quiz import make_quiz
+from tests.quiz import make_quiz, run
 
 MARKUP = "<img src=x>"
 
@@ -85,3 +85,8 @@ def test_a_crash_is_in_plain_sight_with_what_there_is_of_the_trace(show, kind, p
     text = text_of(show(kind, part, status="RUNTIME_ERROR", error="It broke."))
     assert "It crashed, and counts as a failure. It broke." in text
     assert "Simulated" in text
+
+
+def test_the_practice_models_replies_are_marked(transactional_db, viewer_client):
+    trial = run(make_quiz(model="practice", size=1)).trials.get()
+    assert "Simulated" in text_of(viewer_client.get(f"/trials/{trial.pk}/calls/"))

@@ -1,6 +1,10 @@
-import pytest
+from datetime import timedelta
 
-from experiments.models import Refusal, Work
+import pytest
+from django.utils import timezone
+
+from experiments.models import Lease, Refusal, Work
+from experiments.scheduler.leases import take_lease
 from experiments.services import start
 from experiments.services.limits import Limits
 from tests.experiments.views.reading import button_value, text_of
@@ -52,3 +56,27 @@ def test_pause_resume_and_cancel(idle, reviewer_client, admin_client):
     assert (work.state, work.budget) == ("running", 25)
     steer(reviewer_client, "cancel")
     assert work.state == "cancelled"
+
+
+def test_work_whose_command_was_killed_says_so_and_can_be_resumed(idle, admin_client):
+    work = start.start_run(idle, 1, Limits(from_this_environment=True))
+    addresses = ["/", idle.get_absolute_url(), work.get_absolute_url(), work.runs.get().get_absolute_url()]
+
+    def cut_off():
+        return {"Cut off." in text_of(admin_client.get(address)) for address in addresses}
+
+    assert cut_off() == {True}
+    take_lease(work)
+    assert cut_off() == {False}
+    Lease.objects.update(process_started=0)  # A killed process leaves its lease behind.
+    assert cut_off() == {True}
+    action = button_value(admin_client.get(work.get_absolute_url()), "action")
+    admin_client.post(f"/work/{work.pk}/steer/", {"action": action})
+    assert (action, cut_off()) == ("resume", {False})
+
+
+@pytest.mark.parametrize(("environment", "promise"), [("", "It goes on by itself"), ("other", "kibitzer resume")])
+def test_a_pause_promises_only_what_the_server_will_do(idle, viewer_client, environment, promise):
+    work = start.start_run(idle, 1, Limits())
+    Work.objects.update(state="paused", resume_at=timezone.now() + timedelta(hours=1), environment=environment)
+    assert promise in text_of(viewer_client.get(work.get_absolute_url()))
