@@ -38,7 +38,10 @@ class Call:
     command: str = ""  # programs and subcommands, without arguments
 
     def does(self, *actions: Action) -> bool:
-        return any(step.action in actions for step in self.steps)
+        for step in self.steps:  # noqa: SIM110 (the rules ask this of every call, and any() takes three times as long)
+            if step.action in actions:
+                return True
+        return False
 
     @property
     def ran(self) -> bool:

@@ -1,9 +1,13 @@
-"""The queries of every hook, while an agent waits. Building them through the ORM would take most of the round trip."""
+"""The queries of every hook and every imported turn. Building them through the ORM would take most of the time."""
+
+from collections.abc import Iterable
+from datetime import datetime
 
 from django.db import connection
 
 from coach.events import Event
 from coach.models import Project, Session
+from coach.readers.loose import Json
 
 
 def locked_session(key: str, agent: str) -> Session | None:
@@ -25,14 +29,20 @@ def has_turn(session: Session, event: Event) -> bool:
 
 def add_turn(session: Session, event: Event) -> bool:
     """False if it was delivered before."""
+    return bool(add_turns(session, [(event.id, event.at, [call.stored() for call in event.calls])]))
+
+
+def add_turns(session: Session, turns: Iterable[tuple[str, datetime, list[Json]]]) -> int:
     adapt = connection.ops
-    calls = adapt.adapt_json_value([call.stored() for call in event.calls], None)
+    rows = [
+        (session.pk, key, adapt.adapt_datetimefield_value(at), adapt.adapt_json_value(calls, None))
+        for key, at, calls in turns
+    ]
     with connection.cursor() as cursor:
-        cursor.execute(
-            "INSERT INTO coach_turn (session_id, key, at, calls) VALUES (%s, %s, %s, %s) ON CONFLICT DO NOTHING",
-            [session.pk, event.id, adapt.adapt_datetimefield_value(event.at), calls],
+        cursor.executemany(
+            "INSERT INTO coach_turn (session_id, key, at, calls) VALUES (%s, %s, %s, %s) ON CONFLICT DO NOTHING", rows
         )
-        return bool(cursor.rowcount)
+        return int(cursor.rowcount)
 
 
 def save_progress(session: Session) -> None:

@@ -12,10 +12,11 @@ from django.utils import timezone
 
 from coach.coaching import Coaching, open_session
 from coach.events import Event
-from coach.models import Project, Turn
+from coach.hot_queries import add_turns
+from coach.models import Project
 from coach.ratchet.recommend import News, reconsider
 from coach.readers.calls import with_own_tests
-from coach.readers.loose import label
+from coach.readers.loose import Json, label
 from coach.readers.transcript import Transcript
 from coach.rules import RULES
 from experiments.errors import InputError
@@ -82,26 +83,29 @@ class Import:
         session = open_session(events[0])
         coaching = Coaching(session, lambda rule: ("observed", "past"))
         calls_before, failures_before = session.call_count, session.failed_edits
-        turns = {turn.key: turn for turn in session.turns.filter(key__in=[event.id for event in events])}
-        new_turns = []
+        turns = dict(session.turns.filter(key__in=[event.id for event in events]).values_list("key", "calls"))
+        stored_before = set(turns)
+        new_turns, test_commands = [], session.project.test_commands
         for event in events:
             # A live session was judged as it happened, and its prompts are stored under other ids.
             if event.kind == "prompt" and (session.live or event.id in turns):
                 continue
             if event.id not in turns:
-                turns[event.id] = Turn(session=session, key=event.id, at=event.at, calls=[])
-                new_turns.append(turns[event.id])
-            self._merge(coaching, turns[event.id], with_own_tests(event, session.project.test_commands))
-        Turn.objects.bulk_create(new_turns)
+                turns[event.id] = []
+                new_turns.append((event.id, event.at, turns[event.id]))
+            has_grown = self._merge(coaching, turns[event.id], with_own_tests(event, test_commands))
+            if has_grown and event.id in stored_before:
+                session.turns.filter(key=event.id).update(calls=turns[event.id])
+        add_turns(session, new_turns)
         coaching.save()
         self.tool_calls += session.call_count - calls_before
         self.failed_edits += session.failed_edits - failures_before
         self.suggestions += coaching.fired
         self.news[session.project_id] |= coaching.news
 
-    def _merge(self, coaching: Coaching, turn: Turn, event: Event) -> None:
-        """Add what the stored turn lacks: its file may have been cut off before a call or a result."""
-        stored = {call["id"]: call for call in turn.calls}
+    def _merge(self, coaching: Coaching, calls: list[Json], event: Event) -> bool:
+        """Add to a turn's stored calls what they lack, if anything: its file may have been cut off in the turn."""
+        stored = {call["id"]: call for call in calls}
         known = sum(call.id in stored for call in event.calls)
         fresh = tuple(
             call
@@ -110,14 +114,13 @@ class Import:
         )
         self.known_calls += known
         if event.calls and not fresh:
-            return
+            return False
         self.agents.add((event.session, event.agent))
-        turn.calls = list((stored | {call.id: call.stored() for call in fresh}).values())
-        if turn.pk:
-            turn.save(update_fields=["calls"])
+        calls[:] = (stored | {call.id: call.stored() for call in fresh}).values()
         coaching.count(event, len(event.calls) - known, fresh)
         if not coaching.session.live:
             coaching.judge(replace(event, calls=fresh) if known else event)
+        return True
 
 
 def import_paths(paths: Iterable[Path]) -> dict[str, Any]:

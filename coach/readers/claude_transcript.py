@@ -51,10 +51,12 @@ def _reply(turn: TurnBuilder, line: Json, place: str) -> Iterator[Event]:
     if reply != turn.reply:
         yield from turn.flush()
         turn.reply = reply
-        turn.context = replace(turn.context, model=label(message.get("model")), folder=label(line.get("cwd"), 500))
+        model, folder = label(message.get("model")), label(line.get("cwd"), 500)
+        if (model, folder) != (turn.context.model, turn.context.folder):
+            turn.context = replace(turn.context, model=model, folder=folder)
     for use in uses:
         call = read_call(label(use.get("id")) or place, use.get("name"), mapping(use.get("input")), turn.context.folder)
-        turn.add_call(call, moment(line.get("timestamp"), turn.context.at))
+        turn.add_call(call, moment(line.get("timestamp"), turn.at))
 
 
 def _user_line(turn: TurnBuilder, line: Json, place: str) -> Iterator[Event]:
@@ -71,7 +73,7 @@ def _user_line(turn: TurnBuilder, line: Json, place: str) -> Iterator[Event]:
     turn.context = replace(turn.context, folder=label(line.get("cwd"), 500))
     if "permissionMode" in line:
         _set_planning(turn, line["permissionMode"] == "plan")
-    yield from turn.prompt(label(line.get("uuid")) or place, moment(line.get("timestamp"), turn.context.at))
+    yield from turn.prompt(label(line.get("uuid")) or place, moment(line.get("timestamp"), turn.at))
 
 
 def _set_planning(turn: TurnBuilder, planning: bool | None) -> None:

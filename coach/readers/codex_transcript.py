@@ -22,7 +22,7 @@ def read_codex(header: Json, lines: Iterable[Json], now: datetime) -> Iterator[E
     turn = TurnBuilder(Event("turn", "", label(meta["id"]), now, "codex", label(meta.get("cwd"), 500)))
     for number, line in enumerate(lines):
         payload = mapping(line.get("payload"))
-        kind, at = payload.get("type"), moment(line.get("timestamp"), turn.context.at)
+        kind, at = payload.get("type"), moment(line.get("timestamp"), turn.at)
         if line.get("type") == "turn_context":
             turn.context = replace(
                 turn.context,

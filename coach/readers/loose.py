@@ -39,7 +39,8 @@ def text(value: object) -> str:
 
 def label(value: object, limit: int = 200) -> str:
     """A short line that any database and terminal can take."""
-    return UNPRINTABLE.sub("\ufffd", text(value)[:limit])
+    line = text(value)[:limit]
+    return line if line.isprintable() else UNPRINTABLE.sub("\ufffd", line)
 
 
 def content_text(value: object) -> str:

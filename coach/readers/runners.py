@@ -1,7 +1,7 @@
 """What a command really starts, and whether that is a test run."""
 
-import posixpath
 import re
+from functools import lru_cache
 
 Words = tuple[str, ...]
 
@@ -63,9 +63,10 @@ ASSIGNMENT = re.compile(r"\w+=")
 
 
 def program(words: Words) -> str:
-    return posixpath.basename(words[0]) if words else ""
+    return words[0].rpartition("/")[2] if words else ""
 
 
+@lru_cache(maxsize=16)  # Asked again for the summary, and for the project's own test commands.
 def unwrap(words: Words) -> Words:
     """`uv run --with x python -m pytest -q` starts `pytest -q`."""
     for _ in range(8):

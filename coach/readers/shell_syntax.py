@@ -10,6 +10,7 @@ from tree_sitter import Language, Node, Parser
 
 LONGEST_LINE = 32_000
 LONGEST_OPENING = 2_000
+SUBSTITUTION = re.compile(rb"[(`>]")  # Also a redirection, which may stand before the program.
 DOCUMENT_START = re.compile(r"""(?<!<)<<-? *(['"]?)\\?([\w.-]+)\1""")
 
 
@@ -31,19 +32,22 @@ def commands(line: str) -> Iterator[Command | Redirect]:
     stack = [(tree.root_node, False)]
     while stack:
         node, piped = stack.pop()
-        children = node.named_children
-        if node.type == "command":
+        kind = node.type
+        if kind == "command":
             name = node.child_by_field_name("name")
             if name:
                 yield Command(tuple(map(_word, [name, *node.children_by_field_name("argument")])), piped)
-        elif node.type == "file_redirect":
+        elif kind == "file_redirect":
             target = node.child_by_field_name("destination")
             if target and any(child.type in (">", ">>", ">|") for child in node.children):
                 yield Redirect(_word(target))
-        elif node.type in ("function_definition", "heredoc_body"):
+        elif kind in ("function_definition", "heredoc_body"):
             continue
-        in_pipe = node.type == "pipeline"
-        stack.extend((child, piped or (in_pipe and i > 0)) for i, child in reversed(list(enumerate(children))))
+        if kind == "command" and not SUBSTITUTION.search(node.text or b""):
+            continue  # Most of the tree is words.
+        children = node.named_children
+        stack += [(child, piped or kind == "pipeline") for child in children[:0:-1]]
+        stack += [(child, piped) for child in children[:1]]
 
 
 def _without_documents(line: str) -> str:

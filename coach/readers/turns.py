@@ -10,15 +10,19 @@ from coach.readers.results import with_result
 
 @dataclass
 class TurnBuilder:
-    """One agent's turn in progress. `context` has all that its next event will have, but for the calls."""
+    """One agent's turn in progress. `context` has all that its next event will have, but for the time and the calls."""
 
     context: Event
     calls: dict[str, Call] = field(default_factory=dict)
     reply: str = ""  # the id of the model's reply that the calls belong to
+    at: datetime = field(init=False)  # when the latest turn began
+
+    def __post_init__(self) -> None:
+        self.at = self.context.at
 
     def add_call(self, call: Call, at: datetime) -> None:
         if not self.calls:
-            self.context = replace(self.context, at=at)
+            self.at = at
         self.calls.setdefault(call.id, call)
 
     def add_result(self, call_id: str, result: object, flagged: bool = False) -> None:
@@ -28,7 +32,7 @@ class TurnBuilder:
     def flush(self) -> Iterator[Event]:
         calls, self.calls = tuple(self.calls.values()), {}
         if calls:
-            yield replace(self.context, kind="turn", id=calls[0].id, calls=calls)
+            yield replace(self.context, kind="turn", id=calls[0].id, at=self.at, calls=calls)
 
     def prompt(self, id: str, at: datetime) -> Iterator[Event]:
         yield from self.flush()
