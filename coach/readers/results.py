@@ -12,7 +12,9 @@ REJECTED = re.compile(
     r"|Permission (to use|for this)|(Pre|Post)ToolUse:|Hook .{0,80}denied|\[kibitzer\]|(patch|exec command) rejected"
     r"|\w+ operation (blocked by hook|feedback)"
     r"|This (Bash )?command (requires approval|contains multiple operations)"
-    r"|.{0,400}(needs approval\.|was blocked\. For security|denied by your permission settings)"
+    r"|Auto mode is unavailable|Cannot .{0,400} while in plan mode"
+    r"|.{0,400}(needs approval\.|was blocked\. For security|denied by your permission settings"
+    r"|can't be checked before it runs)"
 )
 CANCELLED = re.compile(r"Sibling tool call errored|Cancelled|Interrupted by user|aborted", re.IGNORECASE)
 SHELL_FAILED = re.compile(r"Exit code:? -?[1-9]|(Chunk ID: .*\n)?Wall time: .*\nProcess exited with code -?[1-9]")

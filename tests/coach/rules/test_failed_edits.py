@@ -20,6 +20,7 @@ def test_the_second_failure_gets_advice_that_fits_its_cause(error, remedy):
     [
         [miss(), edit(), miss()],
         [miss(), miss("b.py")],
+        [edit(result="Cannot write to /home/dev/project/a.py while in plan mode.") for _ in range(2)],
         [miss(), edit(result=REJECTED)],
         [[miss(), edit(result=CANCELLED)]],
         [[miss(), miss(), edit()]],

@@ -29,3 +29,14 @@ def test_is_not_a_test_run(other):
 @pytest.mark.parametrize("fifth", [[edit(), call("mcp__dev__run_tests")], bash("sed -i s/a/b/ a.py; npm test")])
 def test_a_run_in_the_same_turn_counts(fifth):
     assert Agent().does(*edits(4), fifth) == {}
+
+
+@pytest.mark.parametrize(
+    "refusal",
+    [
+        "Auto mode is unavailable: its safety check does not run for this session, so Bash was not run.",
+        "A nested command in this command can't be checked before it runs",
+    ],
+)
+def test_an_edit_that_the_client_refused_does_not_count(refusal):
+    assert Agent().does(*(bash("echo $(date) > a.py", refusal) for _ in range(5))) == {}
