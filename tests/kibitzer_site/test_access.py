@@ -153,7 +153,7 @@ def test_pages_that_anyone_reads_take_a_stronger_role_to_change(viewer_client, r
     project = Project.objects.first()
     item = ReviewItem.objects.create(kind="recommendation")
     advice = Recommendation.objects.create(
-        item=item, project=project, family="sonnet", rule=min(RULES), hits=1, total=2
+        item=item, project=project, family="sonnet", rule=min(RULES), hits=1, total=2, evidence_since=item.created_at
     )
     for refused, allowed, path, form in [
         (reviewer_client, admin_client, "/experiments/quiz/scoring/", {}),
