@@ -53,7 +53,7 @@ def _submission(
     elif previous_code and reader.witnesses:
         source = previous_code
     else:
-        raise UnreadableReply(f"It holds no Python definition of {function}.")
+        raise UnreadableReply(f"It holds no Python definition of {function} with a body.")
     malformed: list[Ignored] = [
         {"source": fault.source[:200], "reason": f"Syntax error: {fault.message}."}
         for fault in faults

@@ -12,6 +12,7 @@ MAX_LINES = 2_000
 MAX_PIECES = 12  # How many unindented lines one statement may span when its block doesn't parse as a whole.
 THINKING = re.compile(r"\A\s*<(think|thinking)>.*?</\1>", re.DOTALL)
 FENCE = re.compile(r"^[ \t]*(?:```|~~~).*$|```(?:python3?|py)?[ \t]*$", re.MULTILINE)
+DOCSTRING = re.compile(r'^(def .*:\n)[ \t]+("""[^"]*"""\n+)([ \t]+)(?=[^\s#])', re.MULTILINE)
 STATEMENT_START = re.compile(r"^(?![\s)\]}#]|(?:else|elif|except|finally)\b)", re.MULTILINE)
 
 
@@ -53,7 +54,8 @@ def statements(text: str) -> Iterator[Statement | Fault]:
         yield from _whole(text)
     except SyntaxError:
         for index, block in enumerate(FENCE.split(text)):
-            for item in _salvage(textwrap.dedent(block)):
+            # A docstring is copied from the prompt, and not always at the indentation of the model's own lines.
+            for item in _salvage(DOCSTRING.sub(r"\1\3\2\3", textwrap.dedent(block))):
                 yield replace(item, fenced=index % 2 == 1) if isinstance(item, Statement) else item
 
 

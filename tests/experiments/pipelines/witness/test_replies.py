@@ -210,3 +210,7 @@ def test_any_reply_gives_python_or_is_unreadable(pieces):
         assert ast.parse(read(text)[0]).body
     with suppress(UnreadableReply):
         assert read_choices(reply(text), [DISPUTE])[0].label in "AB"
+
+
+def test_a_docstring_out_of_line_does_not_cost_the_code():
+    assert read('def f(x):\n   """Do."""\n    return x')[0] == 'def f(x):\n    """Do."""\n    return x'
