@@ -102,7 +102,7 @@ class Coach:
             if rule.lapsed is not None:
                 self._settle(rule, rule.lapsed, response)
         elif event.work:
-            waiting["turns"] -= 1
+            waiting["turns"] -= not event.continued
             followed = rule.followed(waiting["about"], event)
             if followed is not None or not waiting["turns"]:
                 self._settle(rule, rule.lapsed if followed is None else followed, response)

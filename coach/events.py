@@ -83,6 +83,7 @@ class Event:
     model: str = ""
     planning: bool = False
     calls: tuple[Call, ...] = ()
+    continued: bool = False  # the rest of a turn that a transcript had cut off, and so not another turn
 
     @cached_property
     def work(self) -> list[Call]:

@@ -119,7 +119,8 @@ class Import:
         calls[:] = (stored | {call.id: call.stored() for call in fresh}).values()
         coaching.count(event, len(event.calls) - known, fresh)
         if not coaching.session.live:
-            coaching.judge(replace(event, calls=fresh) if known else event)
+            continued = any(call["outcome"] in ("ok", "failed") and call["actions"] for call in stored.values())
+            coaching.judge(replace(event, calls=fresh, continued=continued) if known else event)
         return True
 
 

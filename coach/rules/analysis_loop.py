@@ -23,7 +23,7 @@ class AnalysisLoop(Rule):
             return None
         work = event.work
         # No payload says what a subagent may do, so it counts as read-only until it has edited something.
-        if not work or (event.agent and not episode.get("writes")):
+        if not work or event.continued or (event.agent and not episode.get("writes")):
             return None
         reading = 2 * sum(call.does("read", "search", "semantic") for call in work) >= len(work)
         turns = episode["turns"] = [*episode.get("turns", []), int(reading)][-limits["turns"] :]

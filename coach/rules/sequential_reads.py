@@ -52,7 +52,7 @@ def _lone_read(event: Event) -> str:
     work = event.work
     steps = {(step.action, step.path) for call in work for step in call.steps if step.action != "idle"}
     asked = sum(call.does("read", "search") for call in event.calls)
-    if asked != 1 or len(work) != 1 or work[0].outcome != "ok" or len(steps) != 1:
+    if event.continued or asked != 1 or len(work) != 1 or work[0].outcome != "ok" or len(steps) != 1:
         return ""
     action, path = steps.pop()
     return file_key(path) if action == "read" and path else ""

@@ -57,6 +57,13 @@ def test_a_file_cut_anywhere_and_then_grown_ends_as_the_whole(load):
         assert outcome(WHOLE[: end + 30], WHOLE, WHOLE[: end + 1]) == whole
 
 
+def test_a_turn_that_was_cut_between_its_results_counts_as_one(load):
+    whole = transcript([[call("Grep"), call("Grep")] for _ in range(14)])
+    load(b"".join(whole.splitlines(keepends=True)[:3]))
+    assert load(whole)["suggestions"]["analysis-loop"] == 0
+    assert Session.objects.get().call_count == 28
+
+
 @pytest.mark.parametrize(
     "content",
     [
