@@ -29,6 +29,7 @@ KINDS = {
             "command": TEXTS,
             "timeout": NUMBER,
             "watch": TEXTS,
+            "watch_modules": TEXTS,
             "ignore": TEXTS,
             "own_placeholders": TEXTS,
             "hyperparameters": TABLE,

@@ -22,7 +22,7 @@ from experiments.pipelines.command.report import last_line, last_object, read_re
 from experiments.pipelines.command.secrets import redact
 from experiments.pipelines.knobs import declared_knobs, knob_values
 from experiments.pipelines.prompts import VersionSpec
-from experiments.pipelines.source import source_digest
+from experiments.pipelines.source import module_source, source_digest
 from experiments.problems.problem import ProblemSpec, SetKind
 from experiments.problems.rows import as_text, column_key
 from experiments.providers.base import Outage
@@ -54,13 +54,14 @@ class CommandPipeline:
             *(glob.escape(name) for name in settings.get("not_program", ()) if name != "."),
         ]
         self.program = Program(settings["command"], Path(settings["folder"]), settings.get("watch", ()), ignore)
+        self.modules: Sequence[str] = settings.get("watch_modules", ())
         self.own_placeholders = sorted(map(column_key, settings.get("own_placeholders", ())))
         self.metrics = {name: Metric(**metric) for name, metric in settings.get("metrics", {}).items()}
         self.knobs = declared_knobs(settings.get("hyperparameters", {}))
         self.defaults = knob_values(self.knobs, {})  # For versions that are older than a knob.
 
     def identity(self) -> str:
-        ours = source_digest(Path(__file__).parent, Path(columns.__file__))
+        ours = source_digest(Path(__file__).parent, Path(columns.__file__), *map(module_source, self.modules))
         return digest([ours, self.program.digest(), float(self.timeout), self.own_placeholders, self.defaults])
 
     def check(self, version: VersionSpec, problems: Sequence[ProblemSpec]) -> None:

@@ -2,6 +2,7 @@ import shutil
 
 import pytest
 
+from experiments.errors import InputError
 from experiments.pipelines.command import program
 from experiments.pipelines.experiment_file import read_experiment_file
 from experiments.pipelines.registry import build_pipeline
@@ -44,6 +45,19 @@ def test_a_change_to_the_program_changes_its_identity(folder, name):
     before = identity(folder)
     write(folder / name, "newer")
     assert identity(folder) != before
+
+
+def test_a_watched_module_is_part_of_the_identity(folder, tmp_path, monkeypatch):
+    write(folder / "experiment.toml", EXPERIMENT + 'watch_modules = ["house_rules"]')
+    with pytest.raises(InputError, match="no such module"):
+        identity(folder)
+    identities = set()
+    for release in ("old", "new"):
+        write(tmp_path / release / "house_rules/__init__.py", "")
+        write(tmp_path / release / "house_rules/first.py", release)
+        monkeypatch.syspath_prepend(tmp_path / release)
+        identities.add(identity(folder))
+    assert len(identities) == 2
 
 
 def test_prompts_cases_weights_and_what_the_program_writes_do_not(folder):
