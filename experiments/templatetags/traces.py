@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from difflib import SequenceMatcher
 from typing import Any
 
+import click
 from django import template
 from django.utils.safestring import SafeString, mark_safe
 
@@ -63,6 +64,11 @@ def pairs(mapping: dict[str, Any] | None) -> list[tuple[str, Any]]:
 @register.filter
 def shell(command: Sequence[str]) -> str:
     return shlex.join(command)
+
+
+@register.filter
+def uncoloured(output: str) -> str:
+    return click.unstyle(output)
 
 
 @register.filter

@@ -9,6 +9,7 @@ from django.shortcuts import get_object_or_404, render
 
 from experiments import charts
 from experiments.access.decorators import SignedInRequest, requires
+from experiments.metric import Metric
 from experiments.models import Iteration, Measurement, ProblemRevision, Run, Trial, Work
 from experiments.pipelines.base import RUNTIME_ERROR
 from experiments.services import approval
@@ -38,6 +39,7 @@ def detail(request: SignedInRequest, pk: int) -> HttpResponse:
     work = Work.objects.get(runs=iteration.runs.defer("summary").last())  # Measuring again starts new work.
     of_that_work = iteration.runs.filter(work=work).select_related("version").defer("summary").order_by("id")
     runs = {run.purpose: run for run in of_that_work}.values()  # A changed program opens them afresh.
+    stacked = list(iteration.stacked.exclude(item=None).select_related("item").order_by("-id")[:5])
     context: dict[str, Any] = {
         "iteration": iteration,
         "experiment": iteration.experiment,
@@ -46,7 +48,8 @@ def detail(request: SignedInRequest, pk: int) -> HttpResponse:
         "simulated": iteration.candidate.simulated,
         "parts": changed_parts(iteration.parent.spec, iteration.candidate.spec),
         "stack": approval.stack(iteration) if is_stacked else [iteration],
-        "stacked": iteration.stacked.exclude(item=None).select_related("item").order_by("-id")[:5],
+        "stacked": stacked,
+        "dependants": [each for each in reversed(stacked) if each.item and each.item.state == "awaiting"],
         "reapplied_as": iteration.reapplied_as.last(),
         "work": work,
         "runs": runs,
@@ -70,7 +73,8 @@ def _evidence(request: SignedInRequest, iteration: Iteration, measurement: Measu
     for revision_id, diagnoses in candidate_trials.exclude(diagnoses=[]).values_list("revision", "diagnoses"):
         diagnosed[revision_id].append(diagnoses)
     overall = report["overall"]
-    axes = charts.Axes.among([*weights, *(overall["metrics"] if overall else ())], request.GET)
+    reported = {name: weights.get(name, Metric(0.0)) for name in [*weights, *(overall["metrics"] if overall else ())]}
+    axes = charts.Axes.among(reported, request.GET)
     categories = [
         (name, group) for name, group in report["categories"].items() if group and len(report["categories"]) > 1
     ]
@@ -82,7 +86,7 @@ def _evidence(request: SignedInRequest, iteration: Iteration, measurement: Measu
         "report": report,
         "counts": report["counts"],
         "weights": weights,
-        "terms": list(weights.items()),  # A template would take `weights.items` for a metric of that name.
+        "terms": list(reported.items()),  # A template would take `.items` for a metric of that name.
         "quality": [name for name, metric in weights.items() if metric.is_quality],
         "has_trade": len(report["contributions"] or ()) > 1,
         "axes": axes,
@@ -103,7 +107,7 @@ def before_and_after(request: SignedInRequest, pk: int, revision_id: int) -> Htt
     iteration = get_iteration(pk)
     revisions = ProblemRevision.objects.filter(problem__problem_set=iteration.experiment.problem_set_id)
     revision = get_object_or_404(revisions.select_related("problem"), pk=revision_id)
-    result = revision.results.filter(measurement=iteration.measurement_id or 0).first()
+    row = revision.results.filter(measurement=iteration.measurement_id or 0).values_list("row", flat=True).first()
     sides = []
     for key, other, purpose, version in (
         ("before", "after", Run.Purpose.BASELINE, iteration.parent),
@@ -114,12 +118,16 @@ def before_and_after(request: SignedInRequest, pk: int, revision_id: int) -> Htt
         chosen = (number_in(request, key) or group.typical(iteration.metrics)) if group else 0
         address = f"?{key}={{}}&{other}={number_in(request, other) or ''}"
         trial = with_trace(trials, chosen).first()
-        sides.append({"key": key, "version": version, "tally": group, "address": address, "trial": trial})
+        # The verdict's own figures: it leaves out trials that chose what to measure next.
+        counted = {"score": row["score"][key], "trials": row[f"{purpose}_trials"]} if row and row["score"] else None
+        sides.append(
+            {"key": key, "version": version, "tally": group, "counted": counted, "address": address, "trial": trial}
+        )
     context = {
         "iteration": iteration,
         "experiment": iteration.experiment,
         "revision": revision,
-        "row": result.row if result else None,
+        "row": row,
         "weights": iteration.metrics,
         "sides": sides,
     }

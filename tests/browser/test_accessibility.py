@@ -6,6 +6,7 @@ from experiments.services.experiments import create_experiment
 from experiments.services.limits import Limits
 from tests.bench._history import addresses, lengthen, measured_iteration
 from tests.browser.threads import apart
+from tests.quiz import make_quiz
 
 pytestmark = pytest.mark.browser
 PHONE = {"width": 390, "height": 844}
@@ -25,3 +26,10 @@ def test_every_page_in_the_light_on_a_desk_and_in_the_dark_on_a_phone(signed_in,
                 chart.locator(".scatterlayer").wait_for()
             assert_accessible(page)
             assert page.evaluate("document.documentElement.scrollWidth <= innerWidth"), address
+
+
+def test_a_short_name_beside_a_badge_is_a_link_by_more_than_its_colour(signed_in, admin_user, assert_accessible):
+    work = start.start_run(make_quiz(model="practice", size=6), 1, Limits())
+    page = signed_in(admin_user, color_scheme="dark")
+    page.goto(work.runs.get().get_absolute_url())
+    assert_accessible(page)

@@ -41,7 +41,7 @@ def test_approving_against_the_verdict_needs_a_reason_and_can_be_rolled_back(qui
     assert Decision.objects.latest("id").reason == "It was worse."
 
 
-def test_an_approval_from_a_page_gone_stale_is_refused(quiz, page, reviewer):
+def test_an_approval_from_a_page_gone_stale_is_refused(quiz, page, reviewer, assert_accessible):
     mine, theirs = (apart(measured, quiz, saying(quiz, advice)) for advice in ("Think twice", "Think"))
     page.goto(mine.get_absolute_url())
     page.get_by_label("Reason or comment").fill("Looks right.")
@@ -50,7 +50,9 @@ def test_an_approval_from_a_page_gone_stale_is_refused(quiz, page, reviewer):
     expect(page.get_by_role("alert")).to_contain_text("stale")
     expect(page.get_by_role("button", name="Approve")).to_have_count(0)
     expect(page.get_by_label("Reason or comment")).to_have_value("Looks right.")
-    expect(page.get_by_role("button", name="Reapply")).to_be_visible()
+    page.get_by_role("button", name="Reapply").click()
+    expect(page.get_by_role("status")).to_contain_text("Estimate.")
+    assert_accessible(page)
     assert live_spec(quiz) == theirs.candidate.spec
 
 
@@ -59,6 +61,8 @@ def test_a_stack_is_approved_whole(quiz, page):
     campaign = start.start_campaign(quiz, 1, Limits())
     top = open_iteration(campaign, base.candidate, version_of(quiz, saying(quiz, "Think twice")), base=base)
     apart(finish, campaign)
+    page.goto(base.get_absolute_url())
+    expect(page.get_by_label("Decision")).to_contain_text("Rejecting it makes what builds on it stale: iteration 2.")
     page.goto(top.get_absolute_url())
     page.get_by_role("button", name="Approve the stack of 2").click()
     expect(page.locator(".banner.success")).to_contain_text("stack of 2")

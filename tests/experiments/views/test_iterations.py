@@ -26,6 +26,8 @@ def test_a_verdict_with_its_evidence(quiz, viewer_client):
     before, after = text_of(viewer_client.get(f"/iterations/{iteration.pk}/problems/{gained.revision_id}/")).split(
         "After:"
     )
+    assert f"M 0.000 over {gained.row['baseline_trials']} seeds" in before
+    assert f"M 1.000 over {gained.row['candidate_trials']} seeds" in after
     assert "It gave no idea" in before
     assert "It passes the check" in after
 
@@ -104,10 +106,19 @@ def test_a_scoped_change_with_no_baseline_and_a_metric_of_any_name(quiz, viewer_
     def renamed(data):
         return json.loads(json.dumps(data).replace("correctness", "items").replace("mtok", "<b>two  words"))
 
-    Iteration.objects.update(weights=renamed(iteration.weights))
+    Iteration.objects.update(weights={"items": iteration.weights["correctness"]})
     Measurement.objects.update(report=renamed(iteration.measurement.report))
     page = viewer_client.get(iteration.get_absolute_url())
     assert "items – – +0.500" in text_of(page)
     assert "<b>two words – – +0.0000" in text_of(page)
     assert "only the change is known" in text_of(page)
     assert '<option value="&lt;b&gt;two  words"' in page.text
+
+
+def test_before_and_after_gives_the_verdicts_figures_not_those_of_every_trial(quiz, viewer_client):
+    iteration = measured(quiz, saying(quiz, "Think twice"))
+    result = iteration.measurement.problems.get(rank=0)
+    result.row["baseline_trials"], result.row["score"]["before"] = 1, 0.25
+    result.save()
+    page = viewer_client.get(f"/iterations/{iteration.pk}/problems/{result.revision_id}/")
+    assert "M 0.250 over 1 seed that the verdict counts" in text_of(page)

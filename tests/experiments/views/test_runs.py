@@ -1,6 +1,10 @@
 from experiments.models import Run
+from experiments.scheduler.foreground import finish
+from experiments.services import start
+from experiments.services.experiments import change_scoring, get_experiment
+from experiments.services.limits import Limits
 from tests.experiments.views.reading import text_of
-from tests.quiz import make_quiz, measured, run, saying
+from tests.quiz import live_spec, make_quiz, measured, run, saying
 
 
 def test_a_paused_run_shows_every_planned_trial_and_no_partial_score(quiz, viewer_client):
@@ -33,3 +37,13 @@ def test_two_runs_side_by_side_with_falls_first(quiz, viewer_client):
     assert "Not comparable" in text_of(viewer_client.get(f"/runs/compare/?a={plain.pk}&b={simulated.pk}"))
     for query in ("", "a=x&b=1", f"a={10**30}&b=1"):
         assert viewer_client.get(f"/runs/compare/?{query}").status_code == 404
+
+
+def test_a_few_more_tokens_are_no_clear_fall(quiz, viewer_client):
+    change_scoring(quiz, {"correctness": 1, "mtok": -0.1}, 0)
+    quiz = get_experiment("quiz")
+    finish(start.compare(quiz, live_spec(quiz), saying(quiz, "Some idle words."), Limits(), seeds=2).work)
+    plain, wordy = (Run.objects.get(purpose=purpose) for purpose in ("baseline", "candidate"))
+    page = viewer_client.get(f"/runs/compare/?a={plain.pk}&b={wordy.pk}")
+    assert all(row.change < 0 for row in page.context["rows"])
+    assert "▼" not in page.text

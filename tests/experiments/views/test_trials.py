@@ -71,7 +71,8 @@ def test_a_prompt_trace_gives_the_judges_reasons(show):
 
 def test_a_command_trace_gives_standard_error_and_the_session(show):
     trace = {"command": ["python", "my agent.py"], "exit_status": 3, "seconds": 1, "stderr": MARKUP, "session": "a/b c"}
-    page = show("command", trace)
+    page = show("command", trace | {"log": "All \x1b[31mred\x1b[0m"})
+    assert "All red" in text_of(page)
     assert "python 'my agent.py'" in text_of(page)
     assert "exit status 3" in text_of(page)
     assert "/coach/sessions/a/b%20c/" in page.text
