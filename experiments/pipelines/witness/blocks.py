@@ -1,4 +1,4 @@
-"""The values of the templates' placeholders. Each is set off by tags from the advice around it."""
+"""The values of the templates' placeholders. Each is set off from the advice around it."""
 
 from collections.abc import Sequence
 
@@ -8,13 +8,18 @@ from experiments.pipelines.witness.ledger import Entry
 from experiments.pipelines.witness.trace import Ruling, Turn, Writer
 from experiments.sandbox import Failure, Raised, Result, show
 
-TAGS = ("spec", "your_code", "frozen", "feedback", "disputes", "your_reply")
+TAGS = ("your_code", "frozen", "feedback", "disputes", "your_reply")
 RULE = "General rule: "
 BROKEN = "You break a frozen witness: "
 
 
 def tagged(tag: str, lines: Sequence[str]) -> str:
     return "\n".join([f"<{tag}>", *lines, f"</{tag}>"]) if lines else ""
+
+
+def spec(source: str) -> str:
+    """In a fence, which a model answers with code. Small models answer a tag by repeating it."""
+    return f"```python\n{source}\n```"
 
 
 def in_full(result: Result) -> str:

@@ -41,7 +41,7 @@ class Conversation:
         self.task = task
         self.tokens = 0
         self.values = {
-            "spec": blocks.tagged("spec", [task.spec]),
+            "spec": blocks.spec(task.spec),
             "function": task.function,
             "witnesses": str(witnesses),
         }

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from experiments.pipelines.witness import blocks
 from experiments.providers.practice.advice import Advice, advice_in
-from experiments.providers.practice.study import RAISES, Study
+from experiments.providers.practice.study import RAISES, SPEC, Study
 
 BLOCK = re.compile(rf"<({'|'.join(blocks.TAGS)})>\n(.*?)\n</\1>", re.DOTALL)
 COUNT = re.compile(r"\b(\d{1,2}|no) witnesses", re.IGNORECASE)
@@ -25,7 +25,7 @@ class Prompt:
 
 def read_prompt(text: str, study: Study) -> Prompt:
     found = dict(BLOCK.findall(text))
-    instructions = BLOCK.sub("", text)
+    instructions = SPEC.sub("", BLOCK.sub("", text))
     count = [str(DEFAULT_COUNT), *COUNT.findall(instructions)][-1]
     disputes: list[tuple[str, dict[str, str]]] = []
     for line in found.get("disputes", "").split("\n"):

@@ -16,6 +16,7 @@ from experiments.sandbox import Raised, Result, arun_calls, as_expression
 CPU_SECONDS = 0.25
 MAX_RESULT = 200
 MARK = "special_cases_go_here"
+SPEC = re.compile(r"```python\n(.*?)\n```", re.DOTALL)
 RAISES = "raises "
 
 
@@ -43,7 +44,7 @@ class Study:
 
 
 async def study(request: Request, lock: asyncio.Lock) -> Study:
-    defined = re.findall(r"^def (\w+)\(", request.user.partition("\n</spec>")[0], re.MULTILINE)
+    defined = re.findall(r"^def (\w+)\(", "\n".join(SPEC.findall(request.user)), re.MULTILINE)
     function = next(name for name in reversed(defined) if name in request.inputs[0])
     done = _done(function, request.readings, request.inputs)
     if not done:
