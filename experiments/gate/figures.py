@@ -20,9 +20,12 @@ class Figures:
     names: Sequence[str]
     parts: Floats  # before, after, change, variance and doubt, each by problem and column
     unseen: Floats  # half the interval where no seed differed: a few that agree are not certainty
+    spans: Floats  # the most that each column can change
 
     @classmethod
-    def of(cls, names: Sequence[str], before: Moments, after: Moments, differ: Mask, failure: Floats) -> "Figures":
+    def of(
+        cls, names: Sequence[str], before: Moments, after: Moments, differ: Mask, failure: Floats, spans: Floats
+    ) -> "Figures":
         """`failure` is what one failed trial would cost each column."""
         difference = Difference.of(before, after, differ)
         first = np.where(before.n > 0, before.mean, np.nan)
@@ -33,7 +36,8 @@ class Figures:
         seeds = np.maximum(np.minimum(before.n, after.n), 1)
         unseen = np.maximum(normal_quantile(INTERVAL_TAIL) * np.sqrt(2 * usual / seeds), failure / seeds)
         parts = np.array([first, second, change, difference.variance, difference.doubt])
-        return cls(names, parts, unseen * differ[:, None])
+        unweighted = np.full(len(names) + 1 - len(spans), np.inf)
+        return cls(names, parts, unseen * differ[:, None], np.concatenate([spans, unweighted]))
 
     @property
     def score_changes(self) -> Floats:
@@ -58,6 +62,7 @@ class Figures:
         before, after, change, variance, doubt = sums
         half = np.where(variance > 0, reach(variance, doubt), unseen)
         table = np.stack([before, after, change, change - half, change + half], axis=2) / sizes
+        table[..., 3:] = table[..., 3:].clip(-self.spans[:, None], self.spans[:, None])
         cells: Any = table.astype(object)
         cells[~np.isfinite(table)] = None
         found = []

@@ -111,6 +111,12 @@ class Ledger:
     def ranges(self) -> Floats:
         return np.array([(metric.low, metric.high) for metric in self.weights.values()], dtype=float).reshape(-1, 2).T
 
+    @cached_property
+    def spans(self) -> Floats:
+        """The most that M, and then each weighted metric, can change."""
+        low, high = self.ranges
+        return np.array([np.abs(self.terms) @ (high - low), *(high - low)])
+
     def failure_size(self, assume_some: bool) -> float:
         """How much a failure that hasn't shown yet is taken to cost: the widest swing of a term within a problem.
 

@@ -27,7 +27,9 @@ def write_report(evidence: Sequence[Evidence], ledger: Ledger, outcome: Outcome)
     low, high = ledger.ranges
     score_failure = ledger.failure_size(assume_some=outcome.verdict == "no-gain")
     failure = np.array([score_failure, *(ledger.terms > 0) * (high - low) / 2])
-    figures = Figures.of(names, before, after, ledger.touched, np.pad(failure, (0, len(names) - len(low))))
+    figures = Figures.of(
+        names, before, after, ledger.touched, np.pad(failure, (0, len(names) - len(low))), ledger.spans
+    )
     rows = _rows(evidence, ledger, outcome, figures, before, after)
     categories = sorted({problem.category for problem in evidence})
     index = {name: label for label, name in enumerate(categories)}
@@ -111,7 +113,7 @@ def _held_out(ledger: Ledger, failure: Floats) -> HeldOut:
     for name, contest in every.items():
         before, after = contest.sides()
         levels = before.where(contest.rows, ledger.arms["baseline"].moments().where(~ledger.touched, after))
-        figures = Figures.of(list(ledger.weights), levels, after, contest.rows, failure)
+        figures = Figures.of(list(ledger.weights), levels, after, contest.rows, failure, ledger.spans)
         if group := figures.groups(ledger.held_out.astype(np.int64), 2)[1]:
             changes[name] = group["score"]
     within = all(every[name].within_limit() for name in changes)

@@ -17,7 +17,7 @@ over several seeds, on problems that you can't see as well, and a person will re
 Reply with blocks. A block is a header line and the text under it. Begin with
 
 === REASON ===
-the cause that you found and why the change removes it, in one to three sentences
+a short sentence that names the change, then the cause that you found and why the change removes it
 
 then give one or more of the following, with real names in place of NAME and CATEGORY
 

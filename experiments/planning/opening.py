@@ -1,5 +1,6 @@
 """Beginning an iteration: its rows, and the finished trials that it may reuse."""
 
+import re
 from collections.abc import Iterable
 from typing import Any
 
@@ -13,6 +14,7 @@ from experiments.planning.roster import roster
 from experiments.planning.trials import link, open_run
 
 TITLE_LENGTH = 120
+SENTENCE_END = re.compile(r"\n\s*\n|(?<=\w\w[.!?])\s+(?=[A-Z])")
 
 
 def open_iteration(work: Work, parent: Version, candidate: Version, **details: Any) -> Iteration:
@@ -76,7 +78,7 @@ def open_runs(iteration: Iteration, work: Work) -> None:
 
 
 def _title(iteration: Iteration) -> str:
-    line = " ".join(iteration.reason.split()).split(". ")[0].removesuffix(".")
+    line = " ".join(SENTENCE_END.split(iteration.reason.strip())[0].split()).removesuffix(".")
     if len(line) > TITLE_LENGTH:
         line = line[: TITLE_LENGTH - 1].rstrip() + "…"
     return line or f"Change from {iteration.parent} to {iteration.candidate}"

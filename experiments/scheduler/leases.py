@@ -38,11 +38,11 @@ def take_lease(work: Work) -> Lease:
 
 
 @transaction.atomic
-def release_lease(lease: Lease, *, holder_died: bool = False) -> None:
+def release_lease(lease: Lease, *, lost: bool = False) -> None:
     expire_if_frozen()
     lock_work(lease.work_id)
     Trial.objects.filter(lease=lease.pk).update(
-        state=Trial.State.PENDING, lease=None, workers_lost=F("workers_lost") + int(holder_died)
+        state=Trial.State.PENDING, lease=None, workers_lost=F("workers_lost") + int(lost)
     )
     Lease.objects.filter(pk=lease.pk).delete()
 
@@ -58,16 +58,18 @@ class Reaper:
         leases = list(Lease.objects.exclude(pk=self._own.pk))
         self._silence = {(lease.pk, lease.beat): self._silence.get((lease.pk, lease.beat), 0) + 1 for lease in leases}
         for lease in leases:
-            is_local = lease.machine == this_machine()
-            if is_local and not _is_alive(lease):
-                release_lease(lease, holder_died=True)
+            if holder_died(lease):
+                release_lease(lease, lost=True)
             elif self._silence[lease.pk, lease.beat] * REAP_INTERVAL > settings.KIBITZER_LEASE_SECONDS:
-                release_lease(lease, holder_died=not is_local)
+                release_lease(lease, lost=lease.machine != this_machine())
 
 
-def _is_alive(lease: Lease) -> bool:
+def holder_died(lease: Lease) -> bool:
+    """Known only of a process on this machine."""
+    if lease.machine != this_machine():
+        return False
     try:
         process = psutil.Process(lease.pid)
-        return abs(process.create_time() - lease.process_started) < 2 and process.status() != psutil.STATUS_ZOMBIE
+        return abs(process.create_time() - lease.process_started) > 2 or process.status() == psutil.STATUS_ZOMBIE
     except psutil.NoSuchProcess:
-        return False
+        return True

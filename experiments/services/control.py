@@ -11,6 +11,7 @@ from experiments.models import Iteration, Run, Work
 from experiments.planning.guard import end_work
 from experiments.planning.opening import open_runs
 from experiments.planning.trials import cancel_outstanding
+from experiments.scheduler.leases import holder_died
 from experiments.scheduler.locks import lock_work
 from experiments.services.experiments import note_program
 from experiments.services.limits import Limits
@@ -86,6 +87,12 @@ def to_resume(number: int | None, *, only_latest: bool) -> list[Work]:
         work for work in pieces[:-1] if not work.is_over and work.pause not in (Work.Pause.PERSON, Work.Pause.LIMIT)
     ]
     return wanted + pieces[-1:]
+
+
+def standing(work: Work) -> str:
+    """Its state, or `cut-off`: a command started it and is gone, and no worker with the same keys took it over."""
+    is_abandoned = work.state == Work.State.RUNNING and work.environment and all(map(holder_died, work.leases.all()))
+    return "cut-off" if is_abandoned else work.state
 
 
 def remaining(work: Work) -> Remaining:

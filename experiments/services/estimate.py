@@ -41,6 +41,8 @@ class Estimate:
             trials = f"About {trials} (at most {self.max_trials:,})"
         if self.simulated and not self.cost:
             cost = "simulated and free"
+        elif self.cost == 0:
+            cost = "free"
         elif self.cost is None:
             cost = "cost unknown" + (f", about {self.tokens:,} tokens" if self.tokens else "")
         else:

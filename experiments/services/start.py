@@ -19,7 +19,7 @@ from experiments.services.experiments import current_problems, note_program
 from experiments.services.limits import Limits
 from experiments.services.loading import files_changed
 from experiments.services.staleness import lock_experiment, refresh_staleness
-from experiments.services.versions import is_simulated_spec, tidied, version_of
+from experiments.services.versions import JUDGE, is_simulated_spec, tidied, version_of
 from experiments.text import checked_text
 
 PROGRAM_CONCURRENCY = 4
@@ -98,25 +98,28 @@ def compare(
 
 def reapply(iteration: Iteration, author: User | None, limits: Limits) -> Iteration:
     """Carry a stale iteration's change over to the live version, and measure it as a new iteration."""
-    from experiments.optimizer.reapply import reapply as merge
-
     with transaction.atomic():
         experiment = _ready(iteration.experiment)
         item = ReviewItem.objects.filter(iteration=iteration, state__in=[State.STALE, State.CONFLICT])
         if not item.exists():
             raise Conflict("Only a stale iteration can be reapplied.")
-        live = experiment.live_version
-        merged = merge(iteration.parent.spec, iteration.candidate.spec, live.spec)
-        if not isinstance(merged, VersionSpec):
-            note = f"It conflicts with the live version, {live}, in: {', '.join(merged.places)}."
-        elif tidied(merged) == live.spec:
-            note = f"The live version, {live}, already has this change."
-        else:
+        merged = carried_over(iteration, experiment.live_version)
+        if isinstance(merged, VersionSpec):
             item.update(state=State.REAPPLIED, note="")
             details = {"reapplies": iteration, "optimizer_model": iteration.optimizer_model}
             return propose(experiment, merged, iteration.reason, author, limits, **details)
-        item.update(state=State.CONFLICT, note=note)
-    raise Conflict(note)
+        item.update(state=State.CONFLICT, note=merged)
+    raise Conflict(merged)
+
+
+def carried_over(iteration: Iteration, live: Version) -> VersionSpec | str:
+    """The live version with the iteration's change, or else why there is no such thing."""
+    from experiments.optimizer.reapply import reapply as merge
+
+    merged = merge(iteration.parent.spec, iteration.candidate.spec, live.spec)
+    if not isinstance(merged, VersionSpec):
+        return f"It conflicts with the live version, {live}, in: {', '.join(merged.places)}."
+    return f"The live version, {live}, already has this change." if tidied(merged) == live.spec else merged
 
 
 @transaction.atomic
@@ -154,6 +157,8 @@ def check_change(experiment: Experiment, parent: VersionSpec, candidate: Version
     for model in candidate.models.values():
         check_spec(model)
     changed = {role: model for role, model in candidate.models.items() if model != parent.models.get(role)}
+    if JUDGE in changed:
+        raise InputError("Another judge is another yardstick, so it takes a new experiment.")
     if changed and (is_simulated_spec(parent) or is_simulated_spec(candidate)):
         raise InputError(
             "The practice model's scores are simulated, so they can't be compared with a real model's. "

@@ -53,8 +53,6 @@ def with_model(spec: VersionSpec, choice: str) -> VersionSpec:
     check_spec(model)
     if not spec.models:
         raise InputError("This pipeline's program chooses its own model.")
-    if role == JUDGE:
-        raise InputError("Another judge is another yardstick, so it takes a new experiment.")
     if role and role not in spec.models:
         raise InputError(f"There is no role {role!r}. The roles are {', '.join(spec.models)}.")
     roles = [role] if role else [name for name in spec.models if name != JUDGE]

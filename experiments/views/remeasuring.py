@@ -17,12 +17,10 @@ from experiments.views.limit_forms import LimitsForm, limits_of
 @requires("reviewer")
 @require_POST
 def reapply(request: SignedInRequest, pk: int) -> HttpResponse:
-    from experiments.optimizer.reapply import reapply as merge
-
     iteration, form = get_iteration(pk), LimitsForm(request.POST)
     live = iteration.experiment.live_version
-    merged = merge(iteration.parent.spec, iteration.candidate.spec, live.spec)
-    if not isinstance(merged, VersionSpec) or merged == live.spec:
+    merged = start.carried_over(iteration, live)
+    if not isinstance(merged, VersionSpec):
         # There is nothing to measure. The service marks the conflict and says where it is.
         with errors_as_messages(request):
             iteration = start.reapply(iteration, request.user, limits_of(request))

@@ -24,12 +24,12 @@ class Idea:
 
 WITNESS_IDEAS = (
     Idea(
-        "Both writers spread a list into separate arguments and fail their own witness. Explain how one is called.",
+        "Explain how a witness is called. Both writers spread a list into separate arguments and fail their own.",
         {"writer": advice.CALLING},
         "harness-fault",
     ),
     Idea(
-        "The writers agree on wrong readings. Ask for witnesses that tell readings apart, and for the compact one.",
+        "Ask for witnesses that tell readings apart, and for the compact reading. The writers agree on wrong ones.",
         {"writer": f"{advice.DISCRIMINATE} {advice.COMPACT}", "resolver": advice.COMPACT},
         "wrong-agreement",
     ),
@@ -60,7 +60,7 @@ def _proposals(briefing: Briefing, rng: Random) -> Iterator[tuple[str, str]]:
     ideas = [idea for idea in _ideas(briefing, rng) if not _adopted(idea, briefing)]
     for idea in ideas:
         if briefing.verdicts.get(idea.reason) == "mixed" and (category := _category_in_need(idea, briefing)):
-            reason = f"This came out mixed, so give it to the category {category} alone: {idea.reason}"
+            reason = f"Give earlier advice to the category {category} alone. For all it came out mixed: {idea.reason}"
             yield reason, "\n".join(_scoped(name, text, category, briefing) for name, text in idea.additions.items())
     for idea in ideas:
         if not idea.diagnosis or any(kind == idea.diagnosis for kind, _ in briefing.diagnoses):
@@ -77,10 +77,10 @@ def _ideas(briefing: Briefing, rng: Random) -> list[Idea]:
     main = next((name for name in ("writer", "system", "user") if name in briefing.templates), min(briefing.templates))
     if {"writer", "resolver"} <= briefing.templates.keys():
         ideas = list(WITNESS_IDEAS)
-        hunches = [Idea("Some implementations may forget empty input. Remind the writers.", {main: advice.EMPTY_INPUT})]
+        hunches = [Idea("Remind the writers of empty input. Some may forget it.", {main: advice.EMPTY_INPUT})]
     else:
-        ideas = [Idea("Replies may bury the answer in chatter. Ask for the answer alone.", {main: advice.BARE_ANSWER})]
-        hunches = [Idea("Some answers are plainly wrong. Ask for a check of the work.", {main: advice.CHECK_WORK})]
+        ideas = [Idea("Ask for the answer alone. Replies may bury it in chatter.", {main: advice.BARE_ANSWER})]
+        hunches = [Idea("Ask for a check of the work. Some answers are plainly wrong.", {main: advice.CHECK_WORK})]
     fillers = [Idea(f'Encouragement might help: "{text}"', {main: text}) for text in rng.sample(FILLERS, len(FILLERS))]
     return [*ideas, fillers[0], *hunches, *fillers[1:]]
 

@@ -122,3 +122,9 @@ def test_a_stale_change_is_merged_or_marked_as_in_conflict(quiz, gain, reviewer)
 def test_a_simulated_model_is_never_compared_with_a_real_one(quiz):
     with pytest.raises(InputError, match="simulated"):
         start.propose(quiz, replace(live_spec(quiz), models={"answerer": "practice"}), "", None, Limits())
+
+
+def test_a_candidate_cannot_bring_its_own_judge(quiz):
+    parent = replace(live_spec(quiz), models={"answerer": "openai:a", "judge": "openai:strict"})
+    with pytest.raises(InputError, match="Another judge"):
+        start.check_change(quiz, parent, replace(parent, models=parent.models | {"judge": "openai:lenient"}))
