@@ -64,6 +64,8 @@ def store_replies(replies: Sequence[Reply], *, overwrite: bool) -> None:
     fields = ["system", "user", "text", "model", "input_tokens", "output_tokens", "cost", "finish"]
     for owner in ("trial", "campaign"):
         owned = [reply for reply in replies if getattr(reply, f"{owner}_id")]
+        if not owned:
+            continue
         for reply in owned:
             reply.pk = None  # A commit that failed may have left one.
         if overwrite:

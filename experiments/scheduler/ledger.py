@@ -72,7 +72,8 @@ class Ledger:
         grant = Grant(running=True, slots=slots, money=shares.grant_money(work, others, needs))
         if not outstanding:
             return replace(grant, plan=needs.can_plan and not others_plan)
-        if room <= 0:
+        # Calls wait for this transaction, so spare trials are claimed seldom and in bulk.
+        if room <= 0 or (needs.trials_held > slots and 2 * room < slots and room < claimable):
             return grant
         if self.only_trial is not None:
             return replace(grant, claims=claims.claim(pending.filter(pk=self.only_trial), lease, 1))
@@ -91,9 +92,11 @@ def _record(work: Work, lease: Lease | None, outbox: Outbox) -> None:
     work.unpriced_trials += outbox.unpriced_trials
     if lease is None:
         return
-    if outbox.results:
+    results = outbox.results
+    if results and work.trials_cancelled:  # Nothing else takes a trial from a lease that still stands.
         still_ours = set(Trial.objects.filter(lease=lease).values_list("id", flat=True))
-        claims.store_results(work, [result for result in outbox.results if result.trial_id in still_ours])
+        results = [result for result in results if result.trial_id in still_ours]
+    claims.store_results(work, results)
     shares.adjust_throttle(work, outbox)
     if outbox.successes:
         work.outages_in_a_row = 0

@@ -12,7 +12,8 @@ class Meter:
         self._ask_for_more = ask_for_more
         self._slots = 0
         self._in_flight = 0
-        self._held = NOTHING  # The worst case of the calls in flight.
+        self._unpaid = 0  # Calls in flight that have no reply yet.
+        self._held = NOTHING  # Their worst case.
         self._free = NOTHING
         self._typical = NOTHING
         self._waiting: deque[tuple[Amount, asyncio.Future[None]]] = deque()
@@ -30,6 +31,7 @@ class Meter:
         await turn
 
     def charge(self, worst: Amount, actual: Amount) -> None:
+        self._unpaid -= 1
         self._held -= worst
         self._free += worst - actual
 
@@ -42,7 +44,7 @@ class Meter:
     def needs(self) -> Needs:
         """Gives up money that it has no use for, so that other workers can have it."""
         stuck_on = self._stuck_on()
-        useful = self._typical * max(0, self._slots - self._in_flight + 1)
+        useful = self._typical * max(0, self._slots - self._unpaid + 1)
         self._free = NOTHING if stuck_on else self._free.at_most(useful).at_least(NOTHING)
         return Needs(
             holding=self._held + self._free,
@@ -77,6 +79,7 @@ class Meter:
             worst, turn = self._waiting.popleft()
             if not turn.done():
                 self._in_flight += 1
+                self._unpaid += 1
                 self._held += worst
                 self._free -= worst
                 turn.set_result(None)
