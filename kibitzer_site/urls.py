@@ -4,6 +4,8 @@ from experiments import admin
 from kibitzer_site import views
 from kibitzer_site.api import api
 
+handler404 = views.not_found
+
 urlpatterns = [
     path("api/", api.urls),
     path("healthz", views.health, name="healthz"),

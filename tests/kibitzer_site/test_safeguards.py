@@ -27,6 +27,18 @@ def test_scripts_come_from_this_site_alone(db, client, path):
     assert "script-src 'self';" in client.get(path)["Content-Security-Policy"]
 
 
+@pytest.mark.parametrize("method", ["GET", "POST"])
+@pytest.mark.parametrize("path", ["/api/nowhere", "/api/experiments/", "/api/coach/nowhere"])
+def test_an_unknown_api_path_is_a_json_404(db, method, path):
+    response = Client(enforce_csrf_checks=True).generic(method, path)
+    assert response.status_code == 404 and "/api/docs" in response.json()["detail"]
+
+
+def test_an_unknown_page_is_still_a_page(viewer_client):
+    response = viewer_client.get("/nowhere")
+    assert response.status_code == 404 and response.templates[0].name == "404.html"
+
+
 def test_the_api_documentation_needs_no_other_host(viewer_client):
     assets = re.findall(r'(?:src|href)="([^"]+)"', viewer_client.get("/api/docs").text)
     assert any("swagger-ui-bundle" in asset for asset in assets)
