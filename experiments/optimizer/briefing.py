@@ -29,7 +29,6 @@ class Briefing:
     system: str
     user: str
     trial_ids: list[int]
-    problem_names: list[str]
 
 
 def write_briefing(
@@ -74,7 +73,7 @@ def write_briefing(
         "comments": comments,
     }
     body = "\n\n".join(f"<{tag}>\n{text}\n</{tag}>" for tag, text in sections.items() if text)
-    return Briefing(INSTRUCTIONS, f"{body}\n\n{last}", [t.id for t in shown], sorted({t.problem.name for t in shown}))
+    return Briefing(INSTRUCTIONS, f"{body}\n\n{last}", [t.id for t in shown])
 
 
 def quote(text: str, limit: int) -> str:

@@ -34,7 +34,6 @@ class Endpoint:
     query: str = field(default="", repr=False)
     headers: dict[str, str] = field(default_factory=dict, repr=False)
     secrets: tuple[str, ...] = field(default=(), repr=False)
-    has_key: bool = False
     fault: Outage | None = None  # Why no call can be made.
 
     def clean(self, text: str, shortest_secret: int = SHORTEST_SECRET_IN_A_REPLY) -> str:
@@ -73,7 +72,7 @@ def read_endpoint(kind: str) -> Endpoint:
         fault = Outage("key", f"{key_variable} holds a character that no key has. Copy it again.")
     elif not keys and url == default and kind != "ollama":
         fault = Outage("key", f"{key_variable} isn't set.")
-    return Endpoint(url, address.query, headers, tuple(sorted(secrets, key=len, reverse=True)), bool(keys), fault)
+    return Endpoint(url, address.query, headers, tuple(sorted(secrets, key=len, reverse=True)), fault)
 
 
 def call_timeout(default: float = CALL_TIMEOUT) -> float:

@@ -12,13 +12,13 @@ from experiments.planning.reuse import reusable
 from experiments.planning.roster import roster
 from experiments.planning.samples import evidence_for, samples
 from experiments.providers.registry import check_spec, price
+from experiments.providers.usage import CHARACTERS_PER_TOKEN
 from experiments.services.start import MAX_SEEDS, MAX_STEPS, check_count
 from experiments.services.versions import is_simulated_spec, tidied
 
 RECENT_TRIALS = 500
 SAMPLED_PROBLEMS = 900
 SAMPLED_TRIALS = 3000
-CHARACTERS_PER_TOKEN = 4
 GUESSED_PROBLEM_TOKENS = 200
 GUESSED_REPLY_TOKENS = 400
 OPTIMIZER_TOKENS = (10_000, 1000)

@@ -42,7 +42,7 @@ def test_it_holds_all_that_the_optimizer_needs():
         "- Keep it under 50 words.",
     ]:
         assert part in briefing.user
-    assert (briefing.trial_ids, briefing.problem_names) == ([7], ["sum"])
+    assert briefing.trial_ids == [7]
 
 
 @pytest.mark.parametrize(
