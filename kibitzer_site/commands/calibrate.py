@@ -1,24 +1,23 @@
-import json
 from pathlib import Path
 
 import click
+
+from kibitzer_site.commands._output import json_option, report
 
 
 @click.command("calibrate")
 @click.argument("world", type=click.Path(path_type=Path))
 @click.option("--repeats", type=click.IntRange(min=1), default=500, show_default=True, help="Comparisons to simulate.")
 @click.option("--seed", type=click.IntRange(min=0), default=0, show_default=True, help="Seed of the simulation.")
-@click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+@json_option
 def command(world: Path, repeats: int, seed: int, as_json: bool) -> None:
     """Measure the gate on a simulated world whose truth is known."""
     from experiments.gate.calibration import calibrate
     from experiments.gate.worlds import read_world
 
     figures = calibrate(read_world(world), repeats, seed)
-    if as_json:
-        click.echo(json.dumps({**figures, "repeats": repeats, "simulated": True}))
-        return
-    click.echo(f"Simulated comparisons: {repeats:,}")
+    lines = [f"Simulated comparisons: {repeats:,}"]
     for name, figure in figures.items():
         is_mean = name.endswith(("trials", "batches"))
-        click.echo(f"{name.replace('_', ' '):<17}{figure:{'8.1f' if is_mean else '8.1%'}}")
+        lines.append(f"{name.replace('_', ' '):<17}{figure:{'8.1f' if is_mean else '8.1%'}}")
+    report({**figures, "repeats": repeats, "simulated": True}, "\n".join(lines), as_json)

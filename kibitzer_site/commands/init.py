@@ -1,4 +1,3 @@
-import json
 import os
 import shlex
 import shutil
@@ -8,6 +7,7 @@ import click
 
 import experiments
 from experiments.errors import InputError
+from kibitzer_site.commands._output import json_option, report
 
 STARTERS = Path(experiments.__file__).with_name("starters")
 
@@ -15,7 +15,7 @@ STARTERS = Path(experiments.__file__).with_name("starters")
 @click.command("init")
 @click.argument("folder", metavar="DIR", type=click.Path(file_okay=False, path_type=Path))
 @click.option("--template", default="prompt", show_default=True, help="prompt, command, witness or claude-agent.")
-@click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+@json_option
 def command(folder: Path, template: str, as_json: bool) -> None:
     """Write a small working experiment to start from."""
     from django.utils.text import slugify
@@ -33,9 +33,9 @@ def command(folder: Path, template: str, as_json: bool) -> None:
     for file in files:
         shutil.copyfile(source / file, folder / file)
     experiment = str(folder / "experiment.toml")
-    if as_json:
-        click.echo(json.dumps({"experiment": experiment, "files": [str(folder / file) for file in files]}))
-        return
     name = slugify(folder.resolve().name)[:40] or template
-    click.echo(f"Wrote {', '.join(map(str, files))} in {folder}. Next:\n")
-    click.echo(f"  kibitzer new {name} --from {shlex.quote(experiment)}\n  kibitzer run {name}")
+    text = (
+        f"Wrote {', '.join(map(str, files))} in {folder}. Next:\n\n"
+        f"  kibitzer new {name} --from {shlex.quote(experiment)}\n  kibitzer run {name}"
+    )
+    report({"experiment": experiment, "files": [str(folder / file) for file in files]}, text, as_json)

@@ -1,13 +1,12 @@
-import json
-
 import click
 
 from kibitzer_site import bootstrap
+from kibitzer_site.commands._output import json_option, report
 
 
 @click.command("login")
 @click.argument("username", required=False)
-@click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+@json_option
 def command(username: str | None, as_json: bool) -> None:
     """Print a sign-in link, for you or for USERNAME.
 
@@ -18,4 +17,4 @@ def command(username: str | None, as_json: bool) -> None:
     from experiments.access.users import find_user
 
     link = SignInLink.issue(find_user(username))
-    click.echo(json.dumps({"url": link}) if as_json else link)
+    report({"url": link}, link, as_json)

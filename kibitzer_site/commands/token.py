@@ -1,8 +1,7 @@
-import json
-
 import click
 
 from kibitzer_site import bootstrap
+from kibitzer_site.commands._output import json_option, report
 
 
 @click.command("token")
@@ -14,7 +13,7 @@ from kibitzer_site import bootstrap
 )
 @click.option("--user", "username", help="Whom it acts as. By default, the owner of this site.")
 @click.option("--revoke", is_flag=True, help="End that user's tokens of this name instead.")
-@click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+@json_option
 def command(name: str, scope: str | None, username: str | None, revoke: bool, as_json: bool) -> None:
     """Print a new API token."""
     bootstrap.setup()
@@ -25,8 +24,8 @@ def command(name: str, scope: str | None, username: str | None, revoke: bool, as
     user = find_user(username)
     if revoke:
         count = tokens.revoke_named(user, name)
-        click.echo(json.dumps({"revoked": count}) if as_json else f"Revoked {count}.")
+        report({"revoked": count}, f"Revoked {count}.", as_json)
         return
     scope = scope or role_of(user) or "viewer"
     secret = tokens.create_token(user, name, scope)
-    click.echo(json.dumps({"token": secret, "scope": scope, "user": user.username}) if as_json else secret)
+    report({"token": secret, "scope": scope, "user": user.username}, secret, as_json)

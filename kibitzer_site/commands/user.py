@@ -1,15 +1,14 @@
-import json
 from typing import TYPE_CHECKING
 
 import click
 
 from kibitzer_site import bootstrap
+from kibitzer_site.commands._output import json_option, report
 
 if TYPE_CHECKING:
     from experiments.access.roles import Role
 
 ROLE = click.Choice(["viewer", "reviewer", "admin"])
-json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 
 
 @click.group("user")
@@ -28,7 +27,7 @@ def add(name: str, role: "Role", as_json: bool) -> None:
     from experiments.access.users import add_user
 
     link = SignInLink.issue(add_user(name, role), INVITATION_LIFETIME)
-    click.echo(json.dumps({"user": name, "role": role, "url": link}) if as_json else link)
+    report({"user": name, "role": role, "url": link}, link, as_json)
 
 
 @command.command("role")
@@ -42,7 +41,7 @@ def change_role(name: str, role: "Role", as_json: bool) -> None:
     from experiments.access.users import find_user
 
     set_role(find_user(name), role)
-    click.echo(json.dumps({"user": name, "role": role}) if as_json else f"{name} now has the {role} role.")
+    report({"user": name, "role": role}, f"{name} now has the {role} role.", as_json)
 
 
 @command.command()
@@ -56,7 +55,7 @@ def disable(name: str, as_json: bool) -> None:
     user = find_user(name)
     user.is_active = False
     user.save(update_fields=["is_active"])
-    click.echo(json.dumps({"user": name, "role": None}) if as_json else f"{name} can no longer sign in.")
+    report({"user": name, "role": None}, f"{name} can no longer sign in.", as_json)
 
 
 @command.command("list")
@@ -69,8 +68,5 @@ def list_users(as_json: bool) -> None:
     from experiments.access.roles import role_of
 
     roles = {user.username: role_of(user) for user in User.objects.prefetch_related("groups").order_by("username")}
-    if as_json:
-        click.echo(json.dumps({"users": [{"user": name, "role": role} for name, role in roles.items()]}))
-        return
-    for name, role in roles.items():
-        click.echo(f"{role or 'no access':10}{name}")
+    text = "\n".join(f"{role or 'no access':10}{name}" for name, role in roles.items())
+    report({"users": [{"user": name, "role": role} for name, role in roles.items()]}, text, as_json)
