@@ -18,4 +18,4 @@ def command(number: int, as_json: bool) -> None:
     work = Work.objects.filter(pk=number).first()
     if work is None:
         raise InputError(f"No work has the number {number}. `kibitzer status` lists what there is.")
-    report(outcome(cancel(work)), f"Cancelled {work}. Its finished trials are kept.", as_json)
+    report(outcome(cancel(work)), f"Cancelled work {number}. Its finished trials are kept.", as_json)

@@ -31,7 +31,7 @@ def command(number: int | None, options: WorkOptions) -> None:
     for work in pieces:
         work.refresh_from_db()
         if not work.is_over:
-            say(f"Resuming {work} of {work.experiment}.", err=True)
+            say(f"Resuming work {work.pk} ({work.kind} of {work.experiment}).", err=True)
             identity, work = work.identity, resume(work, options.limits)
             if work.identity != identity:
                 say("The pipeline's code has changed since it began, so its trials are run afresh.", err=True)
