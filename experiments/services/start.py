@@ -6,6 +6,7 @@ from typing import Any
 from django.contrib.auth.models import User
 from django.db import transaction
 
+from experiments.digest import digest
 from experiments.errors import Conflict, InputError
 from experiments.models import Experiment, Iteration, ReviewItem, Run, Version, Work
 from experiments.pipelines.prompts import VersionSpec
@@ -67,10 +68,8 @@ def propose(
     reason = checked_text(reason, "The reason", MAX_COMMENT)
     experiment = _ready(experiment)
     parent = experiment.live_version
-    check_change(experiment, parent.spec, spec)
+    check_proposal(experiment, spec)
     candidate = version_of(experiment, spec)
-    if candidate == parent:
-        raise InputError(f"Nothing differs from the live version, {parent}.")
     work = _new_work(experiment, Work.Kind.PROPOSE, [parent.spec, spec], limits)
     return open_iteration(work, parent, candidate, reason=reason, author=author, **details)
 
@@ -149,6 +148,13 @@ def checked_policy(seeds: int | None, require: str, margin: float | None) -> dic
     policy = {name: value for name, value in given.items() if value is not None}
     Policy(**policy)
     return policy
+
+
+def check_proposal(experiment: Experiment, candidate: VersionSpec) -> None:
+    live = experiment.live_version
+    check_change(experiment, live.spec, candidate)
+    if digest(tidied(candidate).as_dict()) == live.digest:
+        raise InputError(f"Nothing differs from the live version, {live}.")
 
 
 def check_change(experiment: Experiment, parent: VersionSpec, candidate: VersionSpec) -> None:

@@ -5,7 +5,7 @@ from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 
 from experiments.access.decorators import SignedInRequest, requires
-from experiments.errors import Conflict, InputError
+from experiments.errors import Conflict
 from experiments.models import Experiment, Version
 from experiments.pipelines.folder import tidy
 from experiments.pipelines.prompts import VersionSpec
@@ -96,9 +96,7 @@ def edit(request: SignedInRequest, name: str, number: int) -> HttpResponse:
                 return redirect(
                     start.propose(experiment, spec, form.cleaned_data["reason"], request.user, form.limits(request))
                 )
-            start.check_change(experiment, experiment.live_version.spec, spec)
-            if not parts:
-                raise InputError(f"Nothing differs from the live version, {experiment.live}.")
+            start.check_proposal(experiment, spec)
             forecast = estimate.estimate_verdict(experiment, spec)
             if "start" in request.POST:
                 raise Conflict(

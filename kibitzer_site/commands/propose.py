@@ -16,14 +16,13 @@ def command(name: str, folder: Path, model: str | None, reason: str, options: Wo
     from experiments.access.roles import local_owner
     from experiments.pipelines.folder import read_folder
     from experiments.services.estimate import estimate_verdict
-    from experiments.services.start import check_change, propose
+    from experiments.services.start import check_proposal, propose
     from experiments.services.versions import with_model
 
     experiment = load_experiment(name)
-    live = experiment.live_version.spec
-    candidate = read_folder(folder, live, experiment.pipeline)
+    candidate = read_folder(folder, experiment.live_version.spec, experiment.pipeline)
     if model:
         candidate = with_model(candidate, model)
-    check_change(experiment, live, candidate)
+    check_proposal(experiment, candidate)
     announce(estimate_verdict(experiment, candidate), options)
     see_through(propose(experiment, candidate, reason, local_owner(), options.limits).work, options)

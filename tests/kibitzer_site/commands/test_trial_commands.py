@@ -93,6 +93,7 @@ def test_changed_cases_are_loaded_before_a_run():
         ("new other --model gpt-4o", "doesn't name a model"),
         ("new other --problems own", "holds cases"),
         ("propose own prompts", "Nothing differs"),
+        ("propose own prompts --dry-run", "Nothing differs"),
         ("propose own missing", "missing"),
         ("compare own prompts prompts --summary no/out.md", "no folder"),
     ],
