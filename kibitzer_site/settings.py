@@ -1,4 +1,4 @@
-"""One set of settings for a laptop and for a team. docs/team.md lists the variables."""
+"""One set of settings for a laptop and for a team. docs/commands.md lists the variables."""
 
 import os
 from pathlib import Path
