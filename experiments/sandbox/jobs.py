@@ -30,9 +30,19 @@ def run_calls(
 
 
 async def arun_calls(
-    source: str, calls: Sequence[str], *, trusted: bool = False, cpu_seconds: float = CPU_SECONDS, seed: int = 0
+    source: str,
+    calls: Sequence[str],
+    *,
+    trusted: bool = False,
+    cpu_seconds: float = CPU_SECONDS,
+    seed: int = 0,
+    afterwards: Sequence[str] = (),
 ) -> list[Result]:
-    with _submitted(Job(source, calls, trusted, cpu_seconds, seed)) as future:
+    """Calls in `afterwards` save a fork, which is most of a job's cost.
+
+    The process hears of them only once it has answered `calls`. Their results follow, as far as that process gets.
+    """
+    with _submitted(Job(source, calls, trusted, cpu_seconds, seed, afterwards)) as future:
         return await asyncio.wrap_future(future)
 
 

@@ -24,6 +24,7 @@ class Job:
     trusted: bool
     cpu_seconds: float
     seed: int = 0
+    afterwards: Sequence[str] = ()
     cancelled: bool = False
 
 
@@ -48,6 +49,8 @@ def run_job(server: ForkServer, job: Job) -> list[Result]:
                 failure = stopped.failure
             finally:
                 server.end_child()
+        if len(results) >= len(job.calls):
+            break  # One of the later calls failed, and those are given up.
         exit_code = server.exit_code()
         if not attempt.started:
             raise ServerLost("a child died before it was given its job")
@@ -76,8 +79,15 @@ class _Attempt:
 
     def run(self, results: list[Result]) -> None:
         job = self.job
-        calls = list(job.calls[len(results) :])
-        self._start(marshal.dumps((job.source, calls, job.cpu_seconds, job.seed)))
+        self.channel.settimeout(LOOK_SECONDS)
+        if (cause := self._next_line()) and not job.trusted:
+            raise SandboxUnavailable(cause.decode())
+        self._make(job.calls[len(results) :], results)
+        if job.afterwards and len(results) == len(job.calls):
+            self._make(job.afterwards, results)
+
+    def _make(self, calls: Sequence[str], results: list[Result]) -> None:
+        self._send(marshal.dumps((self.job.source, list(calls), self.job.cpu_seconds, self.job.seed)))
         if (line := self._next_line()) != child.LOADED:
             reason = read_result(line)
             raise _Stopped(reason if isinstance(reason, Failure) else GARBLED)
@@ -90,12 +100,14 @@ class _Attempt:
                 raise _Stopped(GARBLED)
             results.append(result)
 
-    def _start(self, request: bytes) -> None:
-        self.channel.settimeout(LOOK_SECONDS)
-        if (cause := self._next_line()) and not self.job.trusted:
-            raise SandboxUnavailable(cause.decode())
+    def _send(self, request: bytes) -> None:
         self.channel.settimeout(STARVED_SECONDS)
-        self.channel.sendall(len(request).to_bytes(4) + request)
+        try:
+            self.channel.sendall(len(request).to_bytes(4) + request)
+        except OSError:
+            if self.started:  # Then it is the code's doing, not the server's.
+                raise _Stopped from None
+            raise
         self.channel.settimeout(LOOK_SECONDS)
         self.started = True
 

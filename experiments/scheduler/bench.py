@@ -69,7 +69,6 @@ class Bench:
             link.outbox.results.append(result)
             link.outbox.tokens += outcome.tokens
             link.outbox.unpriced_trials += outcome.cost is None
-            link.has_news.set()
             return Amount(outcome.cost or 0.0)
 
         try:

@@ -10,7 +10,7 @@ from experiments.scheduler.messages import NOTHING, Amount, Grant, Halted, Needs
 class Meter:
     def __init__(self, ask_for_more: Callable[[], None]) -> None:
         self._ask_for_more = ask_for_more
-        self._slots = 0
+        self.slots = 0
         self._in_flight = 0
         self._unpaid = 0  # Calls in flight that have no reply yet.
         self._held = NOTHING  # Their worst case.
@@ -44,18 +44,18 @@ class Meter:
     def needs(self) -> Needs:
         """Gives up money that it has no use for, so that other workers can have it."""
         stuck_on = self._stuck_on()
-        useful = self._typical * max(0, self._slots - self._unpaid + 1)
+        useful = self._typical * max(0, self.slots - self._unpaid + 1)
         self._free = NOTHING if stuck_on else self._free.at_most(useful).at_least(NOTHING)
         return Needs(
             holding=self._held + self._free,
             more=useful - self._free,
             stuck_on=stuck_on,
             calls_in_flight=self._in_flight,
-            slots_held=max(self._slots, self._in_flight),
+            slots_held=max(self.slots, self._in_flight),
         )
 
     def receive(self, grant: Grant) -> None:
-        self._slots = grant.slots
+        self.slots = grant.slots
         self._free += grant.money
         in_flight = self._in_flight
         self._admit()
@@ -75,7 +75,7 @@ class Meter:
         return None
 
     def _admit(self) -> None:
-        while self._waiting and self._in_flight < self._slots and self._stuck_on() is None:
+        while self._waiting and self._in_flight < self.slots and self._stuck_on() is None:
             worst, turn = self._waiting.popleft()
             if not turn.done():
                 self._in_flight += 1

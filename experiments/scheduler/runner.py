@@ -153,7 +153,9 @@ class Runner:
     def _start(self, group: set[asyncio.Task[None]], job: Coroutine[None, None, None]) -> None:
         def ended(task: asyncio.Task[None]) -> None:
             group.discard(task)
-            self._link.has_news.set()
+            # While spare trials keep the slots busy, a result can wait for the next reply's commit.
+            if len(self._trials) <= self._link.meter.slots:
+                self._link.has_news.set()
             error = None if task.cancelled() else task.exception()
             if error is not None:
                 self._link.halt(_pause_for(error))

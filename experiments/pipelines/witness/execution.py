@@ -25,7 +25,8 @@ class _Remembered:
 
 
 @lru_cache(maxsize=512)
-def _remembered(source: str) -> _Remembered:
+def _remembered(source: str, is_hidden: bool) -> _Remembered:
+    """Apart, so that nothing from a process that has seen the hidden inputs can reach a prompt."""
     return _Remembered()
 
 
@@ -40,22 +41,40 @@ def sandbox_faults_as_outages() -> Iterator[None]:
 class Runner:
     """Runs the code of one trial."""
 
-    def __init__(self, preamble: str, trusted: bool) -> None:
+    def __init__(self, preamble: str, hidden: Sequence[str], trusted: bool) -> None:
         self.preamble = preamble
+        self.hidden = hidden
         self.trusted = trusted
-        self.seen: dict[str, dict[str, Result]] = {}  # Failures too: a hang is waited for once in a trial.
+        self.seen: dict[tuple[str, bool], dict[str, Result]] = {}  # Failures too: a hang is waited for once in a trial.
 
     async def run(self, code: str, calls: Sequence[str]) -> list[Result]:
+        """The code may be its writer's last, so the same process goes on to the hidden inputs."""
+        return await self._run(code, calls, is_hidden=False)
+
+    async def run_hidden(self, code: str) -> list[Result]:
+        return await self._run(code, self.hidden, is_hidden=True)
+
+    async def _run(self, code: str, calls: Sequence[str], is_hidden: bool) -> list[Result]:
         future = FUTURE if FUTURE in code else ""  # It must come first, even before a preamble.
         source = future + self.preamble + code.replace(FUTURE, "", 1)
-        shared, seen = _remembered(source), self.seen.setdefault(code, {})
-        if missing := [call for call in dict.fromkeys(calls) if call not in seen and call not in shared.results]:
+        if missing := self._missing(source, calls, is_hidden):
+            later = [] if is_hidden or not code else self._missing(source, self.hidden, True)
+            first, afterwards = ([_unshadowed(call) for call in part] for part in (missing, later))
             with sandbox_faults_as_outages():
-                results = await arun_calls(source, [_unshadowed(call) for call in missing], trusted=self.trusted)
-            for call, result in zip(missing, results, strict=True):
-                seen[call] = result
-                shared.add(call, result)
-        return [seen.get(call) or shared.results[call] for call in calls]
+                results = await arun_calls(source, first, trusted=self.trusted, afterwards=afterwards)
+            self._keep(source, missing, results, is_hidden)
+            self._keep(source, later, results[len(missing) :], True)
+        return [self.seen[source, is_hidden][call] for call in calls]
+
+    def _missing(self, source: str, calls: Sequence[str], is_hidden: bool) -> list[str]:
+        shared, seen = _remembered(source, is_hidden).results, self.seen.setdefault((source, is_hidden), {})
+        seen.update({call: shared[call] for call in calls if call in shared and call not in seen})
+        return [call for call in dict.fromkeys(calls) if call not in seen]
+
+    def _keep(self, source: str, calls: Sequence[str], results: Sequence[Result], is_hidden: bool) -> None:
+        for call, result in zip(calls, results, strict=False):
+            self.seen[source, is_hidden][call] = result
+            _remembered(source, is_hidden).add(call, result)
 
     async def evaluate(self, expressions: Sequence[str]) -> list[Result]:
         """Away from any implementation."""

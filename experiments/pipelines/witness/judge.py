@@ -11,7 +11,7 @@ NO_CODE = Failure("load", "the writer gave no implementation")
 
 
 async def reference_results(task: Task, runner: Runner) -> list[Result]:
-    results = await runner.run(task.sources[0], task.inputs)
+    results = await runner.run_hidden(task.sources[0])
     for number, result in enumerate(results, 1):
         if isinstance(result, Failure):
             raise RuntimeError(f"The reference gives no result on hidden input {number} ({result.kind}).")
@@ -21,13 +21,9 @@ async def reference_results(task: Task, runner: Runner) -> list[Result]:
 async def judge(
     task: Task, runner: Runner, code: dict[Writer, str], wanted: list[Result], trace: WitnessTrace
 ) -> float:
-    """The share of hidden inputs on which an implementation matches the reference, averaged over the writers.
-
-    These jobs hold no witness, so nothing that an implementation learns here can reach a prompt.
-    """
+    """The share of hidden inputs on which an implementation matches the reference, averaged over the writers."""
     results = {
-        writer: await runner.run(code[writer], task.inputs) if code[writer] else [NO_CODE] * len(wanted)
-        for writer in WRITERS
+        writer: await runner.run_hidden(code[writer]) if code[writer] else [NO_CODE] * len(wanted) for writer in WRITERS
     }
     missed = {writer: [i for i, each in enumerate(results[writer]) if not same(each, wanted[i])] for writer in WRITERS}
 

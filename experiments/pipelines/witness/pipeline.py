@@ -58,7 +58,7 @@ class WitnessPipeline:
 
     async def run(self, trial: TrialInput) -> Outcome:
         task = Task.of(trial.problem)
-        runner = Runner(task.preamble, self._is_trusted(task, trial.setup.models))
+        runner = Runner(task.preamble, task.inputs, self._is_trusted(task, trial.setup.models))
         protocol = Protocol(trial, task, runner)
         wanted = await reference_results(task, runner)  # First, so that no call is paid for if it can't be judged.
         status = await protocol.play()

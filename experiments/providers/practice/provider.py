@@ -10,8 +10,7 @@ from experiments.providers.base import Reply, Request
 from experiments.providers.practice import answers, optimizer, resolver, writer
 from experiments.providers.practice.prompt import read_prompt
 from experiments.providers.practice.study import study
-
-CHARACTERS_PER_TOKEN = 4
+from experiments.providers.usage import likely_tokens
 
 
 class PracticeProvider:
@@ -22,7 +21,7 @@ class PracticeProvider:
         text = await self._text(request, Random(request.seed))
         # An upgrade that changes these habits makes another model, whose trials mustn't be pooled with this one's.
         model = f"practice-{source_digest(Path(__file__).parent)[:6]}"
-        return Reply(text, model, _tokens(request.system + request.user), _tokens(text), 0.0)
+        return Reply(text, model, likely_tokens(request.system + request.user), likely_tokens(text), 0.0)
 
     def worst_cost(self, request: Request) -> float:
         return 0.0
@@ -42,7 +41,3 @@ class PracticeProvider:
         if request.role == "judge" and request.readings:
             return answers.grade(request, rng)
         return answers.answer(request, rng)
-
-
-def _tokens(text: str) -> int:
-    return -(-len(text) // CHARACTERS_PER_TOKEN)

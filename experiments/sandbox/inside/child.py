@@ -1,7 +1,8 @@
 """One job, in a confined process.
 
 The child writes lines: why it isn't confined (empty if it is); then, having read the job, LOADED or a failure; then
-a result for each call. The code under test can write the same lines, which is no better than returning those values.
+a result for each call; and the same again for a job's later calls. The code under test can write the same lines,
+which is no better than returning those values.
 """
 
 import builtins
@@ -56,10 +57,13 @@ def run(channel: int, confine: Callable[[], None]) -> None:
         send(str(error).encode())
     else:
         send(b"")
-    _run_job(send, *marshal.loads(_read(channel, int.from_bytes(_read(channel, 4)))))
+    while _run_job(send, *_read_request(channel)):
+        pass
+    _read_request(channel)  # The client may already be sending more, and must be able to finish.
 
 
-def _run_job(send: Callable[[bytes], None], source: str, calls: list[str], cpu_seconds: float, seed: int) -> None:
+def _run_job(send: Callable[[bytes], None], source: str, calls: list[str], cpu_seconds: float, seed: int) -> bool:
+    """Returns whether this process is fit for more calls."""
     random.seed(seed)
     signal.setitimer(signal.ITIMER_PROF, cpu_seconds)
     try:
@@ -67,7 +71,7 @@ def _run_job(send: Callable[[bytes], None], source: str, calls: list[str], cpu_s
         module = _load(program)
     except BaseException as error:
         send(_failure("load", f"{type(error).__name__}: {_message(error)}"))
-        return
+        return False
     send(LOADED)
     leaves_state = may_leave_state(program)
     for index, call in enumerate(calls):
@@ -86,7 +90,12 @@ def _run_job(send: Callable[[bytes], None], source: str, calls: list[str], cpu_s
         send(line)
         if leaves_state:
             send(SPENT)
-            return
+            return False
+    return True
+
+
+def _read_request(channel: int) -> Any:
+    return marshal.loads(_read(channel, int.from_bytes(_read(channel, 4))))
 
 
 def _read(channel: int, size: int) -> bytes:
