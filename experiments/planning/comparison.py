@@ -9,9 +9,8 @@ from experiments.gate import Evidence, Plan, Policy, Report, decide
 from experiments.models import Iteration, Run, Trial, Work
 from experiments.planning.drift import find_drift
 from experiments.planning.fingerprints import Fingerprints
-from experiments.planning.reuse import by_revision
 from experiments.planning.roster import Entry, roster
-from experiments.planning.samples import evidence_for, samples
+from experiments.planning.samples import evidence_for, samples_by_revision
 from experiments.planning.trials import plan_batch
 
 
@@ -70,18 +69,15 @@ class Comparison:
         return decide(self._evidence(), self.iteration.metrics, policy)
 
     def _evidence(self) -> list[Evidence]:
-        sides = {side: by_revision(run.trials.all()) for side, run in self.runs.items()}
-        sides["scouting"] = by_revision(self.iteration.scouting.all())
+        sides = {side: samples_by_revision(run.trials.all(), self._outdated) for side, run in self.runs.items()}
+        sides["scouting"] = samples_by_revision(self.iteration.scouting.all())
         fingerprints = {side: Fingerprints(run.version, self.work.identity) for side, run in self.runs.items()}
         before, after = fingerprints[Run.Purpose.BASELINE], fingerprints[Run.Purpose.CANDIDATE]
         live = fingerprints.get(Run.Purpose.LIVE, before)
         evidence = []
         for entry in self.entries.values():
             category = entry.category
-            lists = {
-                side: samples(trial for trial in trials[entry.revision_id] if trial.id not in self._outdated)
-                for side, trials in sides.items()
-            }
+            lists = {side: found[entry.revision_id] for side, found in sides.items()}
             live_is = {after[category]: "candidate", before[category]: "parent"}.get(live[category], "neither")
             evidence.append(evidence_for(entry, touched=before[category] != after[category], live_is=live_is, **lists))
         return evidence

@@ -5,9 +5,8 @@ from django.db.models import Count, Sum
 from experiments.gate import summarize
 from experiments.models import Run, Trial
 from experiments.models.experiments import as_metrics
-from experiments.planning.reuse import by_revision
 from experiments.planning.roster import roster
-from experiments.planning.samples import evidence_for, samples
+from experiments.planning.samples import evidence_for, samples_by_revision
 
 
 def summarize_run(run: Run) -> dict[str, Any]:
@@ -44,9 +43,9 @@ def finish_run(run: Run, summary: dict[str, Any]) -> None:
 
 
 def _detail(run: Run) -> Any:
-    trials = by_revision(run.trials.all())
+    found = samples_by_revision(run.trials.all())
     entries = roster(run.experiment, run.problems_edition)
-    evidence = [evidence_for(entry, candidate=samples(trials[entry.revision_id])) for entry in entries]
+    evidence = [evidence_for(entry, candidate=found[entry.revision_id]) for entry in entries]
     return summarize(evidence, as_metrics(run.work.weights))
 
 
