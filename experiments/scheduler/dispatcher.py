@@ -19,6 +19,7 @@ logger = logging.getLogger(__name__)
 
 POLL = 0.25
 RESEND_AFTER = 2.0
+PIECES_AT_ONCE = 16
 
 
 class Dispatcher:
@@ -63,6 +64,8 @@ class Dispatcher:
         self._sent = {work_id: at for work_id, at in self._sent.items() if time.monotonic() - at < RESEND_AFTER}
         ready = Q(state=Work.State.RUNNING) | Q(state=Work.State.PAUSED, resume_at__lte=timezone.now())
         for work in Work.objects.filter(ready).exclude(pk__in=[*self._busy, *self._sent]).order_by("id"):
+            if len(self._busy) >= PIECES_AT_ONCE:
+                return
             if work.environment and work.environment != environment_digest(work):
                 continue
             if work.state == Work.State.RUNNING or resume_if_due(work.pk):

@@ -63,8 +63,7 @@ class Runner:
 
     async def run(self) -> None:
         try:
-            with suppress(Halted):
-                self._bench.check_program()
+            self._check_program()
             await self._exchange_until_halted()
         finally:
             for task in self._tasks:
@@ -75,6 +74,12 @@ class Runner:
                 await self._database.run(release_lease, self._ledger.lease)
             finally:
                 self._database.close()
+
+    def _check_program(self) -> None:
+        try:
+            self._bench.check_program()
+        except Exception as error:  # Unless it pauses, a worker would take this work up again for ever.
+            self._link.halt(_pause_for(error))
 
     @property
     def _tasks(self) -> set[asyncio.Task[None]]:

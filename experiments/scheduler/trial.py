@@ -45,7 +45,7 @@ def result_of(trial_id: int, outcome: Outcome, conversation: Conversation, weigh
 
 def _unusable(metrics: Mapping[str, float], weights: Mapping[str, Metric]) -> str:
     if missing := [name for name in weights if name not in metrics]:
-        return f"The trial reported no {', '.join(missing)}, which the score needs."
+        return f"The trial reported no metric {' or '.join(map(repr, missing))}, which the score needs."
     if broken := [name for name, value in metrics.items() if not math.isfinite(value)]:
         return f"The metric {', '.join(broken)} isn't a finite number."
     return ""

@@ -7,14 +7,12 @@ import time
 
 from celery.worker import WorkController
 
-from experiments.scheduler.dispatcher import dispatcher
+from experiments.scheduler.dispatcher import PIECES_AT_ONCE, dispatcher
 from experiments.scheduler.runner import GRACE
 from experiments.tasks import work_on_task
 from kibitzer_site.celery import app
 from kibitzer_site.commands._output import say
 from kibitzer_site.commands._work import stop_on_signals
-
-PIECES_AT_ONCE = 16
 
 
 def run_worker(capacity: int | None) -> None:

@@ -1,3 +1,4 @@
+import shutil
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -115,3 +116,9 @@ def test_trials_of_an_edited_program_are_not_mixed_with_the_old(transactional_db
 def test_senseless_limits_are_refused(limit):
     with pytest.raises(InputError, match="must be from"):
         Limits(**limit)
+
+
+def test_work_whose_program_has_gone_pauses_without_a_score(transactional_db, tmp_path):
+    work = start.start_run(program(tmp_path, "{}"), 1, Limits())
+    shutil.rmtree(tmp_path)
+    assert (finish(work).state, work.trials_done) == ("paused", 0)

@@ -4,13 +4,16 @@ import pytest
 from django.utils import timezone
 
 from experiments.models import Reply, Trace, Trial, Work
+from experiments.problems.problem import ProblemFile, ProblemSpec
 from experiments.scheduler.foreground import finish
 from experiments.services import start
 from experiments.services.control import resume
+from experiments.services.experiments import create_experiment
 from experiments.services.limits import Limits
 from experiments.services.outcomes import outcome
+from experiments.services.problems import import_problems
 from tests.mock_model import BAD_KEY, CUT_OFF, HTML, QUOTA, SERVER_ERROR, UNKNOWN_MODEL, error, prompt_of, throttled
-from tests.quiz import SIZE, answer, run, saying
+from tests.quiz import PRICED, SIZE, answer, run, saying
 
 
 def failing_after(mock, calls, fault):
@@ -98,3 +101,19 @@ def test_a_request_that_the_provider_rejects_is_a_failure_in_plain_sight(quiz, m
     assert result["statuses"] == {"PASSED": 9, "FAILED": 10, "RUNTIME_ERROR": 1}
     assert result["train"]["correctness"] == 7 / 16
     assert "maximum context length" in Trial.objects.get(status="RUNTIME_ERROR").error
+
+
+def test_a_trial_of_many_calls_buys_none_of_them_twice(transactional_db, mock):
+    reference = 'def twice(x):\n    """Double x."""\n    return 2 * x\n'
+    problem = ProblemSpec("twice", {"reference": reference, "inputs": ["twice(3)"], "rivals": []})
+    problems = import_problems("one", ProblemFile("functions", [problem])).problem_set
+    writer = "```python\ndef twice(x):\n    return {0} * x\nassert twice(1) == {0}\n```"
+    script = [writer.format(2), writer.format(3), QUOTA, "1: A - So be it.", QUOTA]
+    mock.reply = lambda body: script.pop(0) if script else writer.format(2)
+
+    work = run(create_experiment("witness", problem_set=problems, model=PRICED))
+    for replies in (2, 3):
+        assert (work.state, Reply.objects.count()) == ("paused", replies)
+        work = finish(resume(work, Limits()))
+    assert work.state == "finished" and mock.count == Reply.objects.count() + 2
+    assert Trial.objects.get().cost == pytest.approx(work.cost)
