@@ -51,3 +51,15 @@ def test_pausing_and_cancelling_a_campaign(idle_quiz, api):
 def test_a_malformed_body_is_refused(idle_quiz, api, body):
     assert api.client.post("/api/experiments/quiz/runs", body, "application/json").status_code in (400, 422)
     assert not Work.objects.exists()
+
+
+@pytest.mark.parametrize("name", ["../README", "/tmp/notes", "a/b", ".hidden", "", "two\nlines", "x" * 300])
+def test_a_template_is_named_as_a_file_in_its_folder(token_client, name):
+    client = token_client("admin")
+    for path, body in [
+        ("/api/experiments", {"name": "new", "templates": {name: "Text"}}),
+        ("/api/experiments/quiz/iterations", {"reason": "Why", "templates": {name: "Text"}}),
+        ("/api/experiments/quiz/iterations", {"reason": "Why", "guidance": {"lists": {name: "Text"}}}),
+    ]:
+        response = client.post(path, body, "application/json")
+        assert (response.status_code, "no slash" in response.text) == (422, True)
