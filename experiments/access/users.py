@@ -2,7 +2,9 @@ from django.contrib.auth.models import User
 from django.core.exceptions import ValidationError
 from django.db import transaction
 
+from experiments.access.models import SignInLink
 from experiments.access.roles import Role, local_owner, set_role
+from experiments.access.tokens import revoke
 from experiments.errors import InputError
 from experiments.text import checked_text
 
@@ -29,3 +31,13 @@ def add_user(name: str, role: Role) -> User:
     user.save()
     set_role(user, role)
     return user
+
+
+@transaction.atomic
+def disable(user: User) -> None:
+    """For good: nothing that let them in works again if they are made active later."""
+    user.is_active = False
+    user.set_unusable_password()  # Sessions are tied to the password, so this ends them too.
+    user.save(update_fields=["is_active", "password"])
+    revoke(user.tokens.all())
+    SignInLink.objects.filter(user=user).delete()

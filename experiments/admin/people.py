@@ -9,6 +9,7 @@ from django.http import HttpRequest
 from experiments.access.models import INVITATION_LIFETIME, SignInLink, Token
 from experiments.access.roles import ROLES, role_of, set_role
 from experiments.access.tokens import revoke
+from experiments.access.users import disable
 from experiments.admin.shell import Section
 
 
@@ -21,7 +22,7 @@ class UserForm(forms.ModelForm):  # type: ignore[type-arg]
     class Meta:
         model = User
         fields = ["username", "email", "is_active"]
-        help_texts = {"is_active": "Turning this off ends their sessions, tokens and links."}
+        help_texts = {"is_active": "Turning this off ends their sessions, tokens, links and password."}
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
@@ -57,6 +58,8 @@ class UserAdmin(Section):
         if not change:
             obj.set_unusable_password()
         obj.save()
+        if not obj.is_active:
+            disable(obj)
         if "role" in form.cleaned_data:
             set_role(obj, form.cleaned_data["role"])
         if not change:

@@ -48,13 +48,11 @@ def change_role(name: str, role: "Role", as_json: bool) -> None:
 @click.argument("name")
 @json_option
 def disable(name: str, as_json: bool) -> None:
-    """End a person's sessions, tokens and links. Their decisions stay on record."""
+    """End a person's sessions, tokens, links and password. Their decisions stay on record."""
     bootstrap.setup()
-    from experiments.access.users import find_user
+    from experiments.access import users
 
-    user = find_user(name)
-    user.is_active = False
-    user.save(update_fields=["is_active"])
+    users.disable(users.find_user(name))
     report({"user": name, "role": None}, f"{name} can no longer sign in.", as_json)
 
 

@@ -1,10 +1,13 @@
 import re
 
+import pytest
+from click.testing import CliRunner
 from django.contrib.auth.models import User
 
-from experiments.access.models import Token
+from experiments.access.models import SignInLink, Token
 from experiments.access.roles import role_of
 from experiments.access.tokens import create_token, find_token
+from kibitzer_site.commands import user as user_command
 
 USERS = "/admin/auth/user/"
 
@@ -33,3 +36,18 @@ def test_an_admin_revokes_any_token(admin_client, viewer):
 def test_a_problem_set_is_added_and_listed(admin_client):
     page = admin_client.post("/admin/experiments/problemset/add/", {"name": "mine", "kind": "cases"}, follow=True)
     assert [(row.name, row.size) for row in page.context["cl"].result_list] == [("mine", 0)]
+
+
+@pytest.mark.parametrize("by_command", [False, True])
+def test_making_someone_active_again_revives_no_session_token_or_link(admin_client, client, viewer, by_command):
+    client.force_login(viewer)
+    secret, link = create_token(viewer, "ci", "viewer"), SignInLink.issue(viewer)
+    page, form = f"{USERS}{viewer.pk}/change/", {"username": viewer.username, "role": "viewer"}
+    if by_command:
+        CliRunner().invoke(user_command.command, ["disable", viewer.username])
+    else:
+        admin_client.post(page, form)
+    admin_client.post(page, form | {"is_active": "on"})
+    assert (client.get("/tokens/").status_code, find_token(secret), client.get(link).status_code) == (302, None, 403)
+    client.get(SignInLink.issue(viewer))
+    assert client.get("/tokens/").status_code == 200
