@@ -11,8 +11,14 @@ DEFAULTS = {"budget": DEFAULT_BUDGET, "max_tokens": DEFAULT_MAX_TOKENS, "max_tri
 def allowed(request: HttpRequest, limits: Limits) -> Limits:
     """A reviewer's proposal may spend up to the default limits. More takes an admin."""
     if any(value > DEFAULTS[name] for name, value in limits.given().items() if name in DEFAULTS):
-        try:
-            authorize(request, "admin")
-        except PermissionDenied:
-            raise PermissionDenied("Only an admin can raise a limit above its default.") from None
+        _needs_admin(request, "raise a limit above its default")
+    if limits.concurrency is not None:  # It also holds for other people's work on the same provider.
+        _needs_admin(request, "set the concurrency (calls at once)")
     return limits
+
+
+def _needs_admin(request: HttpRequest, action: str) -> None:
+    try:
+        authorize(request, "admin")
+    except PermissionDenied:
+        raise PermissionDenied(f"Only an admin can {action}.") from None
