@@ -52,7 +52,9 @@ def _migration_lock() -> Iterator[None]:
     from django.db import connection
 
     if connection.vendor == "sqlite":
-        with (settings.KIBITZER_HOME / "migrate.lock").open("a") as file:
+        lock = settings.KIBITZER_HOME / "migrate.lock"
+        lock.touch(mode=0o600)  # Whoever can read it can hold it.
+        with lock.open("a") as file:
             fcntl.flock(file, fcntl.LOCK_EX)
             yield
         return

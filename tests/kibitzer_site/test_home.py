@@ -37,3 +37,17 @@ def test_a_bad_database_url_is_refused_without_showing_its_password(url):
     with pytest.raises(InputError, match="KIBITZER_DATABASE_URL") as refusal:
         database.postgresql(url)
     assert "hunter2" not in str(refusal.value)
+
+
+@pytest.mark.parametrize("shared", [False, True])
+def test_a_copied_home_becomes_private_and_other_files_keep_their_modes(tmp_path, monkeypatch, shared):
+    folder = tmp_path / "home"
+    folder.mkdir()
+    folder.chmod(0o755)
+    for name in ["kibitzer.sqlite3", "kibitzer.sqlite3-wal", "secret-key", *(["notes.txt"] if shared else [])]:
+        (folder / name).touch()
+        (folder / name).chmod(0o644)
+    monkeypatch.setenv("KIBITZER_HOME", str(folder))
+    home.remember_address(home.open_home(), "http://127.0.0.1:1")
+    readable = {path.name for path in (folder, *folder.iterdir()) if path.stat().st_mode & 0o077}
+    assert readable == ({"home", "notes.txt"} if shared else set())
