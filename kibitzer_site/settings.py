@@ -12,7 +12,6 @@ KIBITZER_HOME = home.open_home()
 KIBITZER_BROKER_URL = os.environ.get("KIBITZER_BROKER_URL") or "memory://"
 KIBITZER_LEASE_SECONDS = int(os.environ.get("KIBITZER_LEASE_SECONDS") or 30)
 KIBITZER_URL = (os.environ.get("KIBITZER_URL") or home.last_address(KIBITZER_HOME)).rstrip("/")
-KIBITZER_LEASE_SECONDS = int(os.environ.get("KIBITZER_LEASE_SECONDS", 30))
 
 _site = urlsplit(KIBITZER_URL)
 if _site.scheme not in ("http", "https") or not _site.hostname or _site.path:
