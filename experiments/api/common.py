@@ -1,4 +1,3 @@
-import re
 from typing import Annotated, Any, TypeVar
 
 from django.conf import settings
@@ -17,16 +16,6 @@ Id = Annotated[int, Field(ge=0, lt=2**63)]
 Url = Annotated[
     str, AfterValidator(lambda path: settings.KIBITZER_URL + path), Field(validation_alias="get_absolute_url")
 ]
-
-
-def _file_stem(name: str) -> str:
-    """`kibitzer prompts` and patches write a template as NAME.md, which must stay in its folder and be read back."""
-    if not (re.fullmatch(r"[^./\\][^/\\]*", name) and name.isprintable() and len(name.encode()) <= 250):
-        raise ValueError("A template's name is a file's: one line of 1 to 250 bytes, with no slash or leading dot.")
-    return name
-
-
-Templates = dict[Annotated[str, AfterValidator(_file_stem)], str]
 
 
 def _inline(choices: type[TextChoices]) -> WithJsonSchema:

@@ -11,7 +11,7 @@ from ninja.pagination import paginate
 from experiments.access import api_auth
 from experiments.access.decorators import SignedInRequest
 from experiments.access.spending import allowed
-from experiments.api.common import Id, LimitsIn, Number, ReasonIn, Templates, Url, experiment_named, narrowed
+from experiments.api.common import Id, LimitsIn, Number, ReasonIn, Url, experiment_named, narrowed
 from experiments.api.review import DecisionOut, ItemOut
 from experiments.api.work import WorkOut
 from experiments.errors import Conflict
@@ -69,8 +69,8 @@ class ProposalIn(LimitsIn):
 
     reason: str
     parent: Number | None = Field(None, description="The version that you edited. Refused if another is live now.")
-    templates: Templates = {}
-    guidance: dict[str, Templates] = Field({}, description="Category, then template name, then text.")
+    templates: dict[str, str] = {}
+    guidance: dict[str, dict[str, str]] = Field({}, description="Category, then template name, then text.")
     hyperparameters: dict[str, Hyperparameter] = {}
     models: dict[str, str] = {}
 

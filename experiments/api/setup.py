@@ -10,7 +10,7 @@ from ninja.pagination import paginate
 
 from experiments.access import api_auth
 from experiments.access.decorators import SignedInRequest
-from experiments.api.common import Body, Number, ReasonIn, Templates, Url, experiment_named
+from experiments.api.common import Body, Number, ReasonIn, Url, experiment_named
 from experiments.api.review import DecisionOut
 from experiments.models import Activation, Decision, Experiment, Version
 from experiments.pipelines.prompts import Hyperparameter
@@ -38,7 +38,7 @@ class ExperimentIn(Body):
     problem_set: str | None = Field(None, description="By default, the built-in set.")
     model: str = "practice"
     settings: dict[str, str] = Field({}, description="For the prompt pipeline: `check`, and `rubric` for a judge.")
-    templates: Templates = {}
+    templates: dict[str, str] = {}
 
 
 class ScoringIn(Body):

@@ -1,4 +1,6 @@
+import re
 from dataclasses import replace
+from itertools import chain
 
 from django.db.models import Max
 
@@ -15,6 +17,10 @@ JUDGE = "judge"
 
 def tidied(spec: VersionSpec) -> VersionSpec:
     """Line endings and trailing space don't make another version, whether from a file, a form or a model."""
+    for name in chain(spec.templates, *spec.guidance.values()):
+        # `kibitzer prompts` and patches write a template as NAME.md, which must stay in its folder and be read back.
+        if not (re.fullmatch(r"[^./\\][^/\\]*", name) and name.isprintable() and len(name.encode()) <= 250):
+            raise InputError("A template's name is a file's: one line of 1 to 250 bytes, with no slash or leading dot.")
     guidance = {
         category: {name: tidy(text) for name, text in texts.items() if text.strip()}
         for category, texts in spec.guidance.items()

@@ -21,7 +21,7 @@ class LimitsForm(forms.Form):
     max_tokens = forms.IntegerField(
         label="Most unpriced tokens", required=False, widget=_hint(f"{DEFAULT_MAX_TOKENS:,}")
     )
-    concurrency = forms.IntegerField(label="Calls at once", required=False, widget=_hint("Default"))
+    concurrency = forms.IntegerField(label="Calls at once (admins)", required=False, widget=_hint("Default"))
 
     def limits(self, request: HttpRequest) -> Limits:
         try:

@@ -54,7 +54,7 @@ def test_a_malformed_body_is_refused(idle_quiz, api, body):
 
 
 @pytest.mark.parametrize("name", ["../README", "/tmp/notes", "a/b", ".hidden", "", "two\nlines", "x" * 300])
-def test_a_template_is_named_as_a_file_in_its_folder(token_client, name):
+def test_a_template_is_named_as_a_file_in_its_folder(idle_quiz, token_client, name):
     client = token_client("admin")
     for path, body in [
         ("/api/experiments", {"name": "new", "templates": {name: "Text"}}),
@@ -62,4 +62,4 @@ def test_a_template_is_named_as_a_file_in_its_folder(token_client, name):
         ("/api/experiments/quiz/iterations", {"reason": "Why", "guidance": {"lists": {name: "Text"}}}),
     ]:
         response = client.post(path, body, "application/json")
-        assert (response.status_code, "no slash" in response.text) == (422, True)
+        assert (response.status_code, "no slash" in response.text) == (400, True)
