@@ -1,5 +1,6 @@
 """What a command calls before it touches a model."""
 
+import atexit
 import fcntl
 import os
 import pkgutil
@@ -27,6 +28,9 @@ def setup() -> None:
     from django.db import connection
 
     connection.close()
+    if close_pool := getattr(connection, "close_pool", None):
+        # Left to the interpreter's shutdown, Python 3.13 waits five seconds for each of the pool's threads.
+        atexit.register(close_pool)
 
 
 def load_django() -> None:
