@@ -14,6 +14,7 @@ from experiments.api.common import Body, Number, ReasonIn, Url, experiment_named
 from experiments.api.review import DecisionOut
 from experiments.models import Activation, Decision, Experiment, Version
 from experiments.pipelines.prompts import Hyperparameter
+from experiments.providers.registry import PRACTICE
 from experiments.services import approval, connection, experiments
 
 router = Router(tags=["experiments"], auth=api_auth.viewer)
@@ -36,7 +37,7 @@ class ExperimentIn(Body):
     name: str
     pipeline: Literal["witness", "prompt"] = Field("witness", description="A command comes only from `kibitzer new`.")
     problem_set: str | None = Field(None, description="By default, the built-in set.")
-    model: str = "practice"
+    model: str = PRACTICE
     settings: dict[str, str] = Field({}, description="For the prompt pipeline: `check`, and `rubric` for a judge.")
     templates: dict[str, str] = {}
 

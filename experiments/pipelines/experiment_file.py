@@ -16,8 +16,8 @@ from experiments.pipelines.prompts import VersionSpec
 from experiments.pipelines.registry import KINDS, build_pipeline, find_kind
 from experiments.problems.tables import NUMBER, TABLE, TEXT, TEXTS, WHOLE, check_table
 from experiments.problems.text import located, read_toml
+from experiments.providers.registry import PRACTICE
 
-DEFAULT_MODEL = "practice"
 KEYS = dict.fromkeys(("pipeline", "model", "problems", "prompts"), TEXT) | dict.fromkeys(
     ("models", "weights", "ranges", "hyperparameters", "gate"), TABLE
 )
@@ -64,7 +64,7 @@ def _experiment(document: Mapping[str, Any], path: Path) -> ExperimentFile:
         check_table(gate, {"tolerated_breaks": WHOLE, "critical": TEXTS})
         if gate.get("tolerated_breaks", 0) < 0:
             raise InputError("'tolerated_breaks' can't be negative.")
-    model = document.get("model", DEFAULT_MODEL)
+    model = document.get("model", PRACTICE)
     given = {} if "hyperparameters" in settings else document.get("hyperparameters", {})
     version = _version(pipeline, paths.get("prompts"), given)
     return ExperimentFile(

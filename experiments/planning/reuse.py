@@ -35,7 +35,7 @@ class Finished(NamedTuple):
         return self.status == RUNTIME_ERROR
 
 
-def by_revision(trials: QuerySet[Trial]) -> dict[int, list[Finished]]:
+def _by_revision(trials: QuerySet[Trial]) -> dict[int, list[Finished]]:
     """In the order of their seeds, since the order of finishing depends on the results."""
     grouped: dict[int, list[Finished]] = defaultdict(list)
     for row in trials.filter(state=Trial.State.DONE).order_by("seed").values_list(*Finished._fields).iterator():
@@ -56,7 +56,7 @@ def reusable(
         newest = trials.filter(revision__in=[entry.revision_id for entry in wanted]).order_by("-id")
         trials = Trial.objects.filter(pk__in=list(newest.values_list("id", flat=True)[:latest]))
     partial, in_doubt, weighted = _partial_batches(experiment), _in_doubt(trials), experiment.weights.keys()
-    found = by_revision(trials)
+    found = _by_revision(trials)
     return {
         entry: [
             trial

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from experiments.models import Experiment, Version, Work
+from experiments.models import Version, Work
 from experiments.models.experiments import as_metrics
 from experiments.pipelines.base import RUNTIME_ERROR, Outcome, TrialInput
 from experiments.pipelines.prompts import Setup
@@ -40,10 +40,10 @@ class Setups:
 
 
 class Bench:
-    def __init__(self, work: Work, experiment: Experiment, link: Link, calls: Calls) -> None:
+    def __init__(self, work: Work, link: Link, calls: Calls) -> None:
         self._identity = work.identity
-        self._pipeline = experiment.pipeline
-        self._pays_for_itself = experiment.pays_for_itself
+        self._pipeline = work.experiment.pipeline
+        self._pays_for_itself = work.experiment.pays_for_itself
         self._weights = as_metrics(work.weights)
         self._link, self._calls = link, calls
 

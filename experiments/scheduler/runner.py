@@ -49,7 +49,7 @@ class Runner:
         pays_for_itself = work.experiment.pays_for_itself
         self._link = Link()
         self._calls = Calls(self._link, _dearest_trial(work) if pays_for_itself else 0.0)
-        self._bench = Bench(work, work.experiment, self._link, self._calls)
+        self._bench = Bench(work, self._link, self._calls)
         self._setups = Setups()
         self._ledger = Ledger(take_lease(work), pays_for_itself, only_trial)
         self._reaper = Reaper(self._ledger.lease)

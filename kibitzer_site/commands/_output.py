@@ -57,8 +57,10 @@ def _iteration(outcome: Mapping[str, Any]) -> Iterator[str]:
 
 
 def _campaign(outcome: Mapping[str, Any]) -> Iterator[str]:
+    from experiments.providers.registry import PRACTICE
+
     for iteration in outcome["iterations"]:
-        simulated = " (a simulated proposal)" if iteration["optimizer_model"] == "practice" else ""
+        simulated = " (a simulated proposal)" if iteration["optimizer_model"] == PRACTICE else ""
         yield f"Iteration {iteration['iteration']}{simulated}: {' '.join(iteration['reason'].split())[:200]}"
         yield from (f"  {line}" for line in _iteration(iteration))
     for refusal in outcome["refusals"]:

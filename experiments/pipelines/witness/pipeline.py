@@ -18,6 +18,7 @@ from experiments.pipelines.witness.protocol import Protocol
 from experiments.pipelines.witness.task import Task, calls_of, is_built_in
 from experiments.pipelines.witness.trace import CONVERGED, WitnessTrace
 from experiments.problems.problem import ProblemSpec, SetKind
+from experiments.providers.registry import PRACTICE
 
 
 class WitnessPipeline:
@@ -80,7 +81,7 @@ class WitnessPipeline:
         return list(dict.fromkeys([task.sources[0], task.body, task.def_line, *task.inputs, *calls]))
 
     def _is_trusted(self, task: Task, models: Mapping[str, str]) -> bool:
-        simulated = all(models.get(role) == "practice" for role in self.roles)
+        simulated = all(models.get(role) == PRACTICE for role in self.roles)
         return simulated and is_built_in(task.function, task.readings, task.inputs)
 
 
