@@ -1,8 +1,8 @@
 from celery import shared_task
 from django.db import connection
 
-from experiments.scheduler.dispatcher import dispatcher
-from experiments.scheduler.runner import work_on
+from experiments.runner.dispatcher import dispatcher
+from experiments.runner.runner import work_on
 
 
 @shared_task(name="kibitzer.work_on", ignore_result=True)

@@ -2,8 +2,8 @@
 
 from django.db import DatabaseError, InterfaceError, OperationalError
 
+from experiments.runner.database import is_disk_full
 from experiments.sandbox import SandboxError
-from experiments.scheduler.database import is_disk_full
 
 
 def explain(error: BaseException) -> str | None:

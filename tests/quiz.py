@@ -9,7 +9,7 @@ from dataclasses import replace
 import pytest
 
 from experiments.problems.problem import ProblemFile, ProblemSpec
-from experiments.scheduler.foreground import finish
+from experiments.runner.foreground import finish
 from experiments.services import start
 from experiments.services.experiments import create_experiment, get_experiment
 from experiments.services.limits import Limits
@@ -63,7 +63,7 @@ def measured(experiment, spec, **limits):
 
 @pytest.fixture
 def mock(monkeypatch):
-    monkeypatch.setattr("experiments.scheduler.calls.FIRST_BACKOFF", 0.002)
+    monkeypatch.setattr("experiments.runner.calls.FIRST_BACKOFF", 0.002)
     with MockModel(answer) as model:
         for name, value in model.env.items():
             monkeypatch.setenv(name, value)

@@ -13,7 +13,7 @@ from experiments.api.common import Id, experiment_named
 from experiments.api.iterations import iteration_numbered
 from experiments.api.trials import TrialFilters
 from experiments.models import Trial
-from experiments.pipelines.prompts import Hyperparameter
+from experiments.pipelines.prompts import HyperparameterValue
 from experiments.services import exports, pull_request
 
 router = Router(tags=["exports"], auth=api_auth.viewer)
@@ -24,7 +24,7 @@ class LiveOut(Schema):
     version: int
     category: str
     templates: dict[str, str]
-    hyperparameters: dict[str, Hyperparameter]
+    hyperparameters: dict[str, HyperparameterValue]
     models: dict[str, str]
 
 

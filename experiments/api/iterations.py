@@ -16,7 +16,7 @@ from experiments.api.review import DecisionOut, ItemOut
 from experiments.api.work import WorkOut
 from experiments.errors import Conflict
 from experiments.models import Decision, Iteration, Measurement, ProblemResult
-from experiments.pipelines.prompts import Hyperparameter, VersionSpec
+from experiments.pipelines.prompts import HyperparameterValue, VersionSpec
 from experiments.services import approval, start
 
 router = Router(tags=["iterations"], auth=api_auth.viewer)
@@ -71,7 +71,7 @@ class ProposalIn(LimitsIn):
     parent: Number | None = Field(None, description="The version that you edited. Refused if another is live now.")
     templates: dict[str, str] = {}
     guidance: dict[str, dict[str, str]] = Field({}, description="Category, then template name, then text.")
-    hyperparameters: dict[str, Hyperparameter] = {}
+    hyperparameters: dict[str, HyperparameterValue] = {}
     models: dict[str, str] = {}
 
     def laid_over(self, live: VersionSpec) -> VersionSpec:

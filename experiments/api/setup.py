@@ -13,7 +13,7 @@ from experiments.access.decorators import SignedInRequest
 from experiments.api.common import Body, Number, ReasonIn, Url, experiment_named
 from experiments.api.review import DecisionOut
 from experiments.models import Activation, Decision, Experiment, Version
-from experiments.pipelines.prompts import Hyperparameter
+from experiments.pipelines.prompts import HyperparameterValue
 from experiments.providers.registry import PRACTICE
 from experiments.services import approval, connection, experiments
 
@@ -53,7 +53,7 @@ class VersionOut(Schema):
     created_at: datetime
     templates: dict[str, str] = Field(validation_alias="content.templates")
     guidance: dict[str, dict[str, str]] = Field(validation_alias="content.guidance")
-    hyperparameters: dict[str, Hyperparameter] = Field(validation_alias="content.hyperparameters")
+    hyperparameters: dict[str, HyperparameterValue] = Field(validation_alias="content.hyperparameters")
     models: dict[str, str] = Field(validation_alias="content.models")
 
 

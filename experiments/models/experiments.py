@@ -54,7 +54,7 @@ class Experiment(models.Model):
         return self.live
 
     @property
-    def pays_for_itself(self) -> bool:
+    def runs_users_program(self) -> bool:
         """The pipeline calls no model through us, so its cost is known only when a trial reports it."""
         return not self.pipeline.roles
 

@@ -11,7 +11,7 @@ from experiments.optimizer.answers import Answers
 from experiments.optimizer.discretion import Discretion
 from experiments.optimizer.evidence import Attempt, Evidence, TrainingTrial
 from experiments.optimizer.instructions import INSTRUCTIONS, closing
-from experiments.pipelines.base import Knob, Pipeline
+from experiments.pipelines.base import Hyperparameter, Pipeline
 
 LIMIT = 40_000
 LARGEST_VERSION = 200_000
@@ -45,7 +45,10 @@ def write_briefing(
     sections = {
         "rules": pipeline.rules,
         "score": "M = " + " + ".join(f"{metric.weight:g} × {name}" for name, metric in evidence.weights.items()),
-        "hyperparameters": "\n".join(_knob(name, knob, values.get(name)) for name, knob in pipeline.knobs.items()),
+        "hyperparameters": "\n".join(
+            _hyperparameter(name, hyperparameter, values.get(name))
+            for name, hyperparameter in pipeline.hyperparameters.items()
+        ),
     }
     last = closing(list(evidence.parent.templates))
     room = limit - sum(map(len, (INSTRUCTIONS, last, *sections.values()))) - TAGS_AND_GAPS
@@ -104,9 +107,14 @@ def _figures(values: Mapping[str, float]) -> str:
     return ", ".join(f"{name} {round(value, 3):g}" for name, value in values.items())
 
 
-def _knob(name: str, knob: Knob, value: object) -> str:
-    bounds = " ".join(f"{word} {end:g}" for word, end in (("from", knob.low), ("to", knob.high)) if end is not None)
-    return f"- {name} = {knob.default if value is None else value}{bounds and f' ({bounds})'}: {knob.meaning}"
+def _hyperparameter(name: str, hyperparameter: Hyperparameter, value: object) -> str:
+    bounds = " ".join(
+        f"{word} {end:g}"
+        for word, end in (("from", hyperparameter.low), ("to", hyperparameter.high))
+        if end is not None
+    )
+    shown = hyperparameter.default if value is None else value
+    return f"- {name} = {shown}{bounds and f' ({bounds})'}: {hyperparameter.meaning}"
 
 
 def _score_line(category: str, size: int, scores: Mapping[str, float]) -> str:

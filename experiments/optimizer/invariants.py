@@ -6,8 +6,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from experiments.errors import InputError
 from experiments.optimizer import changes
 from experiments.optimizer.answers import Answers
-from experiments.pipelines.base import Knob, Pipeline
-from experiments.pipelines.prompts import Hyperparameter, VersionSpec, placeholders
+from experiments.pipelines.base import Hyperparameter, Pipeline
+from experiments.pipelines.prompts import HyperparameterValue, VersionSpec, placeholders
 from experiments.problems.problem import ProblemSpec
 
 # A prompt is paid for in every trial and read by a reviewer, so it may grow only so fast and so far.
@@ -79,24 +79,24 @@ def _misplaced(parent: VersionSpec, candidate: VersionSpec, problems: Sequence[P
 
 def _bad_settings(pipeline: Pipeline, candidate: VersionSpec) -> Iterator[str]:
     for name, value in candidate.hyperparameters.items():
-        if name not in pipeline.knobs:
+        if name not in pipeline.hyperparameters:
             yield f"There is no hyperparameter {name!r}."
-        elif need := _unmet(pipeline.knobs[name], value):
+        elif need := _unmet(pipeline.hyperparameters[name], value):
             yield f"{name} must be {need}."
 
 
-def _unmet(knob: Knob, value: Hyperparameter) -> str:
-    kind = type(knob.default)
+def _unmet(hyperparameter: Hyperparameter, value: HyperparameterValue) -> str:
+    kind = type(hyperparameter.default)
     if type(value) is not kind and (kind, type(value)) != (float, int):
         return {bool: "true or false", int: "a whole number", float: "a number", str: "text"}[kind]
     if isinstance(value, str):
         return ""
     if isinstance(value, float) and not math.isfinite(value):
         return "a finite number"
-    if knob.low is not None and value < knob.low:
-        return f"at least {knob.low:g}"
-    if knob.high is not None and value > knob.high:
-        return f"at most {knob.high:g}"
+    if hyperparameter.low is not None and value < hyperparameter.low:
+        return f"at least {hyperparameter.low:g}"
+    if hyperparameter.high is not None and value > hyperparameter.high:
+        return f"at most {hyperparameter.high:g}"
     return ""
 
 

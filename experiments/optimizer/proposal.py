@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from experiments.optimizer import changes
 from experiments.optimizer.blocks import DECORATION, Block, header, read_blocks
 from experiments.optimizer.instructions import BLANKS
-from experiments.pipelines.prompts import Hyperparameter, VersionSpec
+from experiments.pipelines.prompts import HyperparameterValue, VersionSpec
 
 LONGEST_REASON = 2000
 LONGEST_REPLY = 500_000
@@ -119,7 +119,7 @@ def _named(written: str, names: Collection[str], what: str) -> str:
     raise UnclearError(f"There is no {what} {written[:60]!r}. Choose from: {', '.join(sorted(names)[:30]) or 'none'}.")
 
 
-def _value(name: str, written: str, current: Hyperparameter) -> Hyperparameter:
+def _value(name: str, written: str, current: HyperparameterValue) -> HyperparameterValue:
     if isinstance(current, str):
         return written.strip().strip('"`')
     text = written.strip().partition("\n")[0].removeprefix(name).strip(DECORATION).rstrip(".")

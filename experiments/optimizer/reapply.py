@@ -36,9 +36,9 @@ def reapply(old_parent: VersionSpec, old_candidate: VersionSpec, new_parent: Ver
             places.append(changes.place(*place))
         else:
             texts[place] = merged
-    hyperparameters, knobs = _merge(*(version.hyperparameters for version in versions))
+    hyperparameters, clashing = _merge(*(version.hyperparameters for version in versions))
     models, roles = _merge(*(version.models for version in versions))
-    places += [f"hyperparameter {name}" for name in knobs] + [f"model {role}" for role in roles]
+    places += [f"hyperparameter {name}" for name in clashing] + [f"model {role}" for role in roles]
     places += [changes.place(name, category) for name, category in texts if (name, None) not in texts and category]
     if places:
         return Conflict(places)

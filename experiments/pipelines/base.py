@@ -3,7 +3,7 @@ from dataclasses import dataclass, field
 from typing import Any, Protocol
 
 from experiments.metric import Metric
-from experiments.pipelines.prompts import Hyperparameter, Setup, VersionSpec
+from experiments.pipelines.prompts import HyperparameterValue, Setup, VersionSpec
 from experiments.problems.problem import ProblemSpec, SetKind
 from experiments.providers.base import Reply, Request
 
@@ -12,10 +12,10 @@ Trace = dict[str, Any]
 
 
 @dataclass(frozen=True)
-class Knob:
+class Hyperparameter:
     """A hyperparameter's default, whose type it keeps, and its bounds if it is a number."""
 
-    default: Hyperparameter
+    default: HyperparameterValue
     meaning: str
     low: float | None = None
     high: float | None = None
@@ -73,7 +73,7 @@ class Pipeline(Protocol):
         """The default weights and ranges."""
 
     @property
-    def knobs(self) -> Mapping[str, Knob]: ...
+    def hyperparameters(self) -> Mapping[str, Hyperparameter]: ...
 
     @property
     def default_templates(self) -> Mapping[str, str]: ...

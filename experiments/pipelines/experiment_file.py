@@ -11,7 +11,7 @@ from experiments.errors import InputError
 from experiments.metric import Metric
 from experiments.pipelines.base import Pipeline
 from experiments.pipelines.folder import default_version, read_folder
-from experiments.pipelines.knobs import knob_values
+from experiments.pipelines.hyperparameters import hyperparameter_values
 from experiments.pipelines.prompts import VersionSpec
 from experiments.pipelines.registry import KINDS, build_pipeline, find_kind
 from experiments.problems.tables import NUMBER, TABLE, TEXT, TEXTS, WHOLE, check_table
@@ -81,7 +81,9 @@ def _experiment(document: Mapping[str, Any], path: Path) -> ExperimentFile:
 
 def _version(pipeline: Pipeline, prompts: Path | None, given: Mapping[str, Any]) -> VersionSpec:
     with located("[hyperparameters]"):
-        version = replace(default_version(pipeline), hyperparameters=knob_values(pipeline.knobs, given))
+        version = replace(
+            default_version(pipeline), hyperparameters=hyperparameter_values(pipeline.hyperparameters, given)
+        )
     if prompts:
         return read_folder(prompts, version, pipeline)
     if not version.templates:

@@ -9,9 +9,9 @@ from urllib.parse import unquote
 import tomli_w
 
 from experiments.errors import InputError
-from experiments.pipelines.base import Knob, Pipeline
-from experiments.pipelines.knobs import knob_values
-from experiments.pipelines.prompts import Hyperparameter, VersionSpec
+from experiments.pipelines.base import Hyperparameter, Pipeline
+from experiments.pipelines.hyperparameters import hyperparameter_values
+from experiments.pipelines.prompts import HyperparameterValue, VersionSpec
 from experiments.problems.tables import SCALAR, check_table, suggestion
 from experiments.problems.text import MEGABYTE, located, read_text, read_toml, unix_lines
 
@@ -40,16 +40,16 @@ def read_folder(folder: Path, base: VersionSpec | None, pipeline: Pipeline | Non
             raise InputError(f"{place / name}.md is guidance for no template. {suggestion(name, templates)}")
         if texts:
             guidance[category] = texts
-    knobs = dict(pipeline.knobs) if pipeline else {}
+    declared = dict(pipeline.hyperparameters) if pipeline else {}
     for name, value in old.hyperparameters.items():
-        knobs[name] = replace(knobs.get(name, Knob(value, "")), default=value)
-    hyperparameters = _hyperparameters(folder / HYPERPARAMETERS, knobs if base or pipeline else None)
+        declared[name] = replace(declared.get(name, Hyperparameter(value, "")), default=value)
+    hyperparameters = _hyperparameters(folder / HYPERPARAMETERS, declared if base or pipeline else None)
     return VersionSpec(templates, guidance, hyperparameters, dict(old.models))
 
 
 def default_version(pipeline: Pipeline) -> VersionSpec:
     templates = {name: tidy(text) for name, text in pipeline.default_templates.items()}
-    return VersionSpec(templates, hyperparameters=knob_values(pipeline.knobs, {}))
+    return VersionSpec(templates, hyperparameters=hyperparameter_values(pipeline.hyperparameters, {}))
 
 
 def as_files(version: VersionSpec) -> dict[str, str]:
@@ -104,11 +104,11 @@ def _texts(folder: Path, old: Mapping[str, str]) -> dict[str, str]:
     return texts
 
 
-def _hyperparameters(path: Path, knobs: Mapping[str, Knob] | None) -> dict[str, Hyperparameter]:
+def _hyperparameters(path: Path, declared: Mapping[str, Hyperparameter] | None) -> dict[str, HyperparameterValue]:
     given = read_toml(path, str(path)) if path.exists() else {}
     with located(str(path)):
-        if knobs is not None:
-            return knob_values(knobs, given)
+        if declared is not None:
+            return hyperparameter_values(declared, given)
         check_table(given, dict.fromkeys(given, SCALAR))
         return given
 

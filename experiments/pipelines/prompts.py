@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
 
-Hyperparameter = bool | int | float | str
+HyperparameterValue = bool | int | float | str
 PLACEHOLDER = re.compile(r"\{\{[ \t]*(\w(?:[\w .-]*\w)?)[ \t]*\}\}")
 
 
@@ -13,7 +13,7 @@ class Setup:
     """All that a trial sees of a version: the templates already end with their category's guidance."""
 
     templates: Mapping[str, str]
-    hyperparameters: Mapping[str, Hyperparameter]
+    hyperparameters: Mapping[str, HyperparameterValue]
     models: Mapping[str, str]
 
 
@@ -21,7 +21,7 @@ class Setup:
 class VersionSpec:
     templates: dict[str, str]
     guidance: dict[str, dict[str, str]] = field(default_factory=dict)  # category → template name → text
-    hyperparameters: dict[str, Hyperparameter] = field(default_factory=dict)
+    hyperparameters: dict[str, HyperparameterValue] = field(default_factory=dict)
     models: dict[str, str] = field(default_factory=dict)  # role → model spec
 
     def for_category(self, category: str) -> Setup:

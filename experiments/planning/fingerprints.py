@@ -30,7 +30,7 @@ class Fingerprints(dict[str, str]):
 def environment_digest(work: Work) -> str:
     """All of this process's environment that decides the work's results, or who pays for them."""
     accounts = [account_of(spec) for spec in work.model_specs]
-    if not work.experiment.pays_for_itself:
+    if not work.experiment.runs_users_program:
         return digest(accounts)
     # A user's program may read any variable.
     return digest([accounts, {name: value for name, value in os.environ.items() if not INCIDENTAL.match(name)}])

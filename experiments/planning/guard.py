@@ -5,9 +5,9 @@ from django.db import transaction
 from django.utils import timezone
 
 from experiments.models import Lease, ProblemSet, Work
-from experiments.scheduler.locks import expire_if_frozen, lock_work
-from experiments.scheduler.messages import CHANGED, Halted
-from experiments.scheduler.pausing import apply_pause
+from experiments.runner.locks import expire_if_frozen, lock_work
+from experiments.runner.messages import CHANGED, Halted
+from experiments.runner.pausing import apply_pause
 from experiments.services.staleness import lock_experiment
 
 

@@ -46,7 +46,7 @@ def open_provider(spec: str) -> Provider:
 
             return ClaudeCliProvider(model, _endpoint(kind))
         case _:
-            from experiments.providers.practice import PracticeProvider
+            from experiments.practice import PracticeProvider
 
             return PracticeProvider()
 

@@ -11,8 +11,8 @@ from experiments.models import Iteration, Run, Work
 from experiments.planning.guard import end_work
 from experiments.planning.opening import open_runs
 from experiments.planning.trials import cancel_outstanding
-from experiments.scheduler.leases import holder_died
-from experiments.scheduler.locks import lock_work
+from experiments.runner.leases import holder_died
+from experiments.runner.locks import lock_work
 from experiments.services.experiments import note_program
 from experiments.services.limits import Limits
 from experiments.services.staleness import lock_experiment

@@ -65,7 +65,7 @@ def create_experiment(
     pipeline = build_pipeline(kind, settings or {})
     spec = VersionSpec(
         templates={**pipeline.default_templates, **(templates or {})},
-        hyperparameters={knob_name: knob.default for knob_name, knob in pipeline.knobs.items()},
+        hyperparameters={key: hyperparameter.default for key, hyperparameter in pipeline.hyperparameters.items()},
         models=dict.fromkeys(pipeline.roles, model),
     )
     experiment = Experiment(
@@ -149,4 +149,4 @@ def revise(experiment: Experiment, **values: object) -> bool:
 
 def note_program(experiment: Experiment) -> bool:
     """A verdict is about one state of the user's program. The caller holds the experiment's lock."""
-    return experiment.pays_for_itself and revise(experiment, program=experiment.pipeline.identity())
+    return experiment.runs_users_program and revise(experiment, program=experiment.pipeline.identity())

@@ -41,14 +41,14 @@ class EditForm(LimitsForm):
             label="After template", required=False, choices=[(name, name) for name in spec.templates]
         )
         self.fields["new_guidance"] = prompt_field("New guidance", help_text="Only that category's problems are run.")
-        knobs = experiment.pipeline.knobs
+        declared = experiment.pipeline.hyperparameters
         for name, value in spec.hyperparameters.items():
             kind = {bool: forms.BooleanField, int: forms.IntegerField, float: forms.FloatField, str: forms.CharField}
-            self.fields[f"knob-{name}"] = kind[type(knobs[name].default if name in knobs else value)](
+            self.fields[f"hyperparameter-{name}"] = kind[type(declared[name].default if name in declared else value)](
                 label=name,
                 initial=value,
                 required=not isinstance(value, bool | str),
-                help_text=knobs[name].meaning if name in knobs else "",
+                help_text=declared[name].meaning if name in declared else "",
             )
         for role, model in spec.models.items():
             field = self.fields[f"model-{role}"] = forms.CharField(label=f"{role} model", initial=model, max_length=200)
@@ -61,7 +61,9 @@ class EditForm(LimitsForm):
         self.fields[key] = prompt_field(label, text)
 
     def groups(self) -> dict[str, list[forms.BoundField]]:
-        return {kind: [f for f in self if f.name.startswith(f"{kind}-")] for kind in ("text", "knob", "model")}
+        return {
+            kind: [f for f in self if f.name.startswith(f"{kind}-")] for kind in ("text", "hyperparameter", "model")
+        }
 
     def spec(self) -> VersionSpec:
         data = self.cleaned_data
@@ -77,9 +79,15 @@ class EditForm(LimitsForm):
         if added := tidy(data["new_guidance"]):
             scoped = guidance.setdefault(data["new_category"], {})
             scoped[data["new_template"]] = "\n\n".join(filter(None, [scoped.get(data["new_template"]), added]))
-        knobs = dict(self.base.hyperparameters)
-        knobs |= {name: data[f"knob-{name}"] for name, old in knobs.items() if data[f"knob-{name}"] != old}
-        return VersionSpec(templates, guidance, knobs, {role: data[f"model-{role}"] for role in self.base.models})
+        hyperparameters = dict(self.base.hyperparameters)
+        hyperparameters |= {
+            name: data[f"hyperparameter-{name}"]
+            for name, old in hyperparameters.items()
+            if data[f"hyperparameter-{name}"] != old
+        }
+        return VersionSpec(
+            templates, guidance, hyperparameters, {role: data[f"model-{role}"] for role in self.base.models}
+        )
 
 
 @requires("reviewer")

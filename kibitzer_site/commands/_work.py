@@ -95,7 +95,7 @@ def see_through(work: "Work", options: WorkOptions) -> None:
 
 def carry_out(work: "Work", options: WorkOptions) -> tuple[dict[str, Any], int]:
     """Returns the outcome and the exit status."""
-    from experiments.scheduler.foreground import finish
+    from experiments.runner.foreground import finish
     from experiments.services.control import pause
     from experiments.services.outcomes import outcome
     from kibitzer_site.commands._progress import progress

@@ -7,8 +7,8 @@ import time
 
 from celery.worker import WorkController
 
-from experiments.scheduler.dispatcher import PIECES_AT_ONCE, dispatcher
-from experiments.scheduler.runner import GRACE
+from experiments.runner.dispatcher import PIECES_AT_ONCE, dispatcher
+from experiments.runner.runner import GRACE
 from experiments.tasks import work_on_task
 from kibitzer_site.celery import app
 from kibitzer_site.commands._output import say

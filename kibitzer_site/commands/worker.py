@@ -10,8 +10,8 @@ def command(concurrency: int | None, alone: tuple[int, int] | None) -> None:
     """Run one more worker."""
     bootstrap.setup()
     if alone:
-        from experiments.scheduler.alone import as_lone_worker
-        from experiments.scheduler.runner import work_on
+        from experiments.runner.alone import as_lone_worker
+        from experiments.runner.runner import work_on
 
         with as_lone_worker() as stop:
             work_on(alone[0], stop, capacity=1, only_trial=alone[1])

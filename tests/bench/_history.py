@@ -10,7 +10,7 @@ from itertools import cycle, islice
 
 
 def measured_iteration(experiment, template, advice, seeds):
-    from experiments.scheduler.foreground import finish
+    from experiments.runner.foreground import finish
     from experiments.services import start
     from experiments.services.limits import Limits
 
@@ -119,7 +119,7 @@ def lengthen(first, traces, iterations):
 
 
 def deep_experiment(traces, iterations):
-    from experiments.providers.practice.advice import CALLING
+    from experiments.practice.advice import CALLING
     from experiments.services.experiments import create_experiment
 
     lengthen(measured_iteration(create_experiment("deep"), "writer", CALLING, 2), traces, iterations)

@@ -1,6 +1,6 @@
 import pytest
 
-from experiments.providers.practice.advice import CALLING
+from experiments.practice.advice import CALLING
 from experiments.services import control, start
 from experiments.services.experiments import create_experiment
 from experiments.services.limits import Limits

@@ -2,7 +2,7 @@ import pytest
 from playwright.sync_api import expect
 
 from experiments.models import Work
-from experiments.scheduler.foreground import finish
+from experiments.runner.foreground import finish
 from tests.browser.threads import apart
 from tests.quiz import PRICED, run
 

@@ -4,7 +4,7 @@ from playwright.sync_api import expect
 from experiments.models import Decision, Iteration
 from experiments.planning.opening import open_iteration
 from experiments.review.decisions import decide
-from experiments.scheduler.foreground import finish
+from experiments.runner.foreground import finish
 from experiments.services import start
 from experiments.services.experiments import change_scoring
 from experiments.services.limits import Limits

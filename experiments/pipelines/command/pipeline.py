@@ -20,7 +20,7 @@ from experiments.pipelines.command.process import MAX_OUTPUT_BYTES, Ended, run_p
 from experiments.pipelines.command.program import Program
 from experiments.pipelines.command.report import last_line, last_object, read_report, spending
 from experiments.pipelines.command.secrets import redact
-from experiments.pipelines.knobs import declared_knobs, knob_values
+from experiments.pipelines.hyperparameters import declared_hyperparameters, hyperparameter_values
 from experiments.pipelines.prompts import VersionSpec
 from experiments.pipelines.source import module_source, source_digest
 from experiments.problems.problem import ProblemSpec, SetKind
@@ -57,8 +57,10 @@ class CommandPipeline:
         self.modules: Sequence[str] = settings.get("watch_modules", ())
         self.own_placeholders = sorted(map(column_key, settings.get("own_placeholders", ())))
         self.metrics = {name: Metric(**metric) for name, metric in settings.get("metrics", {}).items()}
-        self.knobs = declared_knobs(settings.get("hyperparameters", {}))
-        self.defaults = knob_values(self.knobs, {})  # For versions that are older than a knob.
+        self.hyperparameters = declared_hyperparameters(settings.get("hyperparameters", {}))
+        self.defaults = hyperparameter_values(
+            self.hyperparameters, {}
+        )  # For versions that are older than a hyperparameter.
 
     def identity(self) -> str:
         ours = source_digest(Path(__file__).parent, Path(columns.__file__), *map(module_source, self.modules))

@@ -9,9 +9,9 @@ from experiments.digest import digest
 from experiments.errors import InputError
 from experiments.metric import Metric, mtok
 from experiments.pipelines import columns
-from experiments.pipelines.base import RUNTIME_ERROR, Diagnosis, Knob, Outcome, Trace, TrialInput
+from experiments.pipelines.base import RUNTIME_ERROR, Diagnosis, Hyperparameter, Outcome, Trace, TrialInput
 from experiments.pipelines.columns import check_columns, check_placeholders, excerpt, expected_text, fill, input_columns
-from experiments.pipelines.knobs import knob_values
+from experiments.pipelines.hyperparameters import hyperparameter_values
 from experiments.pipelines.prompt.checks import CHECKS, DIRECT_CHECKS
 from experiments.pipelines.prompt.judge import DEFAULT_RUBRIC, grade
 from experiments.pipelines.prompts import VersionSpec, placeholders
@@ -20,10 +20,10 @@ from experiments.problems.problem import ProblemSpec, SetKind
 from experiments.problems.tables import suggestion
 from experiments.providers.base import Request
 
-# Each is a knob only where the experiment sets it: many models refuse any temperature.
-KNOBS = {
-    "temperature": Knob(1.0, "How much the answers vary.", 0, 2),
-    "max_tokens": Knob(Request.max_tokens, "The longest answer, in tokens.", 1, 128_000),
+# Each is a hyperparameter only where the experiment sets it: many models refuse any temperature.
+HYPERPARAMETERS = {
+    "temperature": Hyperparameter(1.0, "How much the answers vary.", 0, 2),
+    "max_tokens": Hyperparameter(Request.max_tokens, "The longest answer, in tokens.", 1, 128_000),
 }
 UNFINISHED = {
     "length": Diagnosis("cut-off", "The answer was cut off at the token limit."),
@@ -48,9 +48,11 @@ class PromptPipeline:
         self.roles = ("answerer",) if self.direct else ("answerer", "judge")
         self.calls_per_trial = float(len(self.roles))
         given = settings.get("hyperparameters", {})
-        values = knob_values(KNOBS, given)
-        self.defaults = {name: values[name] for name in given}  # For versions that are older than a knob.
-        self.knobs = {name: replace(KNOBS[name], default=value) for name, value in self.defaults.items()}
+        values = hyperparameter_values(HYPERPARAMETERS, given)
+        self.defaults = {name: values[name] for name in given}  # For versions that are older than a hyperparameter.
+        self.hyperparameters = {
+            name: replace(HYPERPARAMETERS[name], default=value) for name, value in self.defaults.items()
+        }
 
     @property
     def rules(self) -> str:
@@ -69,7 +71,7 @@ class PromptPipeline:
             raise InputError(f"{name}.md would never be used: the prompt pipeline reads user.md and system.md.")
         if not version.templates.get("user", "").strip():
             raise InputError("The prompt pipeline needs a user.md that isn't empty.")
-        knob_values(KNOBS, version.hyperparameters)
+        hyperparameter_values(HYPERPARAMETERS, version.hyperparameters)
         check_placeholders(version, problems)
         check_columns("The rubric", self.rubric, problems, exempt=["expected"])
         if len(problems) > 1 and not any(map(placeholders, version.templates.values())):

@@ -30,7 +30,7 @@ class WitnessPipeline:
         "mtok": Metric(-0.1, 0, 2),
         "rounds": Metric(-0.05, 1, 5),
     }
-    knobs = templates.KNOBS
+    hyperparameters = templates.HYPERPARAMETERS
     default_templates = templates.DEFAULT_TEMPLATES
     rules = templates.RULES
     calls_per_trial = 3.5
@@ -43,7 +43,7 @@ class WitnessPipeline:
 
     def check(self, version: VersionSpec, problems: Sequence[ProblemSpec]) -> None:
         _check_templates(version)
-        _check_knobs(version)
+        _check_hyperparameters(version)
         tasks = []
         for problem in problems:
             if not (problem.data.get("reference") and problem.data.get("inputs")):
@@ -100,16 +100,20 @@ def _check_templates(version: VersionSpec) -> None:
             raise InputError(f"The template {name} must hold {_listed(missing)}.")
 
 
-def _check_knobs(version: VersionSpec) -> None:
+def _check_hyperparameters(version: VersionSpec) -> None:
     for name, value in version.hyperparameters.items():
-        knob = templates.KNOBS.get(name)
-        if knob is None:
-            raise InputError(f"The witness pipeline has no hyperparameter {name}; it has {', '.join(templates.KNOBS)}.")
-        if knob.low is None or knob.high is None:
+        hyperparameter = templates.HYPERPARAMETERS.get(name)
+        if hyperparameter is None:
+            raise InputError(
+                f"The witness pipeline has no hyperparameter {name}; it has {', '.join(templates.HYPERPARAMETERS)}."
+            )
+        if hyperparameter.low is None or hyperparameter.high is None:
             if not isinstance(value, bool):
                 raise InputError(f"{name} must be true or false, not {value!r}.")
-        elif type(value) is not int or not knob.low <= value <= knob.high:
-            raise InputError(f"{name} must be a whole number from {knob.low} to {knob.high}, not {value!r}.")
+        elif type(value) is not int or not hyperparameter.low <= value <= hyperparameter.high:
+            raise InputError(
+                f"{name} must be a whole number from {hyperparameter.low} to {hyperparameter.high}, not {value!r}."
+            )
 
 
 def _listed(names: set[str]) -> str:

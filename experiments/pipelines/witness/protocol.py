@@ -27,12 +27,15 @@ from experiments.sandbox import Failure, show
 
 class Protocol:
     def __init__(self, trial: TrialInput, task: Task, runner: Runner) -> None:
-        knobs = {name: trial.setup.hyperparameters.get(name, knob.default) for name, knob in templates.KNOBS.items()}
-        self.max_rounds = int(knobs["max_rounds"])
-        self.escalates = bool(knobs["escalation"])
+        values = {
+            name: trial.setup.hyperparameters.get(name, hyperparameter.default)
+            for name, hyperparameter in templates.HYPERPARAMETERS.items()
+        }
+        self.max_rounds = int(values["max_rounds"])
+        self.escalates = bool(values["escalation"])
         self.seed = trial.seed
         self.task = task
-        self.models = Conversation(trial, task, int(knobs["witnesses"]))
+        self.models = Conversation(trial, task, int(values["witnesses"]))
         self.ledger = Ledger(task, runner)
         self.code: dict[Writer, str] = dict.fromkeys(WRITERS, "")
         trial.trace.update(WitnessTrace(spec=task.spec, rounds=[], frozen=[], rules=[], disputed=[]))

@@ -1,6 +1,6 @@
 """The words of the protocol: the templates that a version starts from, and the reply formats that none can change."""
 
-from experiments.pipelines.base import Knob
+from experiments.pipelines.base import Hyperparameter
 
 DEFAULT_TEMPLATES = {
     "writer": """\
@@ -66,10 +66,12 @@ RULE_FORMAT = 'Reply with "Rule:" and then the rule, in one or two sentences.'
 REPAIR = "Your reply could not be read. {reason} Try again."
 NO_WITNESS = "It has the function, but no witness written as Python."
 
-KNOBS = {
-    "max_rounds": Knob(3, "The most rounds that the writers get.", 1, 5),
-    "witnesses": Knob(4, "How many witnesses each writer is asked for.", 1, 12),
-    "escalation": Knob(True, "Show writers what they broke, and ask for a general rule when a dispute returns."),
+HYPERPARAMETERS = {
+    "max_rounds": Hyperparameter(3, "The most rounds that the writers get.", 1, 5),
+    "witnesses": Hyperparameter(4, "How many witnesses each writer is asked for.", 1, 12),
+    "escalation": Hyperparameter(
+        True, "Show writers what they broke, and ask for a general rule when a dispute returns."
+    ),
 }
 
 RULES = """\

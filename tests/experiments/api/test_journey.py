@@ -7,7 +7,7 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
 from experiments.models import Work
-from experiments.scheduler.foreground import finish
+from experiments.runner.foreground import finish
 from tests.quiz import PLAIN, SIZE, mock, quiz  # noqa: F401
 
 

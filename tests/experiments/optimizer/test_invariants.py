@@ -87,7 +87,9 @@ def test_hidden_inputs_and_references_are_answers_too(text):
     problem = ProblemSpec(
         "pairs", {"reference": reference, "inputs": ["pairs([1, 2, 3, 4])"], "rivals": []}, "", "train"
     )
-    parent = VersionSpec(dict(pipeline.default_templates), {}, {n: k.default for n, k in pipeline.knobs.items()})
+    parent = VersionSpec(
+        dict(pipeline.default_templates), {}, {n: k.default for n, k in pipeline.hyperparameters.items()}
+    )
     candidate = edited(parent, writer=f"{parent.templates['writer']}\n{text}")
     assert "holds the answer" in " ".join(violations(pipeline, parent, candidate, [problem]))
 

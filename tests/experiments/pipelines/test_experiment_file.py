@@ -30,7 +30,7 @@ def test_models_go_by_role_and_the_optimizers_is_no_part_of_the_version(read, tm
     assert (file.problems, file.critical, file.tolerated_breaks) == (tmp_path / "cases.csv", ("x",), 0)
 
 
-def test_a_command_declares_its_own_metrics_and_knobs(read):
+def test_a_command_declares_its_own_metrics_and_hyperparameters(read):
     file = read(
         COMMAND + "[weights]\npassed = 2\nturns = -0.1\n[ranges]\nturns = [1, 30]\n"
         "[hyperparameters]\ncoach = true\ntries = {default = 2, low = 1, high = 4}"
@@ -38,7 +38,7 @@ def test_a_command_declares_its_own_metrics_and_knobs(read):
     pipeline = build_pipeline(file.kind, json.loads(json.dumps(file.settings)))
     assert file.metrics == pipeline.metrics == {"passed": Metric(2), "turns": Metric(-0.1, 1, 30)}
     assert file.version.hyperparameters == {"coach": True, "tries": 2}
-    assert pipeline.knobs["tries"].high == 4
+    assert pipeline.hyperparameters["tries"].high == 4
 
 
 def test_the_witness_pipeline_needs_only_what_differs(read, tmp_path):

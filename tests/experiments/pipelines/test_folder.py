@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from experiments.errors import InputError
-from experiments.pipelines.base import Knob
+from experiments.pipelines.base import Hyperparameter
 from experiments.pipelines.folder import as_files, read_folder, write_folder
 from experiments.pipelines.prompts import VersionSpec
 
@@ -47,11 +47,14 @@ def test_a_line_appended_to_a_written_file_is_a_line_of_its_own(tmp_path):
 def test_what_is_absent_comes_from_the_base_or_the_pipeline(tmp_path):
     (tmp_path / "user.md").write_text("New")
     (tmp_path / "hyperparameters.toml").write_text("heat = 1")
-    pipeline = SimpleNamespace(default_templates={"rule": "Usual"}, knobs={"rounds": Knob(9, ""), "new": Knob(1, "")})
+    pipeline = SimpleNamespace(
+        default_templates={"rule": "Usual"},
+        hyperparameters={"rounds": Hyperparameter(9, ""), "new": Hyperparameter(1, "")},
+    )
     assert read_folder(tmp_path, VERSION, pipeline) == VersionSpec(
         {"user": "New", "rule": "Usual"}, {}, {"rounds": 3, "heat": 1.0, "new": 1}, VERSION.models
     )
-    pipeline.knobs["heat"] = Knob(0.0, "", high=0.9)
+    pipeline.hyperparameters["heat"] = Hyperparameter(0.0, "", high=0.9)
     with pytest.raises(InputError, match="at most"):
         read_folder(tmp_path, VERSION, pipeline)
 

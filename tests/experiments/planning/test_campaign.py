@@ -4,7 +4,7 @@ from experiments.errors import InputError
 from experiments.models import Refusal, Trial, Work
 from experiments.planning.campaign import STALLED_AFTER
 from experiments.review.decisions import comment, decide
-from experiments.scheduler.foreground import finish
+from experiments.runner.foreground import finish
 from experiments.services import start
 from experiments.services.control import resume
 from experiments.services.experiments import change_scoring

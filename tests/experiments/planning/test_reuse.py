@@ -4,7 +4,7 @@ from datetime import timedelta
 from django.utils import timezone
 
 from experiments.models import Trial
-from experiments.scheduler.foreground import finish
+from experiments.runner.foreground import finish
 from experiments.services import start
 from experiments.services.control import cancel
 from experiments.services.limits import Limits

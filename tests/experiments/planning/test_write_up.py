@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import pytest
 
-from experiments.providers.practice.advice import CALLING, COMPACT, DISCRIMINATE
+from experiments.practice.advice import CALLING, COMPACT, DISCRIMINATE
 from experiments.review.decisions import decide
-from experiments.scheduler.foreground import finish
+from experiments.runner.foreground import finish
 from experiments.services import start
 from experiments.services.control import cancel
 from experiments.services.experiments import create_experiment

@@ -7,7 +7,7 @@ from django.db import connection
 from experiments.errors import Conflict, InputError
 from experiments.models import Decision, ReviewItem
 from experiments.review.decisions import decide
-from experiments.scheduler.foreground import finish
+from experiments.runner.foreground import finish
 from experiments.services import start
 from experiments.services.approval import approve_stack, roll_back
 from experiments.services.experiments import change_scoring

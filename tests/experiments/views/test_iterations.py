@@ -3,7 +3,7 @@ from dataclasses import replace
 
 from experiments.models import Iteration, Measurement, ReviewItem, Work
 from experiments.review.decisions import decide
-from experiments.scheduler.foreground import finish
+from experiments.runner.foreground import finish
 from experiments.services import control, start
 from experiments.services.limits import Limits
 from tests.experiments.views.reading import button_value, text_of

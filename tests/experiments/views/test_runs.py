@@ -1,5 +1,5 @@
 from experiments.models import Run
-from experiments.scheduler.foreground import finish
+from experiments.runner.foreground import finish
 from experiments.services import start
 from experiments.services.experiments import change_scoring, get_experiment
 from experiments.services.limits import Limits

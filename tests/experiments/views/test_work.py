@@ -4,7 +4,7 @@ import pytest
 from django.utils import timezone
 
 from experiments.models import Lease, Refusal, Work
-from experiments.scheduler.leases import take_lease
+from experiments.runner.leases import take_lease
 from experiments.services import start
 from experiments.services.limits import Limits
 from tests.experiments.views.reading import button_value, text_of

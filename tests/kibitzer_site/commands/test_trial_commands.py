@@ -6,7 +6,7 @@ import pytest
 from click.testing import CliRunner
 
 from experiments.models import Work
-from experiments.scheduler.foreground import finish
+from experiments.runner.foreground import finish
 from experiments.services.control import resume
 from experiments.services.limits import Limits
 from kibitzer_site.cli import main

@@ -19,8 +19,8 @@ DOWN = "def halve(n, by=2):\n    return n // by\n"
 UP = "def halve(n, by=2):\n    return -(-n // by)\n"
 
 
-def version(model="openai:scripted", **knobs):
-    return VersionSpec(dict(PIPELINE.default_templates), {}, knobs, dict.fromkeys(PIPELINE.roles, model))
+def version(model="openai:scripted", **hyperparameters):
+    return VersionSpec(dict(PIPELINE.default_templates), {}, hyperparameters, dict.fromkeys(PIPELINE.roles, model))
 
 
 def pick(*results):
@@ -50,10 +50,12 @@ class Script:
         return Reply(reply(request) if callable(reply) else reply, "scripted", 100, 25, 0.0)
 
 
-def play(replies, problem=HALVE, seed=0, spare=False, **knobs):
+def play(replies, problem=HALVE, seed=0, spare=False, **hyperparameters):
     """Every reply must be asked for, unless there are some to `spare`."""
     script = Script(replies)
-    outcome = asyncio.run(PIPELINE.run(TrialInput(1, problem, seed, version(**knobs).for_category(""), script)))
+    outcome = asyncio.run(
+        PIPELINE.run(TrialInput(1, problem, seed, version(**hyperparameters).for_category(""), script))
+    )
     assert spare or script.requests.keys() == replies.keys()
     return outcome, script.requests
 

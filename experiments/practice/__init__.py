@@ -1,0 +1,3 @@
+from experiments.practice.provider import PracticeProvider
+
+__all__ = ["PracticeProvider"]

@@ -1,0 +1,35 @@
+"""The answerer and the judge of the prompt pipeline."""
+
+import re
+from random import Random
+
+from experiments.practice.advice import advice_in
+from experiments.providers.base import Request
+
+MOST_ERRORS = 0.5  # The error rate of the hardest case; each case has its own, from 0 up to this.
+ERRORS_LEFT_BY_CHECKING = 0.4
+CHATTER = 0.35
+CHATTER_WHEN_TOLD = 0.02
+JUDGE_ERRORS = 0.03
+
+
+def answer(request: Request, rng: Random) -> str:
+    advice = advice_in(f"{request.system}\n{request.user}")
+    expected = request.readings[0] if request.readings else ""
+    errors = Random(expected).random() * MOST_ERRORS * (ERRORS_LEFT_BY_CHECKING if advice.check_work else 1)
+    text = _mistake(expected, rng) if not expected or rng.random() < errors else expected
+    if rng.random() < (CHATTER_WHEN_TOLD if advice.bare_answer else CHATTER):
+        return f"Happy to help! The answer is: {text}"
+    return text
+
+
+def grade(request: Request, rng: Random) -> str:
+    expected, given = (" ".join(text.casefold().split()) for text in request.readings)
+    if (expected in given) != (rng.random() < JUDGE_ERRORS):
+        return "The answer says what the expected answer says.\nGRADE: PASS"
+    return "The answer doesn't say what the expected answer says.\nGRADE: FAIL"
+
+
+def _mistake(expected: str, rng: Random) -> str:
+    miscounted = re.sub(r"\d", lambda digit: str((int(digit[0]) + rng.randint(1, 9)) % 10), expected, count=1)
+    return miscounted if miscounted != expected else "I am unsure."

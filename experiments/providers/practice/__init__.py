@@ -1,3 +1,0 @@
-from experiments.providers.practice.provider import PracticeProvider
-
-__all__ = ["PracticeProvider"]

@@ -1,0 +1,63 @@
+"""A trial that keeps losing its worker gets a worker of its own, to tell a killer from a bystander."""
+
+import asyncio
+import os
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from django.db import transaction
+
+from experiments.models import Trial
+from experiments.pipelines.base import RUNTIME_ERROR
+from experiments.runner.claims import store_results
+from experiments.runner.database import DatabaseThread
+from experiments.runner.link import Link
+from experiments.runner.locks import lock_work
+from experiments.runner.messages import Result
+
+
+async def retry_alone(work_id: int, trial_id: int, link: Link, database: DatabaseThread) -> None:
+    child = await asyncio.create_subprocess_exec(
+        *(sys.executable, "-P", "-m", "kibitzer_site", "worker", "--alone", str(work_id), str(trial_id)),
+        stdin=asyncio.subprocess.PIPE,
+        stdout=asyncio.subprocess.PIPE,
+        start_new_session=True,
+    )
+    assert child.stdin is not None and child.stdout is not None
+    try:
+        said = (await child.stdout.read()).split()
+    finally:
+        child.stdin.close()  # Its signal to stop, which it also gets if we are killed.
+        await child.wait()
+    if not said:
+        raise RuntimeError(f"The worker for trial {trial_id} didn't start (exit status {child.returncode}).")
+    if said == [b"started"] and not link.halted.is_set():
+        await database.run(_record_crash, work_id, trial_id, child.returncode)
+
+
+@contextmanager
+def as_lone_worker() -> Iterator[threading.Event]:
+    """The child's side. The event is set when the parent has gone."""
+    stop = threading.Event()
+
+    def stop_with_parent() -> None:
+        os.read(sys.stdin.fileno(), 1)
+        stop.set()
+
+    threading.Thread(target=stop_with_parent, daemon=True).start()
+    print("started", flush=True)
+    try:
+        yield stop
+    finally:
+        print("survived", flush=True)
+
+
+@transaction.atomic
+def _record_crash(work_id: int, trial_id: int, exit_status: int | None) -> None:
+    work = lock_work(work_id)
+    if Trial.objects.outstanding().filter(pk=trial_id).exists():
+        error = f"It ended its worker again when retried alone (exit status {exit_status})."
+        store_results(work, [Result(trial_id, RUNTIME_ERROR, error=error, cost=None)])
+        work.save(update_fields=["trials_done"])

@@ -1,0 +1,83 @@
+import asyncio
+import re
+from dataclasses import replace
+
+from experiments.optimizer.evidence import Attempt, Evidence, TrainingTrial
+from experiments.optimizer.propose import propose
+from experiments.pipelines.prompts import VersionSpec
+from experiments.pipelines.registry import build_pipeline
+from experiments.practice import PracticeProvider, advice, provider
+from experiments.problems.problem import ProblemSpec
+from experiments.providers.base import Request
+from tests.experiments.pipelines.witness.harness import PIPELINE
+from tests.experiments.practice.simulation import BASE, problems, simulate
+
+
+def replies(request, count=100):
+    async def all_of_them():
+        return [await PracticeProvider().complete(replace(request, seed=str(seed))) for seed in range(count)]
+
+    return [reply.text for reply in asyncio.run(all_of_them())]
+
+
+def step(pipeline, evidence):
+    async def ask(position, request):
+        return await PracticeProvider().complete(request)
+
+    return asyncio.run(propose(ask, pipeline, evidence, tried=[attempt.candidate for attempt in evidence.attempts]))
+
+
+def test_the_answerer_errs_and_heeds_advice():
+    plain = Request("answerer", "", "What is six times seven?", readings=("42",))
+    told = replace(plain, system=f"{advice.BARE_ANSWER} {advice.CHECK_WORK}")
+    assert 0 < replies(plain).count("42") < replies(told).count("42") - 15
+
+
+def test_the_judge_mostly_grades_rightly():
+    def passes(answer):
+        return sum(text.endswith("PASS") for text in replies(Request("judge", "", "", readings=("Paris", answer))))
+
+    assert passes("It is paris.") > 90
+    assert passes("Rome") < 10
+
+
+def test_the_optimizer_follows_diagnoses_and_scopes_what_came_out_mixed():
+    failures = [
+        TrainingTrial(1, problem, outcome.status, 0, outcome.metrics, outcome.trace, outcome.diagnoses)
+        for problem in (problems()["mean"], problems()["compress_rle"])
+        for outcome in simulate(BASE, problem, range(6))
+        if outcome.diagnoses
+    ]
+    scores = {"statistics": {"score": 1.0}, "ambiguous": {"score": 2.0}}
+    evidence = Evidence(BASE, PIPELINE.metrics, list(problems().values()), scores, failures)
+    candidates = []
+    for verdict in ("better", "mixed", "better", "no-gain"):
+        proposal = step(PIPELINE, evidence)
+        candidates.append(proposal.candidate)
+        attempts = [*evidence.attempts, Attempt(evidence.parent, proposal.candidate, proposal.reason, f"{verdict}.")]
+        parent = proposal.candidate if verdict == "better" else evidence.parent
+        evidence = replace(evidence, parent=parent, attempts=attempts)
+    calling, everywhere, scoped, filler = candidates
+    assert advice.CALLING in calling.templates["writer"]
+    assert advice.DISCRIMINATE in everywhere.templates["writer"]
+    assert (scoped.templates, list(scoped.guidance)) == (calling.templates, ["ambiguous"])
+    assert advice.advice_in(filler.templates["writer"]) == advice.advice_in(calling.templates["writer"])
+
+
+def test_the_optimizer_edits_any_pipelines_templates():
+    pipeline = build_pipeline("prompt", {"check": "exact"})
+    parent = VersionSpec({"user": "{{question}}"}, models={"answerer": "practice"})
+    cases = [ProblemSpec("one", {"question": "Two and two?", "expected": "4"}, split="train")]
+    proposal = step(pipeline, Evidence(parent, pipeline.metrics, cases))
+    assert advice.BARE_ANSWER in proposal.candidate.templates["user"]
+
+
+def test_the_model_id_changes_with_its_source(monkeypatch, tmp_path):
+    def model_id():
+        return asyncio.run(PracticeProvider().complete(Request("answerer", "", "?", readings=("42",)))).model
+
+    shipped = model_id()
+    (tmp_path / "provider.py").write_text("LAPSE = 1")
+    monkeypatch.setattr(provider, "__file__", str(tmp_path / "provider.py"))
+    assert re.fullmatch("practice-[0-9a-f]{6}", shipped)
+    assert model_id() != shipped
