@@ -6,8 +6,8 @@ from collections.abc import Sequence
 
 from coach.engine import Coach, Delivery, Draw, Reason, Response
 from coach.events import Call, Event, family_of
-from coach.hot_queries import locked_session, save_progress
 from coach.models import Project, Session, Suggestion
+from coach.models.hot_queries import locked_session, save_progress
 from coach.ratchet.recommend import News
 from coach.readers.loose import file_path
 from coach.rules.base import Setting
@@ -55,7 +55,7 @@ class Coaching:
             family = family_of(session.model)
             session.calls[family] = session.calls.get(family, 0) + new_calls
 
-    def judge(self, event: Event) -> Response:
+    def watch(self, event: Event) -> Response:
         session, family = self.session, family_of(self.session.model)
         notice_tools(session, event)
         response = self.coach_for(event).take(event)

@@ -66,7 +66,7 @@ class Coach:
         return response
 
     def _intercept(self, event: Event, response: Response) -> None:
-        """Refuse the matching calls of one turn. An agent that insists in the next gets its way."""
+        """Block the matching calls of one turn. An agent that insists in the next gets its way."""
         for rule in RULES.values():
             if self.settings[rule.name].mode != "redirect" or not (advice := self._watch(rule, event)):
                 continue

@@ -1,4 +1,4 @@
-"""The neutral event: all that the rules know of an agent, whichever client it runs in."""
+"""The neutral event: all that the rules know of an agent and its tools, whichever client it runs in."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -8,7 +8,7 @@ from typing import Any, Literal, get_args
 
 # "git" is add, commit or push. "idle" is bookkeeping and waiting, which neither makes nor breaks a pattern.
 Action = Literal["read", "search", "semantic", "edit", "test", "git", "idle", "other"]
-Outcome = Literal["ok", "failed", "rejected", "cancelled", "unknown"]
+Ending = Literal["ok", "failed", "rejected", "cancelled", "unknown"]
 Cause = Literal["", "not-found", "several-matches", "not-read", "no-file"]
 # A turn is one reply of the model with the results of its calls; an intent is one call that is about to run.
 Kind = Literal["prompt", "intent", "turn", "stop"]
@@ -18,7 +18,7 @@ FAMILIES: tuple[str, ...] = get_args(Family)
 
 
 @dataclass(frozen=True, slots=True)
-class Step:
+class Act:
     """One thing that a call does. A shell call may do several."""
 
     action: Action
@@ -31,15 +31,15 @@ class Step:
 class Call:
     id: str
     tool: str
-    steps: tuple[Step, ...]
-    outcome: Outcome = "unknown"
+    acts: tuple[Act, ...]
+    outcome: Ending = "unknown"
     cause: Cause = ""
     shell: bool = False
     command: str = ""  # programs and subcommands, without arguments
 
     def does(self, *actions: Action) -> bool:
-        for step in self.steps:  # noqa: SIM110 (the rules ask this of every call, and any() takes three times as long)
-            if step.action in actions:
+        for act in self.acts:  # noqa: SIM110 (the rules ask this of every call, and any() takes three times as long)
+            if act.action in actions:
                 return True
         return False
 
@@ -50,14 +50,14 @@ class Call:
     @property
     def failed_edit(self) -> bool:
         """A shell line's exit status speaks of its edit only when it does nothing else."""
-        return self.outcome == "failed" and {step.action for step in self.steps} - {"idle"} == {"edit"}
+        return self.outcome == "failed" and {act.action for act in self.acts} - {"idle"} == {"edit"}
 
     def stored(self) -> dict[str, Any]:
         """All that is kept of a call."""
         return {
             "id": self.id,
             "tool": self.tool,
-            "actions": list(dict.fromkeys(step.action for step in self.steps if step.action != "idle")),
+            "actions": list(dict.fromkeys(act.action for act in self.acts if act.action != "idle")),
             "path": self.path,
             "command": self.command,
             "outcome": self.outcome,
@@ -67,7 +67,7 @@ class Call:
     @property
     def path(self) -> str:
         """The file that may be stored and shown. A shell command's is an argument, so it is neither."""
-        return "" if self.shell else next((step.path for step in self.steps if step.path), "")
+        return "" if self.shell else next((act.path for act in self.acts if act.path), "")
 
 
 @dataclass(frozen=True)
@@ -88,11 +88,36 @@ class Event:
     @cached_property
     def work(self) -> list[Call]:
         """The calls that ran and were more than bookkeeping."""
-        return [call for call in self.calls if call.ran and any(step.action != "idle" for step in call.steps)]
+        return [call for call in self.calls if call.ran and any(act.action != "idle" for act in call.acts)]
 
-    def steps(self, *actions: Action) -> Iterator[tuple[Call, Step]]:
-        return ((call, step) for call in self.calls if call.ran for step in call.steps if step.action in actions)
+    def acts(self, *actions: Action) -> Iterator[tuple[Call, Act]]:
+        return ((call, act) for call in self.calls if call.ran for act in call.acts if act.action in actions)
 
 
 def family_of(model: str) -> str:
     return next((family for family in FAMILIES if family in model.lower()), "other")
+
+
+# Capabilities: the special tools that a suggestion may name, if the agent has them.
+SEMANTIC = ("find_definitions", "code_structure", "find_callers", "find_imports")
+TOOLS: dict[str, Action] = {
+    **dict.fromkeys(SEMANTIC, "semantic"),
+    "file_read_batch": "read",
+    "run_tests": "test",
+}
+# These come as a program or as an MCP server.
+PROGRAMS = ("jetsam", "blq")
+CAPABILITIES = (*TOOLS, *PROGRAMS)
+
+
+def split_name(tool: str) -> tuple[str, str]:
+    """The MCP server, if any, and the tool's own name."""
+    server, _, name = tool.removeprefix("mcp__").rpartition("__") if tool.startswith("mcp__") else ("", "", tool)
+    return server, name
+
+
+def capability_of(tool: str) -> str:
+    server, name = split_name(tool)
+    if name in CAPABILITIES:
+        return name
+    return next((program for program in PROGRAMS if program in server.replace("-", "_").split("_")), "")

@@ -12,8 +12,8 @@ from django.utils import timezone
 
 from coach.coaching import Coaching, open_session
 from coach.events import Event
-from coach.hot_queries import add_turns
 from coach.models import Project
+from coach.models.hot_queries import add_turns
 from coach.ratchet.recommend import News, reconsider
 from coach.readers.calls import with_own_tests
 from coach.readers.loose import Json, label
@@ -87,7 +87,7 @@ class Import:
         stored_before = set(turns)
         new_turns, test_commands = [], session.project.test_commands
         for event in events:
-            # A live session was judged as it happened, and its prompts are stored under other ids.
+            # A live session was watched as it happened, and its prompts are stored under other ids.
             if event.kind == "prompt" and (session.live or event.id in turns):
                 continue
             if event.id not in turns:
@@ -120,7 +120,7 @@ class Import:
         coaching.count(event, len(event.calls) - known, fresh)
         if not coaching.session.live:
             continued = any(call["outcome"] in ("ok", "failed") and call["actions"] for call in stored.values())
-            coaching.judge(replace(event, calls=fresh, continued=continued) if known else event)
+            coaching.watch(replace(event, calls=fresh, continued=continued) if known else event)
         return True
 
 

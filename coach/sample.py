@@ -7,9 +7,9 @@ from django.db import transaction
 from django.utils import timezone
 
 from coach.coaching import project_at
+from coach.live import LiveEvent
 from coach.models import Project
 from coach.readers.neutral import ReportedCall, ReportedEvent
-from coach.recording import Report
 
 FOLDER = "/sample/invoice-parser"
 # A turn is a list of calls: a tool, a path or a command, and the result where the call failed.
@@ -40,10 +40,10 @@ def load_sample() -> None:
         return
     start = timezone.now() - timedelta(minutes=5)
     agent: dict[str, Any] = {"session": "sample", "project": FOLDER, "client": "claude-code", "model": "haiku (sample)"}
-    Report(ReportedEvent(kind="prompt", **agent).read(start), project).record()
+    LiveEvent(ReportedEvent(kind="prompt", **agent).read(start), project).record()
     for number, turn in enumerate(TURNS, 1):
         calls = [_call(f"sample-{number}-{position}", *call) for position, call in enumerate(turn)]
-        Report(
+        LiveEvent(
             ReportedEvent(kind="turn", calls=calls, **agent).read(start + timedelta(seconds=9 * number)), project
         ).record()
 

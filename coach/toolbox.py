@@ -2,8 +2,7 @@
 
 from datetime import datetime
 
-from coach.capabilities import PROGRAMS, capability_of, split_name
-from coach.events import Event
+from coach.events import PROGRAMS, Event, capability_of, split_name
 from coach.models import Project, Session
 
 # A tool that no agent has used for this long may have been removed.
@@ -52,12 +51,12 @@ def set_installed(project: Project, names: list[str]) -> None:
 def _used(event: Event) -> set[str]:
     names = set()
     for call in event.calls:
-        for step in call.steps:
-            if not step.capability or call.outcome != "ok":
+        for act in call.acts:
+            if not act.capability or call.outcome != "ok":
                 continue
             if call.shell:
-                names.add(step.capability)
+                names.add(act.capability)
             else:
                 server = split_name(call.tool)[0]
-                names.add(f"mcp__{server}" if step.capability in PROGRAMS and server else call.tool)
+                names.add(f"mcp__{server}" if act.capability in PROGRAMS and server else call.tool)
     return names

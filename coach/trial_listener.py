@@ -12,7 +12,7 @@ from django.db import Error, connection
 
 from coach.coaching import project_at
 from coach.engine import Draw
-from coach.install.hooks import with_hooks
+from coach.hook_settings import with_hooks
 from coach.live import answer_hook
 from coach.models import Project
 from coach.readers.loose import Json
@@ -40,7 +40,7 @@ def listening(speak: bool) -> Iterator[Listener]:
             if not secrets.compare_digest(self.headers.get("Authorization", "").encode(), f"Bearer {secret}".encode()):
                 return self.send_error(401)
             try:
-                reply = answer_hook(self.rfile.read(int(self.headers["Content-Length"])), {}, project, draw)
+                answer = answer_hook(self.rfile.read(int(self.headers["Content-Length"])), {}, project, draw)
             except (InputError, Error) as error:
                 listener.errors += 1
                 return self.send_error(500, explain=str(error))
@@ -50,7 +50,7 @@ def listening(speak: bool) -> Iterator[Listener]:
             self.send_response(200)
             self.send_header("Content-Type", "application/json")
             self.end_headers()
-            self.wfile.write(json.dumps(reply).encode())
+            self.wfile.write(json.dumps(answer).encode())
             return None
 
         def log_message(self, *args: object) -> None:

@@ -6,6 +6,13 @@ from coach.models.projects import Project
 from coach.rules import RULES
 
 
+class SessionQuerySet(models.QuerySet["Session"]):
+    def listed(self, project: int | None = None) -> Self:
+        """Newest first, and without subagents."""
+        rows = self.filter(agent="").defer("state").order_by("-started_at", "-id")
+        return rows.filter(project=project) if project else rows
+
+
 class Session(models.Model):
     """One agent's work. A subagent has a row of its own, under the same key."""
 
@@ -22,6 +29,8 @@ class Session(models.Model):
     state = models.JSONField(default=dict)  # The engine's.
     started_at = models.DateTimeField()
     last_at = models.DateTimeField()
+
+    objects = SessionQuerySet.as_manager()
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["key", "agent"], name="one_session_per_agent")]
@@ -55,8 +64,10 @@ class Turn(models.Model):
 
 
 class SuggestionQuerySet(models.QuerySet["Suggestion"]):
-    def newest_first(self) -> Self:
-        return self.order_by("-at", "-id")
+    def listed(self, **filters: object) -> Self:
+        """Newest first. Filters that are None or blank are left out."""
+        given = {key: value for key, value in filters.items() if value not in (None, "")}
+        return self.filter(**given).order_by("-at", "-id")
 
 
 class Suggestion(models.Model):

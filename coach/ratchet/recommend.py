@@ -10,8 +10,8 @@ from django.utils import timezone
 
 from coach.models import Principle, Project, Recommendation
 from coach.ratchet.approval import KIND
-from coach.ratchet.evidence import follow_rate, frequency
 from coach.ratchet.rates import Rate
+from coach.ratchet.tallies import follow_rate, frequency
 from coach.rules import RULES
 from coach.toolbox import by_capability, project_tools
 from experiments.models import ReviewItem

@@ -1,14 +1,13 @@
-"""A tool call, under any client's name for the tool, as steps."""
+"""A tool call, under any client's name for the tool, as acts."""
 
 import shlex
 from collections.abc import Sequence
 from dataclasses import replace
 
-from coach.capabilities import TOOLS, capability_of, split_name
-from coach.events import Action, Call, Event, Step
+from coach.events import TOOLS, Act, Action, Call, Event, capability_of, split_name
 from coach.readers.loose import Json, file_path, label, mapping, mappings, text
-from coach.readers.runners import unwrap
-from coach.readers.shell import patch_steps, read_shell
+from coach.readers.programs import unwrap
+from coach.readers.shell import patch_acts, read_shell
 
 NAMES: dict[Action, str] = {
     "read": "Read NotebookRead file_read read_file read_text_file read_multiple_files",
@@ -27,14 +26,14 @@ def read_call(id: object, tool: object, arguments: Json, folder: str, action: Ac
     id, tool = label(id), label(tool)
     name = split_name(tool)[1]
     if name in SHELLS and not action:
-        steps, command = read_shell(_shell_line(arguments), file_path(arguments.get("workdir"), folder) or folder)
-        return Call(id, tool, steps, shell=True, command=command)
+        acts, command = read_shell(_shell_line(arguments), file_path(arguments.get("workdir"), folder) or folder)
+        return Call(id, tool, acts, shell=True, command=command)
     if name == "apply_patch" and "input" in arguments:
-        return Call(id, tool, tuple(patch_steps(text(arguments["input"]), folder)))
+        return Call(id, tool, tuple(patch_acts(text(arguments["input"]), folder)))
     capability = capability_of(tool)
     action = action or ("test" if capability == "blq" and name == "run" else ACTIONS.get(name, "other"))
     paths = _paths(arguments, folder) if action in ("read", "search", "edit") else []
-    return Call(id, tool, tuple(Step(action, path, capability) for path in paths or [""]))
+    return Call(id, tool, tuple(Act(action, path, capability) for path in paths or [""]))
 
 
 def with_own_tests(event: Event, test_commands: Sequence[str]) -> Event:
@@ -43,11 +42,11 @@ def with_own_tests(event: Event, test_commands: Sequence[str]) -> Event:
         return event
     prefixes = [_normal(tuple(command.split())) for command in test_commands]
 
-    def mark(step: Step) -> Step:
-        words = _normal(step.words)
-        return replace(step, action="test") if any(words[: len(p)] == p for p in prefixes) else step
+    def mark(act: Act) -> Act:
+        words = _normal(act.words)
+        return replace(act, action="test") if any(words[: len(p)] == p for p in prefixes) else act
 
-    return replace(event, calls=tuple(replace(call, steps=tuple(map(mark, call.steps))) for call in event.calls))
+    return replace(event, calls=tuple(replace(call, acts=tuple(map(mark, call.acts))) for call in event.calls))
 
 
 def _normal(words: tuple[str, ...]) -> tuple[str, ...]:

@@ -48,7 +48,7 @@ def read_hook(payload: Json, now: datetime) -> Event | None:
     )
 
 
-def hook_reply(suggestion: str, redirect: bool) -> Json:
+def hook_answer(suggestion: str, redirect: bool) -> Json:
     """Never "allow", which would skip the user's own permission prompt."""
     if redirect:
         output = {"hookEventName": "PreToolUse", "permissionDecision": "deny", "permissionDecisionReason": suggestion}

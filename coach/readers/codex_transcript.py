@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from datetime import datetime
 
-from coach.events import Call, Event, Step
+from coach.events import Act, Call, Event
 from coach.readers.calls import read_call
 from coach.readers.loose import Json, label, mapping, moment, parse, text
 from coach.readers.turns import TurnBuilder
@@ -41,7 +41,7 @@ def read_codex(header: Json, lines: Iterable[Json], now: datetime) -> Iterator[E
         elif kind == "web_search_call":
             # The provider runs it within the reply, so no result follows.
             yield from turn.flush()
-            turn.add_call(Call(f"line-{number}", "web_search", (Step("other"),), "ok"), at)
+            turn.add_call(Call(f"line-{number}", "web_search", (Act("other"),), "ok"), at)
         elif kind in RESULTS:
             turn.add_result(label(payload.get("call_id")), payload.get("output"))
     yield from turn.flush()

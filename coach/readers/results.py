@@ -3,7 +3,7 @@
 import re
 from dataclasses import replace
 
-from coach.events import Call, Cause, Outcome
+from coach.events import Call, Cause, Ending
 from coach.readers.loose import content_text, mapping, parse, text
 
 # All of these match at the start, since a successful result may go on to quote any text from a file.
@@ -44,7 +44,7 @@ def with_result(call: Call, result: object, flagged: bool = False) -> Call:
     tagged = message.startswith("<tool_use_error>")
     message = message.removeprefix("<tool_use_error>")
     headline = message.partition("\n")[0]
-    outcome: Outcome = "ok"
+    outcome: Ending = "ok"
     cause: Cause = ""
     if call.does("edit") and not call.shell and not EDIT_DONE.match(headline):
         cause = next((cause for cause, pattern in CAUSES.items() if pattern.search(headline)), "")

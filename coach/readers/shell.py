@@ -4,12 +4,12 @@ import re
 from collections.abc import Iterator
 from itertools import pairwise
 
-from coach.events import Action, Step
+from coach.events import Act, Action
 from coach.readers.loose import file_path
-from coach.readers.runners import (
-    RUNNERS,
+from coach.readers.programs import (
     SHELLS,
     SUBCOMMANDS,
+    TEST_PROGRAMS,
     Words,
     inline_code,
     is_test_run,
@@ -25,7 +25,7 @@ SEARCHERS = {"grep", "egrep", "fgrep", "rg", "ag", "ack", "find", "fd", "ls", "t
 WRITERS = {"cat", "echo", "printf", "sed", "awk"}
 IDLE = {"cd", "pushd", "popd", "pwd", "source", ".", "export", "set", "echo", "printf", "sleep", "true", ":", "cat"}
 GIT: dict[str, Action] = {"add": "git", "commit": "git", "push": "git", "grep": "search", "ls-files": "search"}
-KNOWN_PROGRAMS = {*RUNNERS, *SUBCOMMANDS, *READERS, *SEARCHERS}
+KNOWN_PROGRAMS = {*TEST_PROGRAMS, *SUBCOMMANDS, *READERS, *SEARCHERS}
 SCRATCH = ("/dev/", "/tmp/", "/var/tmp/", "/private/tmp/")
 PATCHED_FILE = re.compile(r"^\*\*\* (?:Add|Update|Delete) File: (.+)$", re.MULTILINE)
 # An inline script that writes a file, which is how some models prefer to edit.
@@ -35,19 +35,19 @@ PLAIN_NAME = re.compile(r"[A-Za-z][\w.+-]{0,30}")
 PLAIN_SUBCOMMAND = re.compile(r"[a-z][a-z-]{0,19}")
 
 
-def read_shell(line: str, folder: str) -> tuple[tuple[Step, ...], str]:
+def read_shell(line: str, folder: str) -> tuple[tuple[Act, ...], str]:
     """What the line does, and the programs and subcommands that it runs."""
-    steps = tuple(_steps(line, folder, depth=0)) or (Step("idle"),)
-    named = [step for step in steps if step.action != "idle"] or steps
-    names = dict.fromkeys(filter(None, (_summary(step.words) for step in named)))
-    return steps, ", ".join(list(names)[:4])
+    acts = tuple(_acts(line, folder, depth=0)) or (Act("idle"),)
+    named = [act for act in acts if act.action != "idle"] or acts
+    names = dict.fromkeys(filter(None, (_summary(act.words) for act in named)))
+    return acts, ", ".join(list(names)[:4])
 
 
-def patch_steps(patch: str, folder: str) -> list[Step]:
-    return [Step("edit", file_path(path.strip(), folder)) for path in PATCHED_FILE.findall(patch)] or [Step("edit")]
+def patch_acts(patch: str, folder: str) -> list[Act]:
+    return [Act("edit", file_path(path.strip(), folder)) for path in PATCHED_FILE.findall(patch)] or [Act("edit")]
 
 
-def _steps(line: str, folder: str, depth: int) -> Iterator[Step]:
+def _acts(line: str, folder: str, depth: int) -> Iterator[Act]:
     here = folder
     typed: Words = ()
     for command in commands(line):
@@ -59,9 +59,9 @@ def _steps(line: str, folder: str, depth: int) -> Iterator[Step]:
         words = unwrap(typed)
         name = program(words)
         if name in SHELLS and depth < 2 and (code := inline_code(words)):
-            yield from _steps(code, here, depth + 1)
+            yield from _acts(code, here, depth + 1)
         elif name == "apply_patch":
-            yield from (Step("edit", step.path, words=typed) for step in patch_steps(line, here))
+            yield from (Act("edit", act.path, words=typed) for act in patch_acts(line, here))
         elif name.startswith(("python", "node")) and SCRIPT_WRITES.search(line):
             yield from _edits(SCRIPT_FILE.findall(line)[-1:] or [""], here, folder, typed)
         elif name == "tee":
@@ -69,9 +69,9 @@ def _steps(line: str, folder: str, depth: int) -> Iterator[Step]:
         elif name in ("sed", "perl") and any(re.match(r"-[nErp0]*i|--in-place", word) for word in words):
             yield from _edits(_files(words)[-1:] or [""], here, folder, typed)
         elif name in READERS and not command.piped and (files := _files(words)):
-            yield from (Step("read", file_path(path, here), words=typed) for path in files)
+            yield from (Act("read", file_path(path, here), words=typed) for path in files)
         elif not (command.piped and name in READERS | SEARCHERS | {"wc", "sort", "uniq", "cut"}):
-            yield Step(_action(words), capability=name if name in ("jetsam", "blq") else "", words=typed)
+            yield Act(_action(words), capability=name if name in ("jetsam", "blq") else "", words=typed)
         if name == "cd" and len(words) > 1:
             here = file_path(words[-1], here)
 
@@ -89,10 +89,10 @@ def _action(words: Words) -> Action:
     return "idle" if name in IDLE else "other"
 
 
-def _edits(paths: list[str], here: str, folder: str, words: Words) -> Iterator[Step]:
+def _edits(paths: list[str], here: str, folder: str, words: Words) -> Iterator[Act]:
     for path in (file_path(path, here) for path in paths):
         if not path.startswith(SCRATCH) or (folder and path.startswith(f"{folder}/")):
-            yield Step("edit", path, words=words)
+            yield Act("edit", path, words=words)
 
 
 def _files(words: Words) -> list[str]:

@@ -5,8 +5,7 @@ from coach.rules.base import Rule
 from coach.rules.failed_edits import FailedEdits
 from coach.rules.semantic_tools import SemanticTools
 from coach.rules.sequential_reads import SequentialReads
-from coach.rules.shell_git import ShellGit
-from coach.rules.shell_tests import ShellTests
+from coach.rules.shell_habits import ShellGit, ShellTests
 from coach.rules.untested_edits import UntestedEdits
 
 # In order of priority.

@@ -25,7 +25,7 @@ class FailedEdits(Rule):
     def watch(self, episode: Episode, event: Event, limits: Mapping[str, int], tools: Tools) -> Advice | None:
         advice = None
         for call in event.work:
-            paths = [step.path for step in call.steps if step.action == "edit"]
+            paths = [act.path for act in call.acts if act.action == "edit"]
             if paths and call.outcome == "ok":
                 episode.clear()
                 if advice and advice.about["file"] in map(file_key, paths):
@@ -42,11 +42,11 @@ class FailedEdits(Rule):
         return advice
 
     def followed(self, about: Any, event: Event) -> bool | None:
-        for call, step in event.steps("read", "search", "edit"):
-            same_file = file_key(step.path) == about["file"]
-            if step.action == "edit" and same_file:
+        for call, act in event.acts("read", "search", "edit"):
+            same_file = file_key(act.path) == about["file"]
+            if act.action == "edit" and same_file:
                 # Several matches are mended in the edit itself; every other cause needs a look first.
                 return about["cause"] == "several-matches" and call.outcome == "ok"
-            if step.action != "edit" and (same_file or about["cause"] == "no-file"):
+            if act.action != "edit" and (same_file or about["cause"] == "no-file"):
                 return True
         return None

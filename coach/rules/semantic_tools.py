@@ -1,8 +1,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from coach.capabilities import SEMANTIC
-from coach.events import Event
+from coach.events import SEMANTIC, Event
 from coach.rules.base import Advice, Episode, Rule, Threshold, Tools
 
 USES = {
@@ -19,10 +18,7 @@ class SemanticTools(Rule):
     name = "semantic-tools"
     title = "Semantic tools never used"
     principle = "Find code with the semantic tools before you search or read file by file."
-    thresholds = {
-        "calls": Threshold("Calls, more than", 10),
-        "lookups": Threshold("Reads and searches, more than", 5),
-    }
+    thresholds = {"calls": Threshold("Calls, more than", 10), "lookups": Threshold("Reads and searches, more than", 5)}
     patience = 5
 
     def watch(self, episode: Episode, event: Event, limits: Mapping[str, int], tools: Tools) -> Advice | None:
@@ -41,7 +37,7 @@ class SemanticTools(Rule):
         )
 
     def followed(self, about: Any, event: Event) -> bool | None:
-        return any(event.steps("semantic")) or None
+        return any(event.acts("semantic")) or None
 
     def default_line(self, tools: Tools) -> str:
         capability = _best(tools)

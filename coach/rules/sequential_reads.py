@@ -36,8 +36,8 @@ class SequentialReads(Rule):
         )
 
     def followed(self, about: Any, event: Event) -> bool | None:
-        reads = [step for _, step in event.steps("read")]
-        if len(reads) > 1 or any(step.capability for step in reads) or any(event.steps("semantic")):
+        reads = [act for _, act in event.acts("read")]
+        if len(reads) > 1 or any(act.capability for act in reads) or any(event.acts("semantic")):
             return True
         file = _lone_read(event)
         return False if file and file not in about else None
@@ -50,9 +50,9 @@ class SequentialReads(Rule):
 def _lone_read(event: Event) -> str:
     """The file, if reading it is all that the turn did."""
     work = event.work
-    steps = {(step.action, step.path) for call in work for step in call.steps if step.action != "idle"}
+    acts = {(act.action, act.path) for call in work for act in call.acts if act.action != "idle"}
     asked = sum(call.does("read", "search") for call in event.calls)
-    if event.continued or asked != 1 or len(work) != 1 or work[0].outcome != "ok" or len(steps) != 1:
+    if event.continued or asked != 1 or len(work) != 1 or work[0].outcome != "ok" or len(acts) != 1:
         return ""
-    action, path = steps.pop()
+    action, path = acts.pop()
     return file_key(path) if action == "read" and path else ""

@@ -28,10 +28,10 @@ class UntestedEdits(Rule):
         edited = False
         for call in event.work:
             counted = False
-            for step in call.steps:
-                if step.action == "test":
+            for act in call.acts:
+                if act.action == "test":
                     episode.clear()
-                elif step.action == "edit" and call.outcome == "ok" and is_code(step.path) and not counted:
+                elif act.action == "edit" and call.outcome == "ok" and is_code(act.path) and not counted:
                     episode["edits"] = episode.get("edits", 0) + 1
                     edited = counted = True
         if not edited or episode.get("edits", 0) < limits["edits"]:
@@ -43,4 +43,4 @@ class UntestedEdits(Rule):
         )
 
     def followed(self, about: Any, event: Event) -> bool | None:
-        return any(event.steps("test")) or None
+        return any(event.acts("test")) or None

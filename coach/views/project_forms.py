@@ -5,7 +5,7 @@ from typing import Any
 from django import forms
 from django.http import QueryDict
 
-from coach.capabilities import CAPABILITIES, capability_of
+from coach.events import CAPABILITIES, capability_of
 from coach.models import Principle, Project
 from coach.rules import RULES
 from experiments.models import Experiment
@@ -64,7 +64,7 @@ class ToolsForm(forms.Form):
         required=False,
     )
     test_commands = LinesField(
-        label="The project's own test commands", help_text="How each starts, one a line. Usual runners are known."
+        label="The project's own test commands", help_text="How each starts, one a line. Usual test programs are known."
     )
 
     def __init__(self, data: QueryDict | None, project: Project, family: str) -> None:

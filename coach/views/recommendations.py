@@ -3,12 +3,11 @@ from typing import Any
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 
-from coach import log
-from coach.models import Principle, Recommendation
+from coach.models import Principle, Recommendation, Suggestion
 from coach.ratchet.approval import approved_at, diff_sides, send_to_gate
-from coach.ratchet.evidence import frequency, tallies
 from coach.ratchet.rates import difference
 from coach.ratchet.recommend import present_rate
+from coach.ratchet.tallies import frequency, tallies
 from experiments.access.decorators import SignedInRequest, authorize, requires
 from experiments.views.common import errors_on
 from experiments.views.limit_forms import LimitsForm
@@ -35,7 +34,7 @@ def recommendation_page(request: SignedInRequest, pk: int) -> HttpResponse:
         "after": after,
         "rate": present_rate(recommendation),
         "tally": tallies(project)[rule, family],
-        "examples": log.suggestions(project=project, rule=rule, family=family)[:EXAMPLES],
+        "examples": Suggestion.objects.listed(project=project, rule=rule, family=family)[:EXAMPLES],
         "experiment": Principle.of(project, family).experiment if recommendation.line else None,
         "form": form,
         "since": _before_and_after(recommendation),

@@ -1,34 +1,38 @@
 from collections import defaultdict
 from typing import Any
 
+from django.contrib import messages
 from django.core.paginator import Paginator
 from django.db.models import Count, Q
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 
-from coach import log
+from coach.importing import Import, describe
 from coach.models import Session, Suggestion, Turn
 from coach.readers.loose import label
-from coach.views.filters import ProjectFilter
+from coach.views.log import ProjectFilter
 from experiments.access.decorators import requires
-from experiments.views.common import number_in, paged
+from experiments.views.common import errors_as_messages, number_in, paged
 
 TURNS_A_PAGE = 100
 LISTED = 50
+LISTED_SKIPS = 5
 
 
 @requires("viewer")
 def session_list(request: HttpRequest) -> HttpResponse:
     form = ProjectFilter(request)
     project = form.chosen["project"]
-    page = paged(request, log.sessions(project and project.pk).prefetch_related("project"))
-    rows = {session.key: {"session": session, "calls": 0, "failed": 0, "fired": 0, "agents": -1} for session in page}
-    agents = Session.objects.filter(key__in=rows).only("key", "calls", "failed_edits")
-    for agent in agents.annotate(fired=Count("suggestions")):
-        row = rows[agent.key]
-        row["calls"] += agent.call_count
-        row["failed"] += agent.failed_edits
-        row["fired"] += agent.fired
+    page = paged(request, Session.objects.listed(project and project.pk).prefetch_related("project"))
+    rows: dict[str, Any] = {
+        session.key: {"session": session, "calls": 0, "failed": 0, "fired": 0, "agents": -1} for session in page
+    }
+    agents = Session.objects.filter(key__in=rows).annotate(fired=Count("suggestions"))
+    for key, calls, failed, fired in agents.values_list("key", "calls", "failed_edits", "fired"):
+        row = rows[key]
+        row["calls"] += sum(calls.values())
+        row["failed"] += failed
+        row["fired"] += fired
         row["agents"] += 1
     is_new = not any(session.project.is_real for session in page) and not project and not page.has_other_pages()
     return render(request, "coach/sessions.html", {"form": form, "page": page, "rows": rows.values(), "is_new": is_new})
@@ -72,3 +76,17 @@ def _with_suggestions(session: Session, turns: list[Turn]) -> list[dict[str, Any
     return [
         {"turn": turn, "suggestions": [item for call in turn.calls for item in by_call[call["id"]]]} for turn in turns
     ]
+
+
+@requires("reviewer")
+def upload(request: HttpRequest) -> HttpResponse:
+    if request.method == "POST":
+        with errors_as_messages(request):
+            result = Import()
+            for file in request.FILES.getlist("transcripts"):
+                result.read(label(file.name), file)
+            messages.success(request, describe(result.finish()))
+            for item in result.skipped[:LISTED_SKIPS]:
+                messages.warning(request, f"Skipped {item['name']}: {item['reason']}.")
+            return redirect("coach:sessions")
+    return render(request, "coach/upload.html")

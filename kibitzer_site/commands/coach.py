@@ -24,7 +24,7 @@ def install(folder: Path, url: str | None, token: str | None, as_json: bool) -> 
     bootstrap.setup()
     from django.conf import settings
 
-    from coach.install import installer
+    from coach import install as installer
 
     result = installer.install(folder, url or settings.KIBITZER_URL, token)
     _print(
@@ -42,7 +42,7 @@ def install(folder: Path, url: str | None, token: str | None, as_json: bool) -> 
 def uninstall(folder: Path, as_json: bool) -> None:
     """Take the hooks out again, and revoke their token."""
     bootstrap.setup()
-    from coach.install import installer
+    from coach import install as installer
 
     result = installer.uninstall(folder)
     _print(result, as_json, f"{'Removed the' if result['removed'] else 'Found no'} hooks in {result['settings']}.")

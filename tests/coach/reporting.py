@@ -6,8 +6,8 @@ from tests.coach.payloads import batch, edit, miss, read
 
 def send(payload, headers=None):
     """What the agent is told."""
-    reply = answer_hook(json.dumps(payload).encode(), headers or {})
-    return reply.get("hookSpecificOutput", {}).get("additionalContext", "")
+    answer = answer_hook(json.dumps(payload).encode(), headers or {})
+    return answer.get("hookSpecificOutput", {}).get("additionalContext", "")
 
 
 def failing_session(key, heeds=True, **fields):

@@ -10,9 +10,8 @@ from urllib.request import Request
 import pytest
 from django.db import connection
 
-from coach.backlog import backlog
+from coach.live import LiveEvent, backlog
 from coach.models import Session, Suggestion
-from coach.recording import Report
 from experiments.access.tokens import create_token
 from tests.coach.payloads import batch, edit, hook, miss, read
 from tests.coach.reporting import send
@@ -54,8 +53,8 @@ def catch_up():
 
 
 def test_a_long_lock_holds_no_request_and_the_backlog_has_a_limit(monkeypatch, client, admin_user):
-    monkeypatch.setattr("coach.backlog.LONGEST", 2)
-    monkeypatch.setattr("coach.backlog.PATIENCE_SECONDS", 0.01)
+    monkeypatch.setattr("coach.live.LONGEST", 2)
+    monkeypatch.setattr("coach.live.PATIENCE_SECONDS", 0.01)
     headers = {"Authorization": f"Bearer {create_token(admin_user, 'agent', 'coach')}"}
     # The writer gives up on the lock at once, as it would after a minute.
     backlog._writer.submit(lambda: connection.cursor().execute("PRAGMA busy_timeout = 5")).result()
@@ -73,12 +72,12 @@ def test_a_long_lock_holds_no_request_and_the_backlog_has_a_limit(monkeypatch, c
 
 def test_an_event_that_cannot_be_stored_takes_no_other_with_it(monkeypatch):
     send(batch(read()))
-    bad, record = read(), Report.record
+    bad, record = read(), LiveEvent.record
     with another_writer():
         for each in (read(), bad, read()):
             send(batch(each))
         monkeypatch.setattr(
-            Report, "record", lambda self: record(None if self.event.id == bad["tool_use_id"] else self)
+            LiveEvent, "record", lambda self: record(None if self.event.id == bad["tool_use_id"] else self)
         )
     catch_up()
     assert Session.objects.get().call_count == 3

@@ -4,7 +4,7 @@ import subprocess
 import pytest
 from click.testing import CliRunner
 
-from coach.install.hooks import installed_token
+from coach.hook_settings import installed_token
 from coach.models import Project
 from experiments.access.tokens import create_token, find_token
 from kibitzer_site.cli import main

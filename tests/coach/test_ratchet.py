@@ -5,8 +5,8 @@ import pytest
 from coach.coaching import project_at
 from coach.models import Principle, Project, Recommendation, Suggestion
 from coach.ratchet.approval import approved_at, mark_stale, send_to_gate
-from coach.ratchet.evidence import tallies
 from coach.ratchet.rates import Rate, difference
+from coach.ratchet.tallies import tallies
 from coach.sample import load_sample
 from experiments.errors import Conflict, InputError
 from experiments.models import Activation, ReviewItem

@@ -7,7 +7,7 @@ import subprocess
 import pytest
 
 from coach.importing import import_paths
-from coach.install.installer import install
+from coach.install import install
 from coach.models import Project, Session, Suggestion
 from tests.coach.scripted_model import client_environment, replace, scripted, suggestions_in
 from tests.servers import free_port

@@ -29,5 +29,5 @@ def test_calls_made_before_a_result_are_one_turn():
     file = io.BytesIO("\n".join(map(json.dumps, ROLLOUT)).encode())
     prompt, first, second = Transcript(file, timezone.now()).events()
     assert (prompt.kind, first.model) == ("prompt", "gpt-5")
-    assert [(call.steps[0].action, call.outcome) for call in first.calls] == [("read", "ok"), ("test", "failed")]
+    assert [(call.acts[0].action, call.outcome) for call in first.calls] == [("read", "ok"), ("test", "failed")]
     assert [(call.path, call.failed_edit, call.cause) for call in second.calls] == [("/p/src/a.py", True, "not-found")]

@@ -55,13 +55,13 @@ ACTIONS = {
     [pytest.param(action, line, id=line[:40]) for action, lines in ACTIONS.items() for line in lines],
 )
 def test_what_a_line_does(action, line):
-    steps, _ = read_shell(line, "/p")
-    assert ({step.action for step in steps} - {"idle"} or {"idle"}) == {action}
+    acts, _ = read_shell(line, "/p")
+    assert ({act.action for act in acts} - {"idle"} or {"idle"}) == {action}
 
 
 @pytest.mark.parametrize("line", ["head -c 1k a", "sed -n -e 1,5p -e 9p a", "awk -F , '{print $1}' a"])
 def test_the_value_of_an_option_is_not_a_file(line):
-    assert [step.path for step in read_shell(line, "/p")[0]] == ["/p/a"]
+    assert [act.path for act in read_shell(line, "/p")[0]] == ["/p/a"]
 
 
 @pytest.mark.parametrize(
@@ -70,7 +70,7 @@ def test_the_value_of_an_option_is_not_a_file(line):
     ids=["same line", "long"],
 )
 def test_what_follows_a_here_document_counts(line):
-    assert [step.action for step in read_shell(line, "/p")[0]] == ["idle", "edit", "test"]
+    assert [act.action for act in read_shell(line, "/p")[0]] == ["idle", "edit", "test"]
 
 
 def test_paths_follow_cd():
@@ -102,6 +102,6 @@ PIECES = [*"'\"`$(){}<>|&;\\\n #é\U0010ffff\ud800\x00", "<<E", "\nE\n", "git ",
 @settings(derandomize=True, max_examples=150, deadline=None)
 @given(st.lists(st.sampled_from(PIECES), max_size=25).map("".join))
 def test_any_text_is_read(line):
-    steps, summary = read_shell(line, "/p")
-    assert steps
+    acts, summary = read_shell(line, "/p")
+    assert acts
     assert summary.isprintable()

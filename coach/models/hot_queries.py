@@ -6,7 +6,8 @@ from datetime import datetime
 from django.db import connection
 
 from coach.events import Event
-from coach.models import Project, Session
+from coach.models.projects import Project
+from coach.models.sessions import Session
 from coach.readers.loose import Json
 
 

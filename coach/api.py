@@ -1,4 +1,4 @@
-"""What the coach has seen and said."""
+"""Where agents report, and where scripts read what the coach has seen and said."""
 
 from datetime import datetime
 from typing import Annotated, Any, Literal
@@ -6,19 +6,50 @@ from typing import Annotated, Any, Literal
 from django.db.models import QuerySet
 from django.http import HttpRequest
 from django.shortcuts import get_object_or_404
+from django.utils import timezone
 from ninja import Field, Router, Schema
 from ninja.pagination import paginate
 
-from coach import log
 from coach.events import Family
+from coach.live import LiveEvent, answer_hook, backlog
 from coach.models import Principle, Project, Session, Suggestion
-from coach.ratchet.evidence import Tally, tallies
 from coach.ratchet.rates import Difference, Rate
+from coach.ratchet.tallies import Tally, tallies
+from coach.readers.loose import Json
+from coach.readers.neutral import ReportedEvent
 from experiments.access import api_auth
 
-router = Router(auth=api_auth.viewer)
+router = Router(auth=api_auth.viewer, tags=["coach"])
 Id = Annotated[int, Field(ge=1, lt=2**63)]
 RuleName = Annotated[str, Field(pattern="^[a-z-]{1,32}$")]
+HOOK_PAYLOAD = {
+    "type": "object",
+    "required": ["session_id", "hook_event_name"],
+    "properties": {name: {"type": "string", "minLength": 1} for name in ("session_id", "hook_event_name")},
+}
+
+
+class Answer(Schema):
+    suggestion: str | None
+    redirect: bool
+
+
+@router.post(
+    "/claude-code",
+    response=Json,
+    auth=api_auth.coach,
+    openapi_extra={"requestBody": {"required": True, "content": {"application/json": {"schema": HOOK_PAYLOAD}}}},
+)
+def claude_code_hook(request: HttpRequest) -> Json:
+    """Takes Claude Code's hook payloads as they are, and answers in its format."""
+    return answer_hook(request.body, request.headers)
+
+
+@router.post("/events", response=Answer, auth=api_auth.coach)
+def report_event(request: HttpRequest, event: ReportedEvent) -> Answer:
+    """One event of any other agent. Show `suggestion` to the model; with `redirect`, instead of running the call."""
+    response = backlog.take(LiveEvent(event.read(timezone.now())))
+    return Answer(suggestion=response.text or None, redirect=response.redirect)
 
 
 class ProjectOut(Schema):
@@ -79,7 +110,7 @@ def get_principle(request: HttpRequest, project: Id, family: Family) -> dict[str
 @router.get("/sessions", response=list[SessionOut])
 @paginate
 def list_sessions(request: HttpRequest, project: Id | None = None) -> QuerySet[Session]:
-    return log.sessions(project).prefetch_related("project")
+    return Session.objects.listed(project).prefetch_related("project")
 
 
 @router.get("/suggestions", response=list[SuggestionOut])
@@ -93,7 +124,7 @@ def list_suggestions(
     delivery: Literal["spoken", "withheld", "observed"] | None = None,
     followed: bool | None = None,
 ) -> QuerySet[Suggestion]:
-    found = log.suggestions(
+    found = Suggestion.objects.listed(
         project=project, session=session, rule=rule, family=family, delivery=delivery, followed=followed
     )
     return found.prefetch_related("project")

@@ -46,12 +46,12 @@ SUBCOMMANDS = {
 }
 NO_TEST_TASKS = {"git", "uv", "pip", "poetry", "docker", "kubectl", "gh", "ruff", "jetsam"}
 MANY_TASKS = {"make", "mvn", "mvnw", "gradle", "gradlew", "sbt", "rake", "just"}
-RUNNERS = {"pytest", "py.test", "unittest", "doctest", "tox", "nox", "nose2", "behave", "jest", "vitest", "mocha"}
-RUNNERS |= {"ava", "karma", "rspec", "phpunit", "pest", "ctest", "bats", "gotestsum", "ginkgo", "prove"}
+TEST_PROGRAMS = {"pytest", "py.test", "unittest", "doctest", "tox", "nox", "nose2", "behave", "jest", "vitest", "mocha"}
+TEST_PROGRAMS |= {"ava", "karma", "rspec", "phpunit", "pest", "ctest", "bats", "gotestsum", "ginkgo", "prove"}
 INTERPRETER = re.compile(r"(python|pypy)[\d.]*|py|node|ruby|php|bash|sh|zsh")
 SHELLS = ("bash", "sh", "zsh")
 # Wrappers that also run the project's named scripts, so that `test` is not the shell's.
-SCRIPT_RUNNERS = {"hatch", "pdm", "pixi", "rye", "pipenv", "poetry"}
+SCRIPT_LAUNCHERS = {"hatch", "pdm", "pixi", "rye", "pipenv", "poetry"}
 # Not `lint:tests` or `make_test_data.py`, which work on tests and run none.
 TEST_NAME = re.compile(
     r"(?!(lint|build|clean|format|gen|generate|make|create|setup)[-_:])"
@@ -77,7 +77,7 @@ def unwrap(words: Words) -> Words:
         wrapper = next((named[:size] for size in (3, 2, 1) if named[:size] in WRAPPERS), None)
         if wrapper:
             inner = _after_options(words[len(wrapper) :], WRAPPERS[wrapper])[name in WITH_OPERAND :]
-            if name in SCRIPT_RUNNERS and inner[:1] == ("test",):
+            if name in SCRIPT_LAUNCHERS and inner[:1] == ("test",):
                 inner = ("./test", *inner[1:])
         elif INTERPRETER.fullmatch(name) and inline_code(words) is None:
             inner = _after_options(words[1:], INTERPRETER_OPTIONS)
@@ -116,7 +116,7 @@ def is_test_run(words: Words) -> bool:
     name = program(words)
     if not words or NOT_A_RUN.intersection(words):
         return False
-    if name in RUNNERS or (name == "node" and "--test" in words):
+    if name in TEST_PROGRAMS or (name == "node" and "--test" in words):
         return True
     if name not in SUBCOMMANDS:
         # The project's own script. A bare `test` is the shell's.
@@ -130,7 +130,7 @@ def is_test_run(words: Words) -> bool:
         tasks = tasks[2:]
     if tasks[:1] in (["run"], ["run-script"], ["task"]) and name not in ("go", "cargo", "dotnet"):
         tasks = tasks[1:]
-    return any(task in RUNNERS or task == "t" or TEST_NAME.fullmatch(task) for task in tasks[:1])
+    return any(task in TEST_PROGRAMS or task == "t" or TEST_NAME.fullmatch(task) for task in tasks[:1])
 
 
 def _after_options(words: Words, with_value: str) -> Words:
