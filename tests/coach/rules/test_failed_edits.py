@@ -24,7 +24,7 @@ def test_the_second_failure_gets_advice_that_fits_its_cause(error, remedy):
         [miss(), edit(result=REJECTED)],
         [[miss(), edit(result=CANCELLED)]],
         [[miss(), miss(), edit()]],
-        [miss(), edit(result="<tool_use_error>Edit act blocked by hook: frozen</tool_use_error>")],
+        [miss(), edit(result="<tool_use_error>Edit operation blocked by hook: frozen</tool_use_error>")],
         [bash("sed -i s/a/b/ a.py && pytest", "Exit code 1") for _ in range(2)],
         [edit(result="The file not found.py has been updated:\nError: not found") for _ in range(2)],
     ],
