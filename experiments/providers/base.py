@@ -1,8 +1,51 @@
-from dataclasses import dataclass
-from typing import Literal, Protocol
+from dataclasses import dataclass, field
+from typing import Any, Literal, Protocol
 
+Json = dict[str, Any]
+Speaker = Literal["system", "user", "assistant", "tool"]
 Finish = Literal["stop", "length", "refusal"]
 OutageKind = Literal["rate-limit", "overload", "connection", "quota", "key", "model"]
+
+
+@dataclass(frozen=True)
+class Image:
+    url: str  # An http, https or data address. The provider fetches it; Kibitzer never does.
+    detail: str = ""
+
+
+@dataclass(frozen=True)
+class ToolCall:
+    name: str
+    arguments: Any  # A dict, or the model's own text where that isn't a JSON object.
+    id: str = ""
+
+
+@dataclass(frozen=True)
+class Tool:
+    name: str
+    description: str = ""
+    parameters: Json = field(default_factory=lambda: {"type": "object", "properties": {}})
+    strict: bool | None = None
+
+
+@dataclass(frozen=True)
+class Message:
+    role: Speaker
+    content: str | tuple[str | Image, ...] = ""
+    tool_calls: tuple[ToolCall, ...] = ()  # An assistant's.
+    tool_call_id: str = ""  # The call that a tool's message answers.
+
+    @property
+    def parts(self) -> tuple[str | Image, ...]:
+        return (self.content,) if isinstance(self.content, str) else self.content
+
+    @property
+    def text(self) -> str:
+        return "\n".join(part for part in self.parts if isinstance(part, str))
+
+    @property
+    def images(self) -> list[Image]:
+        return [part for part in self.parts if isinstance(part, Image)]
 
 
 @dataclass(frozen=True)
