@@ -3,11 +3,10 @@
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 
-from experiments.errors import InputError
+from experiments.errors import InputError, suggestion
 from experiments.pipelines.prompts import PLACEHOLDER, VersionSpec, placeholders
 from experiments.problems.problem import ProblemSpec
 from experiments.problems.rows import as_text, column_key
-from experiments.problems.tables import suggestion
 
 NEVER_PLACEHOLDERS = ("expected", "split")
 BRACED = re.compile(r"\{\{([^{}\n]{1,100})\}\}")

@@ -1,6 +1,5 @@
 """The TOML file that `kibitzer new NAME --from` reads."""
 
-import math
 import os
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, replace
@@ -9,18 +8,15 @@ from typing import Any
 
 from experiments.errors import InputError
 from experiments.metric import Metric
+from experiments.pipelines import file_keys
 from experiments.pipelines.base import Pipeline
+from experiments.pipelines.file_keys import FileKeys
 from experiments.pipelines.folder import default_version, read_folder
 from experiments.pipelines.hyperparameters import hyperparameter_values
 from experiments.pipelines.prompts import VersionSpec
 from experiments.pipelines.registry import KINDS, build_pipeline, find_kind
-from experiments.problems.tables import NUMBER, TABLE, TEXT, TEXTS, WHOLE, check_table
+from experiments.problems.schema import check_keys, validated
 from experiments.problems.text import located, read_toml
-from experiments.providers.registry import PRACTICE
-
-KEYS = dict.fromkeys(("pipeline", "model", "problems", "prompts"), TEXT) | dict.fromkeys(
-    ("models", "weights", "ranges", "hyperparameters", "gate"), TABLE
-)
 
 
 @dataclass(frozen=True)
@@ -45,37 +41,33 @@ def _experiment(document: Mapping[str, Any], path: Path) -> ExperimentFile:
     if not isinstance(document.get("pipeline"), str):
         raise InputError(f'it must name a pipeline, as in pipeline = "prompt". Choose from: {", ".join(KINDS)}.')
     kind = find_kind(document["pipeline"])
-    check_table(document, {**KEYS, **kind.file_keys})
+    shape: type[FileKeys] = getattr(file_keys, kind.file_keys)
+    keys = validated(shape, document)
     folder = path.parent.resolve()
     paths = {key: folder / Path(document[key]).expanduser() for key in ("problems", "prompts") if key in document}
-    settings = {key: document[key] for key in kind.file_keys if key in document}
+    settings = {key: value for key, value in document.items() if key not in FileKeys.model_fields}
+    # The witness pipeline has its own hyperparameters. For the others, the file declares which there are.
+    if shape is not FileKeys and "hyperparameters" in document:
+        settings["hyperparameters"] = keys.hyperparameters
     if kind.runs_a_program:
         settings["folder"] = str(folder)
         settings["not_program"] = [path.name, *(os.path.relpath(place, folder) for place in paths.values())]
-        settings["metrics"] = {name: asdict(metric) for name, metric in _metrics(document, None).items()}
-    pipeline = build_pipeline(document["pipeline"], settings)
+        settings["metrics"] = {name: asdict(metric) for name, metric in _metrics(keys, None).items()}
+    pipeline = build_pipeline(keys.pipeline, settings)
     if "problems" not in paths and pipeline.problem_kind == "cases":
         raise InputError("'problems' is missing: name a CSV, JSON or JSON Lines file of cases.")
     with located("[models]"):
-        named = document.get("models", {})
-        check_table(named, dict.fromkeys((*pipeline.roles, "optimizer"), TEXT))
-    with located("[gate]"):
-        gate = document.get("gate", {})
-        check_table(gate, {"tolerated_breaks": WHOLE, "critical": TEXTS})
-        if gate.get("tolerated_breaks", 0) < 0:
-            raise InputError("'tolerated_breaks' can't be negative.")
-    model = document.get("model", PRACTICE)
-    given = {} if "hyperparameters" in settings else document.get("hyperparameters", {})
-    version = _version(pipeline, paths.get("prompts"), given)
+        check_keys(keys.models, (*pipeline.roles, "optimizer"))
+    version = _version(pipeline, paths.get("prompts"), {} if "hyperparameters" in settings else keys.hyperparameters)
     return ExperimentFile(
-        kind=document["pipeline"],
+        kind=keys.pipeline,
         settings=settings,
         problems=paths.get("problems"),
-        version=replace(version, models={role: named.get(role, model) for role in pipeline.roles}),
-        optimizer_model=named.get("optimizer", model),
-        metrics=_metrics(document, pipeline.metrics),
-        tolerated_breaks=gate.get("tolerated_breaks", 0),
-        critical=tuple(gate.get("critical", ())),
+        version=replace(version, models={role: keys.models.get(role, keys.model) for role in pipeline.roles}),
+        optimizer_model=keys.models.get("optimizer", keys.model),
+        metrics=_metrics(keys, pipeline.metrics),
+        tolerated_breaks=keys.gate.tolerated_breaks,
+        critical=tuple(keys.gate.critical),
     )
 
 
@@ -91,23 +83,22 @@ def _version(pipeline: Pipeline, prompts: Path | None, given: Mapping[str, Any])
     return version
 
 
-def _metrics(document: Mapping[str, Any], produced: Mapping[str, Metric] | None) -> dict[str, Metric]:
+def _metrics(keys: FileKeys, produced: Mapping[str, Metric] | None) -> dict[str, Metric]:
     """The pipeline's metrics with the file's changes. Where `produced` is None, any name will do."""
-    weights = document.get("weights", {"correctness": 1.0} if produced is None else {})
+    weights = {"correctness": 1.0} if keys.weights is None and produced is None else keys.weights or {}
     with located("[weights]"):
-        check_table(weights, dict.fromkeys(weights if produced is None else produced, NUMBER))
+        check_keys(weights, weights if produced is None else produced)
         metrics = dict(produced or {})
         for name, weight in weights.items():
             if name in ("", "score"):
                 raise InputError(f"a metric can't be named {name!r}: the score is the weighted sum of the metrics.")
-            metrics[name] = replace(metrics.get(name, Metric(0)), weight=float(weight))
+            metrics[name] = replace(metrics.get(name, Metric(0)), weight=weight)
         if not any(metric.weight for metric in metrics.values()):
             raise InputError("at least one metric needs a weight other than 0.")
-    for name, ends in document.get("ranges", {}).items():
+    for name, ends in keys.ranges.items():
         if name not in metrics:
             raise InputError(f"[ranges]: {name!r} has no weight. Add it to [weights].")
-        are_numbers = isinstance(ends, list) and all(type(end) in (int, float) and math.isfinite(end) for end in ends)
-        if not (are_numbers and len(ends) == 2 and ends[0] < ends[1]):
+        if not (len(ends) == 2 and ends[0] < ends[1]):
             raise InputError(f"[ranges]: {name!r} must be two numbers, the lower first, as in [0, 10].")
-        metrics[name] = replace(metrics[name], low=float(ends[0]), high=float(ends[1]))
+        metrics[name] = replace(metrics[name], low=ends[0], high=ends[1])
     return metrics

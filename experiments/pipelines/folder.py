@@ -8,11 +8,11 @@ from urllib.parse import unquote
 
 import tomli_w
 
-from experiments.errors import InputError
+from experiments.errors import InputError, suggestion
 from experiments.pipelines.base import Hyperparameter, Pipeline
 from experiments.pipelines.hyperparameters import hyperparameter_values
 from experiments.pipelines.prompts import HyperparameterValue, VersionSpec
-from experiments.problems.tables import SCALAR, check_table, suggestion
+from experiments.problems.schema import Scalar, validated
 from experiments.problems.text import MEGABYTE, located, read_text, read_toml, unix_lines
 
 HYPERPARAMETERS = "hyperparameters.toml"
@@ -109,8 +109,7 @@ def _hyperparameters(path: Path, declared: Mapping[str, Hyperparameter] | None) 
     with located(str(path)):
         if declared is not None:
             return hyperparameter_values(declared, given)
-        check_table(given, dict.fromkeys(given, SCALAR))
-        return given
+        return validated(dict[str, Scalar], given)
 
 
 def _folder_name(category: str, categories: Collection[str]) -> str:

@@ -6,23 +6,27 @@ from typing import Any
 from experiments.errors import InputError
 from experiments.pipelines.base import Hyperparameter
 from experiments.pipelines.prompts import HyperparameterValue
-from experiments.problems.tables import FLAG, NUMBER, SCALAR, TABLE, TEXT, WHOLE, check_table
-from experiments.problems.text import located
+from experiments.problems.schema import Scalar, Table, check_keys, validated
 
-SHAPES = {bool: FLAG, int: WHOLE, float: NUMBER, str: TEXT}
+TABLE_OF: dict[type, Any] = {bool: dict[str, bool], int: dict[str, int], float: dict[str, float], str: dict[str, str]}
+
+
+class DeclaredKeys(Table):
+    default: Scalar
+    low: float | None = None
+    high: float | None = None
+    meaning: str = ""
 
 
 def declared_hyperparameters(table: Mapping[str, Any]) -> dict[str, Hyperparameter]:
     """Each entry is a value, or a table with a default, bounds and a meaning."""
-    check_table(table, {name: TABLE if isinstance(value, dict) else SCALAR for name, value in table.items()})
     declared = {}
-    for name, value in table.items():
-        entry = value if isinstance(value, dict) else {"default": value}
-        with located(f"hyperparameter {name!r}"):
-            check_table(entry, {"default": SCALAR, "low": NUMBER, "high": NUMBER, "meaning": TEXT}, ["default"])
-            if isinstance(entry["default"], bool | str) and entry.keys() & {"low", "high"}:
-                raise InputError("only a number can have bounds.")
-        declared[name] = Hyperparameter(entry["default"], entry.get("meaning", ""), entry.get("low"), entry.get("high"))
+    document = validated(dict[str, dict[str, Scalar | DeclaredKeys]], {"hyperparameters": dict(table)})
+    for name, entry in document["hyperparameters"].items():
+        keys = entry if isinstance(entry, DeclaredKeys) else DeclaredKeys.model_construct(default=entry)
+        if isinstance(keys.default, bool | str) and (keys.low, keys.high) != (None, None):
+            raise InputError(f"hyperparameter {name!r}: only a number can have bounds.")
+        declared[name] = Hyperparameter(keys.default, keys.meaning, keys.low, keys.high)
     hyperparameter_values(declared, {})
     return declared
 
@@ -31,7 +35,9 @@ def hyperparameter_values(
     declared: Mapping[str, Hyperparameter], given: Mapping[str, Any]
 ) -> dict[str, HyperparameterValue]:
     """Every hyperparameter's value, in the type of its default."""
-    check_table(given, {name: SHAPES[type(hyperparameter.default)] for name, hyperparameter in declared.items()})
+    check_keys(given, declared)
+    for name, value in given.items():
+        validated(TABLE_OF[type(declared[name].default)], {name: value})
     values = {}
     for name, hyperparameter in declared.items():
         value = given.get(name, hyperparameter.default)

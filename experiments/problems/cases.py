@@ -10,10 +10,16 @@ from typing import Any
 
 from experiments.digest import digest
 from experiments.errors import InputError
-from experiments.problems.labels import MAX_CATEGORY, MAX_NAME, read_label
-from experiments.problems.problem import ProblemFile, ProblemSpec, Skipped
+from experiments.problems.problem import (
+    MAX_CATEGORY,
+    MAX_NAME,
+    ProblemFile,
+    ProblemSpec,
+    Skipped,
+    read_label,
+    read_split,
+)
 from experiments.problems.rows import MAX_COLUMNS, MEANINGFUL_COLUMNS, Row, as_text, column_key
-from experiments.problems.split import read_split
 
 WORD = re.compile(r"[^\W_]+")
 

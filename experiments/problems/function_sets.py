@@ -5,24 +5,31 @@ from pathlib import Path
 from typing import Any
 
 from experiments.errors import InputError
-from experiments.problems.builtin import builtin_path
-from experiments.problems.labels import MAX_CATEGORY, MAX_NAME, read_label
-from experiments.problems.problem import ProblemFile, ProblemSpec, Skipped
-from experiments.problems.split import read_split
-from experiments.problems.tables import FLAG, TABLES, TEXT, TEXTS, check_table
+from experiments.problems.problem import (
+    MAX_CATEGORY,
+    MAX_NAME,
+    ProblemFile,
+    ProblemSpec,
+    Skipped,
+    builtin_path,
+    read_label,
+    read_split,
+)
+from experiments.problems.schema import Table, check_keys, validated
 from experiments.problems.text import located, read_toml
 from experiments.problems.validation import faults
 
 MAX_FUNCTIONS = 10_000
-KEYS = {
-    "name": TEXT,
-    "category": TEXT,
-    "split": TEXT,
-    "critical": FLAG,
-    "reference": TEXT,
-    "inputs": TEXTS,
-    "rivals": TEXTS,
-}
+
+
+class FunctionKeys(Table):
+    name: str
+    category: str = ""
+    split: str = ""
+    critical: bool | None = None
+    reference: str
+    inputs: list[str]
+    rivals: list[str] = []
 
 
 def read_function_set(path: Path, name: str) -> ProblemFile:
@@ -30,8 +37,8 @@ def read_function_set(path: Path, name: str) -> ProblemFile:
     if "pipeline" in document:
         raise InputError(f"{name} is an experiment file, not a problem set. Use `kibitzer new NAME --from {name}`.")
     with located(name):
-        check_table(document, {"problem": TABLES})
-    tables = document.get("problem", [])
+        check_keys(document, ["problem"])
+        tables = validated(dict[str, list[dict[str, Any]]], document).get("problem", [])
     if len(tables) > MAX_FUNCTIONS:
         raise InputError(f"{name} has more than the limit of {MAX_FUNCTIONS:,} problems.")
     specs: dict[str, ProblemSpec] = {}
@@ -52,11 +59,11 @@ def read_function_set(path: Path, name: str) -> ProblemFile:
 
 
 def _problem(table: Mapping[str, Any]) -> ProblemSpec:
-    check_table(table, KEYS, required=("name", "reference", "inputs"))
+    keys = validated(FunctionKeys, table)
     return ProblemSpec(
-        name=read_label("name", table["name"], MAX_NAME),
-        data={"reference": table["reference"], "inputs": table["inputs"], "rivals": table.get("rivals", [])},
-        category=read_label("category", table.get("category"), MAX_CATEGORY),
-        split=read_split(table.get("split", "")),
-        critical=table.get("critical"),
+        name=read_label("name", keys.name, MAX_NAME),
+        data={"reference": keys.reference, "inputs": keys.inputs, "rivals": keys.rivals},
+        category=read_label("category", keys.category, MAX_CATEGORY),
+        split=read_split(keys.split),
+        critical=keys.critical,
     )

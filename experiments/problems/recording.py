@@ -12,8 +12,7 @@ from experiments.errors import InputError
 from experiments.sandbox import Raised, Value, run_calls, show
 
 from .function_sets import MAX_FUNCTIONS
-from .labels import MAX_NAME, read_label
-from .problem import ProblemFile, ProblemSpec, Skipped
+from .problem import MAX_NAME, ProblemFile, ProblemSpec, Skipped, read_label
 from .validation import NOT_DETERMINISTIC, UNPARSABLE, called_name, try_reference
 
 Record = Mapping[str, Any]

@@ -11,8 +11,7 @@ from experiments.digest import digest
 from experiments.errors import InputError
 from experiments.models import Problem, ProblemRevision, ProblemSet
 from experiments.models.bulk import in_chunks, insert_rows
-from experiments.problems.problem import ProblemSpec
-from experiments.problems.split import default_split
+from experiments.problems.problem import ProblemSpec, default_split
 from experiments.services.staleness import lock_experiment, refresh_staleness
 from experiments.text import checked_text, storable
 

@@ -8,16 +8,22 @@ from django.core.files.uploadedfile import UploadedFile
 from experiments.errors import InputError
 from experiments.models import Problem, ProblemSet
 from experiments.problems.problem import ProblemFile, ProblemSpec
-from experiments.problems.tables import TEXT, TEXTS, check_table
+from experiments.problems.schema import Table, validated
 from experiments.services.problems import Imported, import_problems, save_problem
 
-FUNCTION_KEYS = {"reference": TEXT, "inputs": TEXTS, "rivals": TEXTS, "function": TEXT, "preamble": TEXT}
+
+class FunctionData(Table):
+    reference: str
+    inputs: list[str]
+    rivals: list[str] = []
+    function: str = ""
+    preamble: str = ""
 
 
 def check_and_save(problem_set: ProblemSet, spec: ProblemSpec) -> Problem:
     """Call it outside a transaction: the sandbox may take seconds. Each line of a refusal is one fault."""
     if problem_set.kind == "functions":
-        check_table(spec.data, FUNCTION_KEYS, required=("reference", "inputs"))
+        validated(FunctionData, spec.data)
         if found := _faults(spec):
             raise InputError("\n".join(found))
     elif not spec.data or any(column == "split" or column != column.lower() for column in spec.data):

@@ -69,8 +69,8 @@ def set_retired(problems: Iterable[Problem], retired: bool) -> None:
 
 
 def builtin_set() -> ProblemSet:
-    from experiments.problems.builtin import builtin_path
     from experiments.problems.files import read_problems
+    from experiments.problems.problem import builtin_path
 
     existing = ProblemSet.objects.filter(name=BUILTIN).first()
     return existing or import_problems(BUILTIN, read_problems(builtin_path())).problem_set

@@ -15,8 +15,8 @@ from random import Random
 import psutil
 
 from experiments.pipelines.witness.task import Task
-from experiments.problems.builtin import builtin_path
 from experiments.problems.files import read_problems
+from experiments.problems.problem import builtin_path
 from experiments.sandbox import as_expression, run_calls
 from tests.bench._harness import peer_cpu_per_call
 from tests.mock_model import MockModel, prompt_of

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from experiments.digest import digest
-from experiments.errors import InputError
+from experiments.errors import InputError, suggestion
 from experiments.metric import Metric, mtok
 from experiments.pipelines import columns
 from experiments.pipelines.base import RUNTIME_ERROR, Diagnosis, Hyperparameter, Outcome, Trace, TrialInput
@@ -17,7 +17,6 @@ from experiments.pipelines.prompt.judge import DEFAULT_RUBRIC, grade
 from experiments.pipelines.prompts import VersionSpec, placeholders
 from experiments.pipelines.source import source_digest
 from experiments.problems.problem import ProblemSpec, SetKind
-from experiments.problems.tables import suggestion
 from experiments.providers.base import Request
 
 # Each is a hyperparameter only where the experiment sets it: many models refuse any temperature.

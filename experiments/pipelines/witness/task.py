@@ -9,8 +9,7 @@ from functools import cache, cached_property, lru_cache
 from experiments.errors import InputError
 from experiments.pipelines.witness.assertions import names
 from experiments.pipelines.witness.snippets import parse
-from experiments.problems.builtin import builtin_path
-from experiments.problems.problem import ProblemSpec
+from experiments.problems.problem import ProblemSpec, builtin_path
 from experiments.problems.validation import entry_point, with_preamble
 
 

@@ -79,6 +79,9 @@ def test_the_site_may_not_create_a_command():
         (COMMAND + "[ranges]\nturns = [0, 9]", "has no weight"),
         (COMMAND + "[hyperparameters]\nx = {default = 5, high = 2}", "at most 2"),
         (COMMAND + "[hyperparameters]\nx = 2027-01-01", "must be a number, text"),
+        (COMMAND + "[hyperparameters]\nx = {defalt = 1}", r"\[hyperparameters.x\]: .* Did you mean 'default'"),
+        (COMMAND + "[hyperparameters]\nx = {low = 1}", "'default' is missing"),
+        (COMMAND + "[gate]\ncritical = [1]", r"\[gate\]: 'critical' must be a list of texts in quotes"),
     ],
     ids=lambda value: value[-20:],
 )

@@ -5,8 +5,8 @@ from functools import cache
 from experiments.digest import digest
 from experiments.pipelines.base import TrialInput
 from experiments.practice import PracticeProvider
-from experiments.problems.builtin import builtin_path
 from experiments.problems.files import read_problems
+from experiments.problems.problem import builtin_path
 from tests.experiments.pipelines.witness.harness import PIPELINE, version
 
 BASE = version("practice")

@@ -2,8 +2,8 @@ from collections import Counter
 
 import pytest
 
-from experiments.problems.builtin import builtin_path
 from experiments.problems.files import read_problems
+from experiments.problems.problem import builtin_path
 from experiments.problems.validation import faults
 
 AMBIGUOUS = {"indent_text", "compress_rle", "merge_intervals", "balanced_brackets", "format_duration"}

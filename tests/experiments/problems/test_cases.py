@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from experiments.errors import InputError
 from experiments.problems import files, rows
 from experiments.problems.files import read_problems
-from experiments.problems.split import default_split
+from experiments.problems.problem import default_split
 
 CLEAN = 'id,question,expected\n007,"One, two?","1,5"\nb,"Two\nlines; ""quoted""",  x \n'
 CASES = [

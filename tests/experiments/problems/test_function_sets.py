@@ -2,8 +2,8 @@ import pytest
 
 from experiments.errors import InputError
 from experiments.problems import function_sets
-from experiments.problems.builtin import builtin_path
 from experiments.problems.files import read_problems
+from experiments.problems.problem import builtin_path
 
 DOUBLE = '''
 [[problem]]

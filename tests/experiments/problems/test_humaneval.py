@@ -4,8 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from experiments.problems.docstring_examples import without_examples
-from experiments.problems.humaneval import humaneval_problems, is_humaneval
+from experiments.problems.humaneval import humaneval_problems, is_humaneval, without_examples
 from experiments.problems.validation import faults
 
 PUBLIC = Path(__file__).parents[4] / "shared/data/problems/HumanEval.jsonl.gz"

@@ -4,8 +4,8 @@ import pytest
 
 from experiments import sandbox
 from experiments.errors import InputError
-from experiments.problems.builtin import builtin_path
 from experiments.problems.files import read_problems
+from experiments.problems.problem import builtin_path
 from tests.experiments.pipelines.witness.harness import HALVE, PIPELINE, version
 
 
