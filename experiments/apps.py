@@ -6,7 +6,7 @@ class ExperimentsConfig(AppConfig):
     default_auto_field = "django.db.models.BigAutoField"
 
     def ready(self) -> None:
-        from experiments.review import kinds
         from experiments.services.approval import IterationReview
+        from experiments.services.review import register_kind
 
-        kinds.register("iteration", IterationReview())
+        register_kind("iteration", IterationReview())

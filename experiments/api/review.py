@@ -12,7 +12,7 @@ from experiments.access import api_auth
 from experiments.access.decorators import SignedInRequest
 from experiments.api.common import Body, Id, ItemState, ReasonIn, Url, narrowed
 from experiments.models import Comment, Decision, ReviewItem
-from experiments.review import decisions
+from experiments.services import review
 
 router = Router(tags=["review"], auth=api_auth.viewer)
 
@@ -81,12 +81,12 @@ def get_item(request: SignedInRequest, item_id: Id) -> ReviewItem:
 @router.post("/queue/{item_id}/approve", response=DecisionOut, auth=api_auth.reviewer)
 def approve(request: SignedInRequest, item_id: Id, body: ReasonIn) -> Decision:
     """Makes an iteration's candidate live. Any verdict but `better` needs a reason."""
-    return decisions.decide(_item(item_id), request.user, approve=True, reason=body.reason)
+    return review.decide(_item(item_id), request.user, approve=True, reason=body.reason)
 
 
 @router.post("/queue/{item_id}/reject", response=DecisionOut, auth=api_auth.reviewer)
 def reject(request: SignedInRequest, item_id: Id, body: ReasonIn) -> Decision:
-    return decisions.decide(_item(item_id), request.user, approve=False, reason=body.reason)
+    return review.decide(_item(item_id), request.user, approve=False, reason=body.reason)
 
 
 @router.get("/queue/{item_id}/comments", response=list[CommentOut])
@@ -97,4 +97,4 @@ def list_comments(request: SignedInRequest, item_id: Id) -> QuerySet[Comment]:
 
 @router.post("/queue/{item_id}/comments", response={201: CommentOut}, auth=api_auth.reviewer)
 def add_comment(request: SignedInRequest, item_id: Id, body: CommentIn) -> Any:
-    return Status(201, decisions.comment(_item(item_id), request.user, body.text))
+    return Status(201, review.comment(_item(item_id), request.user, body.text))

@@ -15,7 +15,7 @@ from experiments.api.review import DecisionOut
 from experiments.models import Activation, Decision, Experiment, Version
 from experiments.pipelines.prompts import HyperparameterValue
 from experiments.providers.registry import PRACTICE
-from experiments.services import approval, connection, experiments
+from experiments.services import approval, experiments
 
 router = Router(tags=["experiments"], auth=api_auth.viewer)
 
@@ -133,4 +133,4 @@ def roll_back(request: SignedInRequest, name: str, body: RollbackIn) -> Decision
 @router.post("/connection-test", response=MessageOut, auth=api_auth.admin)
 def test_connection(request: SignedInRequest, body: ConnectionIn) -> dict[str, str]:
     """Makes one paid call of a few tokens."""
-    return {"message": connection.test_connection(body.model)}
+    return {"message": experiments.test_connection(body.model)}

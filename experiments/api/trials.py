@@ -11,7 +11,7 @@ from ninja.pagination import paginate
 from experiments.access import api_auth
 from experiments.access.decorators import SignedInRequest
 from experiments.api.common import Id, RunState, TrialState, Url, experiment_named, narrowed
-from experiments.models import Experiment, Iteration, ProblemRevision, Reply, Run, Trial, Version
+from experiments.models import Experiment, Iteration, ProblemRevision, Run, StoredReply, Trial, Version
 
 router = Router(tags=["runs and trials"], auth=api_auth.viewer)
 
@@ -131,6 +131,6 @@ def get_trial(request: SignedInRequest, trial_id: Id) -> Trial:
 
 @router.get("/trials/{trial_id}/replies", response=list[ReplyOut])
 @paginate
-def list_replies(request: SignedInRequest, trial_id: Id) -> QuerySet[Reply]:
+def list_replies(request: SignedInRequest, trial_id: Id) -> QuerySet[StoredReply]:
     """Every model call, with its prompt."""
     return get_object_or_404(Trial, pk=trial_id).replies.order_by("id")

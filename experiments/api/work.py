@@ -12,7 +12,7 @@ from experiments.access import api_auth
 from experiments.access.decorators import SignedInRequest
 from experiments.api.common import Id, LimitsIn, Url, WorkState, experiment_named, narrowed
 from experiments.api.trials import ReplyOut, RunOut
-from experiments.models import Refusal, Reply, Work
+from experiments.models import InvalidProposal, StoredReply, Work
 from experiments.services import control, estimate, start
 
 router = Router(tags=["work"], auth=api_auth.viewer)
@@ -124,15 +124,15 @@ def get_remaining(request: SignedInRequest, work_id: Id) -> control.Remaining:
 
 @router.get("/work/{work_id}/replies", response=list[ReplyOut])
 @paginate
-def list_optimizer_replies(request: SignedInRequest, work_id: Id) -> QuerySet[Reply]:
+def list_optimizer_replies(request: SignedInRequest, work_id: Id) -> QuerySet[StoredReply]:
     return work_numbered(work_id).replies.order_by("id")
 
 
 @router.get("/work/{work_id}/refusals", response=list[RefusalOut])
 @paginate
-def list_refusals(request: SignedInRequest, work_id: Id) -> QuerySet[Refusal]:
+def list_refusals(request: SignedInRequest, work_id: Id) -> QuerySet[InvalidProposal]:
     """The optimizer's proposals that broke an invariant, and so were never run."""
-    return work_numbered(work_id).refusals.order_by("id")
+    return work_numbered(work_id).invalid_proposals.order_by("id")
 
 
 @router.post("/work/{work_id}/pause", response=WorkOut, auth=api_auth.reviewer)

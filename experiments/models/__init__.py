@@ -1,8 +1,8 @@
 from experiments.models.experiments import Activation, Experiment, Version
-from experiments.models.iterations import Iteration, Measurement, ProblemResult, Refusal
+from experiments.models.iterations import InvalidProposal, Iteration, Measurement, ProblemResult
 from experiments.models.problems import Problem, ProblemRevision, ProblemSet
 from experiments.models.review import Comment, Decision, ReviewItem
-from experiments.models.trials import Reply, Run, Trace, Trial
+from experiments.models.trials import Run, StoredReply, Trace, Trial
 from experiments.models.work import Lease, Work
 
 __all__ = [
@@ -10,6 +10,7 @@ __all__ = [
     "Comment",
     "Decision",
     "Experiment",
+    "InvalidProposal",
     "Iteration",
     "Lease",
     "Measurement",
@@ -17,10 +18,9 @@ __all__ = [
     "ProblemResult",
     "ProblemRevision",
     "ProblemSet",
-    "Refusal",
-    "Reply",
     "ReviewItem",
     "Run",
+    "StoredReply",
     "Trace",
     "Trial",
     "Version",

@@ -7,10 +7,11 @@ from django.db import models
 from experiments.metric import Metric
 from experiments.models.append_only import AppendOnly
 from experiments.models.problems import ProblemSet
-from experiments.models.review import Decision
+from experiments.models.review import Decision, ReviewItem
 from experiments.pipelines.prompts import VersionSpec
 
 if TYPE_CHECKING:
+    from experiments.models.iterations import Iteration
     from experiments.pipelines.base import Pipeline
 
 
@@ -19,6 +20,11 @@ def as_metrics(weights: Mapping[str, Mapping[str, float]]) -> dict[str, Metric]:
     return {
         name: Metric(**weights[name]) for name in sorted(weights, key=lambda name: (-weights[name]["weight"], name))
     }
+
+
+class ExperimentQuerySet(models.QuerySet["Experiment"]):
+    def lock(self, experiment_id: int) -> "Experiment":
+        return self.select_for_update(no_key=True).get(pk=experiment_id)
 
 
 class Experiment(models.Model):
@@ -37,6 +43,8 @@ class Experiment(models.Model):
     loaded = models.JSONField(default=dict)  # path → digest, of the user's files as last read
     loaded_models = models.JSONField(default=dict)  # role → the model that the file named then
     created_at = models.DateTimeField(auto_now_add=True)
+
+    objects = ExperimentQuerySet.as_manager()
 
     def __str__(self) -> str:
         return self.name
@@ -63,6 +71,54 @@ class Experiment(models.Model):
         from experiments.pipelines.registry import build_pipeline
 
         return build_pipeline(self.pipeline_kind, self.settings)
+
+    # Whoever calls the methods below holds the lock.
+
+    def revise(self, **values: object) -> bool:
+        """Change what verdicts rest on, if it differs."""
+        changed = {name: value for name, value in values.items() if getattr(self, name) != value}
+        if changed:
+            vars(self).update(changed, edition=self.edition + 1)
+            vars(self).pop("pipeline", None)
+            self.save(update_fields=[*changed, "edition"])
+            self.refresh_staleness()
+        return bool(changed)
+
+    def note_program(self) -> bool:
+        """A verdict is about one state of the user's program."""
+        return self.runs_users_program and self.revise(program=self.pipeline.identity())
+
+    def go_live(self, version: "Version", decision: Decision | None = None) -> None:
+        self.live = version
+        self.save(update_fields=["live"])
+        Activation.objects.create(experiment=self, version=version, decision=decision)
+
+    def refresh_staleness(self) -> None:
+        """Call after any change to the live version, the problems, the weights or the decisions."""
+        stored = Experiment.objects.select_related("problem_set", "live").get(pk=self.pk)
+        awaiting, stale = ReviewItem.State.AWAITING, ReviewItem.State.STALE
+        standing: set[int | None] = set()
+        changed: dict[str, list[int]] = {}
+        for iteration in (
+            self.iterations.filter(item__state__in=[awaiting, stale]).select_related("item").order_by("id")
+        ):
+            assert iteration.item is not None
+            note = stored._why_stale(iteration, standing)
+            if not note:
+                standing.add(iteration.pk)
+            if note != iteration.item.note:
+                changed.setdefault(note, []).append(iteration.item.pk)
+        for note, item_ids in changed.items():
+            ReviewItem.objects.filter(pk__in=item_ids).update(note=note, state=stale if note else awaiting)
+
+    def _why_stale(self, iteration: "Iteration", standing: set[int | None]) -> str:
+        if iteration.problems_edition != self.problem_set.edition:
+            return "The problems have changed since it was measured."
+        if iteration.experiment_edition != self.edition:
+            return "The weights, the pipeline's settings or its program have changed since it was measured."
+        if iteration.parent_id != self.live_id and iteration.base_id not in standing:
+            return f"Its parent is neither the live version, {self.live}, nor waiting to follow it."
+        return ""
 
 
 class Version(AppendOnly):

@@ -83,14 +83,17 @@ class ProblemResult(models.Model):
         return str(self.revision)
 
 
-class Refusal(AppendOnly):
+class InvalidProposal(AppendOnly):
     """A proposal of the optimizer's that broke an invariant, so that no trial was paid for."""
 
-    campaign = models.ForeignKey(Work, models.PROTECT, related_name="refusals")
+    campaign = models.ForeignKey(Work, models.PROTECT, related_name="invalid_proposals")
     step = models.PositiveIntegerField()
     text = models.TextField()
     repaired = models.BooleanField()
     created_at = models.DateTimeField(auto_now_add=True)
+
+    class Meta:
+        db_table = "experiments_refusal"
 
     def __str__(self) -> str:
         return self.text

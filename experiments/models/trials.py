@@ -81,7 +81,7 @@ class Trace(models.Model):
         return f"trace {self.pk}"
 
 
-class Reply(models.Model):
+class StoredReply(models.Model):
     """A model call that was paid for. The optimizer's have a campaign in place of a trial."""
 
     trial = models.ForeignKey(Trial, models.PROTECT, null=True, related_name="replies", db_index=False)
@@ -98,7 +98,8 @@ class Reply(models.Model):
     finish = models.CharField(max_length=16)
 
     class Meta:
-        verbose_name_plural = "replies"
+        db_table = "experiments_reply"
+        verbose_name_plural = "stored replies"
         constraints = [
             models.UniqueConstraint(fields=["trial", "position"], name="one_reply_per_trial_position"),
             models.UniqueConstraint(fields=["campaign", "position"], name="one_reply_per_campaign_position"),

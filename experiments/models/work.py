@@ -1,17 +1,51 @@
+"""A piece of work and the leases on it. Locks are taken in this order: work, problem set, experiment, review item."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
 from typing import Self
 
-from django.db import models
+from django.conf import settings
+from django.db import connection, models, transaction
+from django.db.models import F
+from django.utils import timezone
 
 from experiments.models.experiments import Experiment
+from experiments.models.problems import ProblemSet
+from experiments.text import storable
 
 DEFAULT_BUDGET = 10.0
 DEFAULT_MAX_TOKENS = 2_000_000
 DEFAULT_UNPRICED_TRIALS = 200
+FIRST_WAIT = 5
+LONGEST_WAIT = 600
+LONGEST_RESET = timedelta(days=32)
+
+
+class Halted(Exception):
+    """The work is paused, cancelled or no longer ours. The trial goes back to pending with its replies."""
+
+
+@dataclass(frozen=True)
+class PauseReason:
+    cause: "Work.Pause"
+    message: str
+    ends_by_itself: bool = False
+    until: float | None = None
 
 
 class WorkQuerySet(models.QuerySet["Work"]):
     def unfinished(self) -> Self:
         return self.filter(state__in=[Work.State.RUNNING, Work.State.PAUSED])
+
+    def lock(self, work_id: int) -> "Work":
+        """Every change to a piece of work, its trials or its leases holds this lock."""
+        return self.select_for_update(no_key=True).get(pk=work_id)
+
+    def resume_if_due(self, work_id: int) -> bool:
+        due = self.filter(pk=work_id, state=Work.State.PAUSED, resume_at__lte=timezone.now())
+        return bool(due.update(state=Work.State.RUNNING, pause="", message="", resume_at=None))
 
 
 class Work(models.Model):
@@ -93,6 +127,36 @@ class Work(models.Model):
     def cost_is_known(self) -> bool:
         return not (self.unpriced_tokens or self.unpriced_trials)
 
+    def pause_for(self, reason: PauseReason) -> None:
+        """The first cause stands. The caller holds the lock, and saves."""
+        if self.state != self.State.RUNNING:
+            return
+        self.state, self.pause, self.message = self.State.PAUSED, reason.cause, storable(reason.message)
+        self.resume_at = None
+        if reason.ends_by_itself:
+            now = timezone.now()
+            if reason.until is not None and now.timestamp() < reason.until < (now + LONGEST_RESET).timestamp():
+                self.resume_at = datetime.fromtimestamp(reason.until, UTC)
+            else:
+                self.resume_at = now + timedelta(seconds=min(FIRST_WAIT * 2**self.outages_in_a_row, LONGEST_WAIT))
+            self.outages_in_a_row += 1
+
+    def cancel_outstanding(self) -> None:
+        self.trials_cancelled += self.trials.outstanding().update(state="cancelled", lease=None)
+        self.save(update_fields=["trials_cancelled"])
+
+    def end(self, message: str = "", state: "Work.State" = State.FINISHED) -> None:
+        self.state, self.message, self.finished_at = state, storable(message), timezone.now()
+        self.pause, self.resume_at = "", None
+        self.save(update_fields=["state", "message", "finished_at", "pause", "resume_at"])
+
+
+CHANGED = PauseReason(
+    Work.Pause.CHANGED,
+    "The program, its settings or the weights have changed since this work began, and old and new results can't be "
+    "mixed. Resuming measures afresh.",
+)
+
 
 class Lease(models.Model):
     """One process's hold on some trials of a piece of work, with its share of the limits."""
@@ -111,3 +175,29 @@ class Lease(models.Model):
 
     def __str__(self) -> str:
         return f"lease {self.pk}"
+
+    def lock_work(self) -> Work:
+        """PostgreSQL is told to end the transaction if this process freezes, or the lock would outlast the lease."""
+        if connection.vendor == "postgresql":
+            with connection.cursor() as cursor:
+                timeout = f"{settings.KIBITZER_LEASE_SECONDS}s"
+                cursor.execute("SELECT set_config('idle_in_transaction_session_timeout', %s, true)", [timeout])
+        return Work.objects.lock(self.work_id)
+
+    @contextmanager
+    def writing(self) -> Iterator[Work]:
+        """Planning reads and thinks without locks. It writes only here, and only if the work is still its to plan."""
+        with transaction.atomic():
+            work = self.lock_work()
+            if work.state != Work.State.RUNNING or not Lease.objects.filter(pk=self.pk).exists():
+                raise Halted
+            ProblemSet.objects.select_for_update(no_key=True, of=["self"]).get(experiments=work.experiment_id)
+            work.experiment = Experiment.objects.lock(work.experiment_id)
+            yield work
+
+    @transaction.atomic
+    def release(self, *, lost: bool = False) -> None:
+        """Its trials go back to pending. `lost` says that the holder died."""
+        self.lock_work()
+        self.trials.update(state="pending", lease=None, workers_lost=F("workers_lost") + int(lost))
+        Lease.objects.filter(pk=self.pk).delete()

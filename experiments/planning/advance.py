@@ -2,15 +2,13 @@
 
 from experiments.gate import Plan
 from experiments.models import Lease, Run, Work
-from experiments.planning.campaign import next_step
+from experiments.planning.campaign import OptimizerStep, next_step
 from experiments.planning.comparison import Comparison
-from experiments.planning.guard import end_work, writing
 from experiments.planning.measurement import record_measurement
-from experiments.planning.step import Step
 from experiments.planning.summary import finish_run, summarize_run
 
 
-def advance(lease: Lease) -> Step | None:
+def advance(lease: Lease) -> OptimizerStep | None:
     """Takes one step, and is called until the work is over. Returns a question for the optimizer, if there is one."""
     work = Work.objects.select_related("experiment__problem_set").get(pk=lease.work_id)
     if work.trials_outstanding:
@@ -19,7 +17,7 @@ def advance(lease: Lease) -> Step | None:
         _advance_comparison(comparison, lease)
     elif run := work.runs.filter(state=Run.State.OPEN).first():
         summary = summarize_run(run)
-        with writing(lease) as work:
+        with lease.writing() as work:
             finish_run(run, summary)
             _end_unless_campaign(work)
     else:
@@ -29,7 +27,7 @@ def advance(lease: Lease) -> Step | None:
 
 def _advance_comparison(comparison: Comparison, lease: Lease) -> None:
     answer = comparison.ask_gate()
-    with writing(lease) as work:
+    with lease.writing() as work:
         comparison.drop_outdated()
         if isinstance(answer, Plan):
             comparison.carry_out(answer, work)
@@ -42,4 +40,4 @@ def _advance_comparison(comparison: Comparison, lease: Lease) -> None:
 
 def _end_unless_campaign(work: Work) -> None:
     if work.kind != Work.Kind.CAMPAIGN:
-        end_work(work)
+        work.end()

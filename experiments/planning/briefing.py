@@ -5,18 +5,17 @@ from collections.abc import Mapping
 from django.db.models import Q
 
 from experiments.gate import summarize, trial_score
-from experiments.models import Experiment, Iteration, ProblemRevision, Refusal, Trial, Version
+from experiments.models import Experiment, InvalidProposal, Iteration, ProblemRevision, Trial, Version
 from experiments.optimizer.evidence import Attempt, Evidence, TrainingTrial
 from experiments.pipelines.base import Diagnosis
 from experiments.pipelines.prompts import VersionSpec
-from experiments.planning.reuse import Finished
+from experiments.planning.reuse import Finished, evidence_for, samples
 from experiments.planning.roster import Entry
-from experiments.planning.samples import evidence_for, samples
 from experiments.planning.summary import means
 
 MAX_FAILURES = 200
 MAX_ATTEMPTS = 30
-MAX_REFUSALS = 3
+MAX_INVALID = 3
 
 
 def gather_evidence(experiment: Experiment, parent: Version, shown: Mapping[Entry, list[Finished]]) -> Evidence:
@@ -72,9 +71,13 @@ def _attempts(experiment: Experiment, parent: Version) -> list[Attempt]:
         .prefetch_related("item__comments")
         .order_by("-id")[:MAX_ATTEMPTS]
     )
-    refusals = Refusal.objects.filter(campaign__experiment=experiment, repaired=False).order_by("-id")[:MAX_REFUSALS]
+    invalid = InvalidProposal.objects.filter(campaign__experiment=experiment, repaired=False).order_by("-id")[
+        :MAX_INVALID
+    ]
     dated = [(iteration.created_at, _attempt(iteration)) for iteration in iterations]
-    dated += [(refusal.created_at, Attempt(parent.spec, None, "", f"refused. {refusal.text}")) for refusal in refusals]
+    dated += [
+        (proposal.created_at, Attempt(parent.spec, None, "", f"refused. {proposal.text}")) for proposal in invalid
+    ]
     return [attempt for _, attempt in sorted(dated, key=lambda pair: pair[0])]
 
 

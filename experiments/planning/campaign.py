@@ -1,26 +1,84 @@
-"""Between a campaign's iterations: whether to go on, from which version, and with what to show the optimizer."""
+"""Between a campaign's iterations: whether to go on, from which version, and what to ask the optimizer."""
+
+from dataclasses import dataclass
 
 from experiments.digest import digest
-from experiments.models import Experiment, Iteration, Lease, Problem, ReviewItem, Run, Trial, Work
+from experiments.models import (
+    Experiment,
+    InvalidProposal,
+    Iteration,
+    Lease,
+    Problem,
+    ReviewItem,
+    Run,
+    StoredReply,
+    Trial,
+    Version,
+    Work,
+)
+from experiments.models.versions import version_of
+from experiments.models.work import CHANGED
+from experiments.optimizer.evidence import Evidence
+from experiments.optimizer.propose import Proposal, propose
+from experiments.pipelines.base import Ask, Pipeline
+from experiments.pipelines.prompts import VersionSpec
 from experiments.planning.briefing import gather_evidence, tried_versions
-from experiments.planning.guard import end_work, paused_by_change, writing
+from experiments.planning.opening import open_iteration
 from experiments.planning.reuse import reusable
 from experiments.planning.roster import Entry, roster
-from experiments.planning.step import Step
 from experiments.planning.trials import open_run, plan_batch
+from experiments.text import storable
+
+
+@dataclass(frozen=True)
+class OptimizerStep:
+    """One question to the optimizer, and what is done with its answer."""
+
+    lease: Lease
+    pipeline: Pipeline
+    parent: Version
+    base: Iteration | None
+    evidence: Evidence
+    tried: list[VersionSpec]
+    model: str
+    seed: str
+    prefix: str
+    replies: dict[str, StoredReply]
+
+    async def consult(self, ask: Ask) -> Proposal:
+        return await propose(ask, self.pipeline, self.evidence, tried=self.tried, seed=self.seed)
+
+    def record(self, proposal: Proposal) -> None:
+        with self.lease.writing() as work:
+            if paused_by_change(work):
+                return
+            work.steps_done += 1
+            work.steps_without_gain += 1  # Until its verdict says otherwise.
+            work.save(update_fields=["steps_done", "steps_without_gain"])
+            for refusal in proposal.refusals:
+                text = storable("\n".join(refusal.violations))
+                InvalidProposal.objects.create(
+                    campaign=work, step=work.steps_done, text=text, repaired=bool(proposal.candidate)
+                )
+            if proposal.candidate:
+                candidate = version_of(work.experiment, proposal.candidate)
+                open_iteration(
+                    work, self.parent, candidate, base=self.base, reason=proposal.reason, optimizer_model=self.model
+                )
+
 
 STALLED_AFTER = 5
 BRIEFING_PROBLEMS = 300
 FEW_PROBLEMS = 50
 
 
-def next_step(work: Work, lease: Lease) -> Step | None:
+def next_step(work: Work, lease: Lease) -> OptimizerStep | None:
     experiment = work.experiment
     edition = experiment.problem_set.edition
     entries, seeds = briefing_sample(roster(experiment, edition))
     if reason := _reason_to_end(work, entries):
-        with writing(lease) as work:
-            end_work(work, reason)
+        with lease.writing() as work:
+            work.end(reason)
         return None
 
     base = top_of_stack(experiment)
@@ -31,7 +89,7 @@ def next_step(work: Work, lease: Lease) -> Step | None:
         for entry, trials in reusable(experiment, parent, work.identity, entries).items()
     }
     lacking = {entry: seeds - len(trials) for entry, trials in shown.items() if len(trials) < seeds}
-    with writing(lease) as work:
+    with lease.writing() as work:
         if paused_by_change(work) or work.experiment.problem_set.edition != edition:
             return None
         if lacking:
@@ -40,7 +98,7 @@ def next_step(work: Work, lease: Lease) -> Step | None:
         Trial.objects.filter(pk__in=[trial.id for trials in shown.values() for trial in trials]).update(briefed=True)
         Problem.objects.filter(revisions__in=[entry.revision_id for entry in entries]).update(seen_by_optimizer=True)
     prefix = f"step-{work.steps_done + 1}/"
-    return Step(
+    return OptimizerStep(
         lease=lease,
         pipeline=experiment.pipeline,
         parent=parent,
@@ -81,3 +139,12 @@ def _reason_to_end(work: Work, training: list[Entry]) -> str:
     if work.steps_without_gain >= STALLED_AFTER:
         return f"It stalled: {STALLED_AFTER} steps in a row found nothing better."
     return "" if training else "No training problems are left."
+
+
+def paused_by_change(work: Work) -> bool:
+    """A campaign's runner scores by the settings that it began with, so it must not open an iteration under others."""
+    if work.experiment_edition == work.experiment.edition:
+        return False
+    work.pause_for(CHANGED)
+    work.save()
+    return True

@@ -10,7 +10,6 @@ from experiments.models import Measurement, ProblemResult, ReviewItem
 from experiments.models.bulk import insert_rows
 from experiments.planning.comparison import Comparison
 from experiments.planning.summary import finish_run, summarize_run
-from experiments.services.staleness import refresh_staleness
 
 PRIORITY = {"better": 10, "mixed": 15, "incomplete": 30, "no-gain": 40, "worse": 50}
 STATUS_ORDER = ["broken", "lost", "gained", "unchanged", "unmeasured", "untouched"]
@@ -54,7 +53,7 @@ def record_measurement(comparison: Comparison, report: Report) -> Measurement:
         summary=report.sentence,
         priority=PRIORITY[report.verdict],
     )
-    refresh_staleness(iteration.experiment)
+    iteration.experiment.refresh_staleness()
     return measurement
 
 

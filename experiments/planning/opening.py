@@ -8,10 +8,9 @@ from django.db.models import Max
 
 from experiments.models import Iteration, ReviewItem, Run, Version, Work
 from experiments.models.bulk import insert_rows
-from experiments.planning.fingerprints import Fingerprints
 from experiments.planning.reuse import Finished, reusable
-from experiments.planning.roster import roster
-from experiments.planning.trials import link, open_run
+from experiments.planning.roster import Fingerprints, roster
+from experiments.planning.trials import add_trials, open_run
 
 TITLE_LENGTH = 120
 SENTENCE_END = re.compile(r"\n\s*\n|(?<=\w\w[.!?])\s+(?=[A-Z])")
@@ -54,7 +53,7 @@ def open_runs(iteration: Iteration, work: Work) -> None:
         return trial.briefed or (is_scoped and trial.created_at < candidate.created_at)
 
     def open_side(version: Version, purpose: Run.Purpose, trials: Iterable[Finished]) -> None:
-        link(open_run(work, version, purpose, edition, iteration.pk), [trial.id for trial in trials])
+        add_trials(open_run(work, version, purpose, edition, iteration.pk), [trial.id for trial in trials])
 
     baseline: list[Finished] = []
     scouting: list[Finished] = []

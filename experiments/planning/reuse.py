@@ -1,17 +1,18 @@
-"""Which finished trials may serve again."""
+"""Which finished trials may serve again, and trials as the gate reads them."""
 
+import sys
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from datetime import datetime, timedelta
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from django.db.models import F, QuerySet
 from django.utils import timezone
 
+from experiments.gate import Evidence, Sample
 from experiments.models import Experiment, Trial, Version, Work
 from experiments.pipelines.base import RUNTIME_ERROR
-from experiments.planning.fingerprints import Fingerprints
-from experiments.planning.roster import Entry
+from experiments.planning.roster import Entry, Fingerprints
 
 MAX_AGE = timedelta(days=7)  # A hosted model can drift without changing its id.
 MAX_PER_PROBLEM = 100
@@ -82,3 +83,22 @@ def _in_doubt(trials: QuerySet[Trial]) -> set[int]:
     undecided = trials.filter(measurements__verdict="incomplete")
     crashed = undecided.filter(status=RUNTIME_ERROR).values("revision")
     return set(undecided.filter(revision__in=crashed).values_list("id", flat=True))
+
+
+def samples(trials: Iterable[Finished]) -> list[Sample]:
+    return [Sample(trial.metrics, trial.crashed) for trial in trials]
+
+
+def samples_by_revision(trials: QuerySet[Trial], without: Container[int] = ()) -> dict[int, list[Sample]]:
+    """In the order of their seeds. A run may have millions, so nothing else of a trial is kept."""
+    grouped: dict[int, list[Sample]] = defaultdict(list)
+    rows = trials.filter(state=Trial.State.DONE).order_by("seed").values_list("id", "revision", "status", "metrics")
+    for trial_id, revision_id, status, metrics in rows.iterator():
+        if trial_id not in without:
+            shared_names = {sys.intern(name): value for name, value in metrics.items()}
+            grouped[revision_id].append(Sample(shared_names, status == RUNTIME_ERROR))
+    return grouped
+
+
+def evidence_for(entry: Entry, **sides: Any) -> Evidence:
+    return Evidence(entry.name, entry.category, entry.held_out, entry.critical, **sides)

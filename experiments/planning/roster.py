@@ -1,6 +1,10 @@
+"""What is measured: the problems of an edition, and a version's fingerprint for each of them."""
+
 from typing import NamedTuple
 
-from experiments.models import Experiment
+from experiments.digest import digest
+from experiments.models import Experiment, Version
+from experiments.pipelines.prompts import Setup
 
 
 class Entry(NamedTuple):
@@ -22,3 +26,18 @@ def roster(experiment: Experiment, edition: int) -> list[Entry]:
     return [
         Entry(*row) for row in revisions.values_list("id", "problem__name", "category", "split", "problem__critical")
     ]
+
+
+def setup_digest(setup: Setup) -> str:
+    return digest(vars(setup))
+
+
+class Fingerprints(dict[str, str]):
+    """A version's fingerprint for each category. Trials with the same fingerprint are samples of the same thing."""
+
+    def __init__(self, version: Version, identity: str) -> None:
+        self._spec, self._identity = version.spec, identity
+
+    def __missing__(self, category: str) -> str:
+        self[category] = digest([setup_digest(self._spec.for_category(category)), self._identity])
+        return self[category]

@@ -5,8 +5,8 @@ from django.db.models import Count, Sum
 from experiments.gate import summarize
 from experiments.models import Run, Trial
 from experiments.models.experiments import as_metrics
+from experiments.planning.reuse import evidence_for, samples_by_revision
 from experiments.planning.roster import roster
-from experiments.planning.samples import evidence_for, samples_by_revision
 
 
 def summarize_run(run: Run) -> dict[str, Any]:

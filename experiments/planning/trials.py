@@ -7,8 +7,7 @@ from django.db.models import Max
 from experiments.errors import InputError
 from experiments.models import Run, Trial, Version, Work
 from experiments.models.bulk import insert_rows
-from experiments.planning.fingerprints import Fingerprints
-from experiments.planning.roster import Entry
+from experiments.planning.roster import Entry, Fingerprints
 
 MAX_TRIALS_AT_ONCE = 2_000_000
 
@@ -58,15 +57,10 @@ def _plan(work: Work, run: Run, counts: Mapping[Entry, int]) -> None:
 
     shared = Trial(experiment_id=work.experiment_id, version=run.version, work=work, batch=work.batch)
     insert_rows(shared, ["fingerprint", "revision_id", "seed"], rows())
-    link(run, list(work.trials.filter(state=Trial.State.PENDING, id__gt=newest).values_list("id", flat=True)))
+    add_trials(run, list(work.trials.filter(state=Trial.State.PENDING, id__gt=newest).values_list("id", flat=True)))
 
 
-def link(run: Run, trial_ids: Sequence[int]) -> None:
+def add_trials(run: Run, trial_ids: Sequence[int]) -> None:
     insert_rows(Run.trials.through(run=run), ["trial_id"], zip(trial_ids))
     run.planned += len(trial_ids)
     run.save(update_fields=["planned"])
-
-
-def cancel_outstanding(work: Work) -> None:
-    work.trials_cancelled += work.trials.outstanding().update(state=Trial.State.CANCELLED, lease=None)
-    work.save(update_fields=["trials_cancelled"])

@@ -9,12 +9,11 @@ from contextlib import contextmanager
 
 from django.db import transaction
 
-from experiments.models import Trial
+from experiments.models import Trial, Work
 from experiments.pipelines.base import RUNTIME_ERROR
 from experiments.runner.claims import store_results
 from experiments.runner.database import DatabaseThread
 from experiments.runner.link import Link
-from experiments.runner.locks import lock_work
 from experiments.runner.messages import Result
 
 
@@ -56,7 +55,7 @@ def as_lone_worker() -> Iterator[threading.Event]:
 
 @transaction.atomic
 def _record_crash(work_id: int, trial_id: int, exit_status: int | None) -> None:
-    work = lock_work(work_id)
+    work = Work.objects.lock(work_id)
     if Trial.objects.outstanding().filter(pk=trial_id).exists():
         error = f"It ended its worker again when retried alone (exit status {exit_status})."
         store_results(work, [Result(trial_id, RUNTIME_ERROR, error=error, cost=None)])

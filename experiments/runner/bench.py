@@ -4,14 +4,15 @@ from dataclasses import dataclass
 
 from experiments.models import Version, Work
 from experiments.models.experiments import as_metrics
+from experiments.models.work import CHANGED, Halted
 from experiments.pipelines.base import RUNTIME_ERROR, Outcome, TrialInput
 from experiments.pipelines.prompts import Setup
-from experiments.planning.fingerprints import setup_digest
+from experiments.planning.roster import setup_digest
 from experiments.providers.base import Outage
 from experiments.runner.calls import Calls, outage_pause
 from experiments.runner.conversation import Conversation
 from experiments.runner.link import Link
-from experiments.runner.messages import CHANGED, Amount, Claim, Halted
+from experiments.runner.messages import Amount, Claim
 from experiments.runner.trial import outcome_of, result_of
 
 

@@ -10,10 +10,11 @@ from itertools import count
 from typing import TypeVar
 
 from experiments.models import Work
+from experiments.models.work import Halted, PauseReason
 from experiments.providers.base import Outage, Provider, Reply, Request
 from experiments.providers.registry import address_of, open_provider
 from experiments.runner.link import Link
-from experiments.runner.messages import NOTHING, Amount, Halted, Pause
+from experiments.runner.messages import NOTHING, Amount
 from experiments.text import storable
 
 T = TypeVar("T")
@@ -24,8 +25,8 @@ LONGEST_DELAY = 60.0  # A longer Retry-After pauses the work, which tells the pe
 ATTEMPTS_WHILE_NOTHING_WORKS = 6
 
 
-def outage_pause(outage: Outage) -> Pause:
-    return Pause(Work.Pause.OUTAGE, str(outage), outage.kind not in ("key", "model"), outage.retry_at)
+def outage_pause(outage: Outage) -> PauseReason:
+    return PauseReason(Work.Pause.OUTAGE, str(outage), outage.kind not in ("key", "model"), outage.retry_at)
 
 
 class Calls:

@@ -9,10 +9,10 @@ from django.db import connection
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from experiments.models import Lease, Reply, Trace, Trial, Work
-from experiments.models.work import DEFAULT_UNPRICED_TRIALS
+from experiments.models import Lease, StoredReply, Trace, Trial, Work
+from experiments.models.work import DEFAULT_UNPRICED_TRIALS, PauseReason
 from experiments.problems.problem import ProblemSpec, Split
-from experiments.runner.messages import Claim, Pause, Result
+from experiments.runner.messages import Claim, Result
 
 LOSSES_BEFORE_RETRY_ALONE = 3
 
@@ -24,13 +24,13 @@ def trials_allowed(work: Work, *, runs_users_program: bool) -> int | None:
     return DEFAULT_UNPRICED_TRIALS - work.unpriced_trials if runs_users_program else None
 
 
-def trial_limit_pause(work: Work) -> Pause:
+def trial_limit_pause(work: Work) -> PauseReason:
     reached = (
         f"The limit of {work.max_trials:,} trials is reached"
         if work.max_trials is not None
         else f"The command reports no cost, and has been run {work.unpriced_trials:,} times"
     )
-    return Pause(Work.Pause.LIMIT, f"{reached}. Raise the trial limit to go on.")
+    return PauseReason(Work.Pause.LIMIT, f"{reached}. Raise the trial limit to go on.")
 
 
 def claim(pending: QuerySet[Trial], lease: Lease, count: int) -> list[Claim]:
@@ -50,8 +50,8 @@ def claim(pending: QuerySet[Trial], lease: Lease, count: int) -> list[Claim]:
         return []
     ids = [row[0] for row in rows]
     Trial.objects.filter(pk__in=ids).update(state=Trial.State.LEASED, lease=lease)
-    replies: dict[int | None, dict[str, Reply]] = defaultdict(dict)
-    for reply in Reply.objects.filter(trial__in=ids):
+    replies: dict[int | None, dict[str, StoredReply]] = defaultdict(dict)
+    for reply in StoredReply.objects.filter(trial__in=ids):
         replies[reply.trial_id][reply.position] = reply
     return [
         Claim(pk, seed, version_id, ProblemSpec(name, data, category, cast(Split, split)), digest, replies[pk])
@@ -59,7 +59,7 @@ def claim(pending: QuerySet[Trial], lease: Lease, count: int) -> list[Claim]:
     ]
 
 
-def store_replies(replies: Sequence[Reply], *, overwrite: bool) -> None:
+def store_replies(replies: Sequence[StoredReply], *, overwrite: bool) -> None:
     """Only the trial's present holder overwrites: its trace will rest on the reply that it got."""
     fields = ["system", "user", "text", "model", "input_tokens", "output_tokens", "cost", "finish"]
     for owner in ("trial", "campaign"):
@@ -69,11 +69,11 @@ def store_replies(replies: Sequence[Reply], *, overwrite: bool) -> None:
         for reply in owned:
             reply.pk = None  # A commit that failed may have left one.
         if overwrite:
-            Reply.objects.bulk_create(
+            StoredReply.objects.bulk_create(
                 owned, update_conflicts=True, unique_fields=[owner, "position"], update_fields=fields
             )
         else:
-            Reply.objects.bulk_create(owned, ignore_conflicts=True)
+            StoredReply.objects.bulk_create(owned, ignore_conflicts=True)
 
 
 def store_results(work: Work, results: Sequence[Result]) -> None:

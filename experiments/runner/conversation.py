@@ -18,7 +18,7 @@ class Conversation:
         link: Link,
         specs: Mapping[str, str],
         seed: str,
-        stored: Mapping[str, models.Reply],
+        stored: Mapping[str, models.StoredReply],
         owner: Mapping[str, int],
         prefix: str = "",
     ) -> None:
@@ -37,7 +37,7 @@ class Conversation:
 
         def keep(reply: Reply) -> None:
             asked = {"position": position, "role": request.role, "system": request.system, "user": request.user}
-            self._link.outbox.replies.append(models.Reply(**self._owner, **asked, **vars(reply)))
+            self._link.outbox.replies.append(models.StoredReply(**self._owner, **asked, **vars(reply)))
 
         row = self._stored.get(position)
         if row is not None and (row.system, row.user) == (request.system, request.user):

@@ -11,9 +11,8 @@ from django.db.models import Q
 from django.utils import timezone
 
 from experiments.models import Work
-from experiments.planning.fingerprints import environment_digest
 from experiments.runner.database import release_connection
-from experiments.runner.pausing import resume_if_due
+from experiments.runner.leases import environment_digest
 
 logger = logging.getLogger(__name__)
 
@@ -68,7 +67,7 @@ class Dispatcher:
                 return
             if work.environment and work.environment != environment_digest(work):
                 continue
-            if work.state == Work.State.RUNNING or resume_if_due(work.pk):
+            if work.state == Work.State.RUNNING or Work.objects.resume_if_due(work.pk):
                 yield work.pk
 
 

@@ -4,7 +4,6 @@ import threading
 
 from experiments.models import Work
 from experiments.runner.database import release_connection
-from experiments.runner.pausing import resume_if_due
 from experiments.runner.runner import work_on
 
 
@@ -19,6 +18,6 @@ def finish(work: Work, *, wait: bool = False, stop: threading.Event | None = Non
             work_on(work.pk, stop)
         elif not (wait and work.resume_at):
             return work
-        elif not resume_if_due(work.pk):
+        elif not Work.objects.resume_if_due(work.pk):
             release_connection()
             stop.wait(0.5)

@@ -1,6 +1,7 @@
 """Taking leases, giving them up, and taking back those of processes that died or froze."""
 
 import os
+import re
 import socket
 from contextlib import suppress
 from functools import cache
@@ -8,14 +9,16 @@ from pathlib import Path
 
 import psutil
 from django.conf import settings
-from django.db import transaction
-from django.db.models import F
 
-from experiments.models import Lease, Trial, Work
-from experiments.providers.registry import is_simulated
-from experiments.runner.locks import expire_if_frozen, lock_work
+from experiments.digest import digest
+from experiments.models import Lease, Work
+from experiments.providers.registry import account_of, is_simulated
 
 REAP_INTERVAL = 1.0
+# What differs between two terminals of one person, or between our own processes.
+INCIDENTAL = re.compile(
+    r"_|KIBITZER_|CELERY_|UV_RUN_|I?TERM|TMUX|SSH_|VSCODE_|XDG_SESSION|(OLD)?PWD$|SHLVL$|WINDOWID$|COLUMNS$|LINES$"
+)
 
 
 @cache
@@ -37,16 +40,6 @@ def take_lease(work: Work) -> Lease:
     )
 
 
-@transaction.atomic
-def release_lease(lease: Lease, *, lost: bool = False) -> None:
-    expire_if_frozen()
-    lock_work(lease.work_id)
-    Trial.objects.filter(lease=lease.pk).update(
-        state=Trial.State.PENDING, lease=None, workers_lost=F("workers_lost") + int(lost)
-    )
-    Lease.objects.filter(pk=lease.pk).delete()
-
-
 class Reaper:
     """Counts its own looks rather than the clock, so that neither sleep nor skewed clocks end a lease."""
 
@@ -59,9 +52,9 @@ class Reaper:
         self._silence = {(lease.pk, lease.beat): self._silence.get((lease.pk, lease.beat), 0) + 1 for lease in leases}
         for lease in leases:
             if holder_died(lease):
-                release_lease(lease, lost=True)
+                lease.release(lost=True)
             elif self._silence[lease.pk, lease.beat] * REAP_INTERVAL > settings.KIBITZER_LEASE_SECONDS:
-                release_lease(lease, lost=lease.machine != this_machine())
+                lease.release(lost=lease.machine != this_machine())
 
 
 def holder_died(lease: Lease) -> bool:
@@ -73,3 +66,12 @@ def holder_died(lease: Lease) -> bool:
         return abs(process.create_time() - lease.process_started) > 2 or process.status() == psutil.STATUS_ZOMBIE
     except psutil.NoSuchProcess:
         return True
+
+
+def environment_digest(work: Work) -> str:
+    """All of this process's environment that decides the work's results, or who pays for them."""
+    accounts = [account_of(spec) for spec in work.model_specs]
+    if not work.experiment.runs_users_program:
+        return digest(accounts)
+    # A user's program may read any variable.
+    return digest([accounts, {name: value for name, value in os.environ.items() if not INCIDENTAL.match(name)}])

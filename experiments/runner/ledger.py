@@ -6,9 +6,7 @@ from django.db import transaction
 
 from experiments.models import Lease, Trial, Work
 from experiments.runner import claims, shares
-from experiments.runner.locks import expire_if_frozen, lock_work
 from experiments.runner.messages import Grant, Needs, Outbox
-from experiments.runner.pausing import apply_pause
 
 STOP = Grant(running=False)
 
@@ -22,8 +20,7 @@ class Ledger:
     @transaction.atomic
     def exchange(self, beat: int, outbox: Outbox, needs: Needs) -> Grant:
         """Safe to repeat with the same `beat`, for when a connection broke and the commit's fate is unknown."""
-        expire_if_frozen()
-        work = lock_work(self.lease.work_id)
+        work = self.lease.lock_work()
         leases = shares.all_leases()
         lease = next((lease for lease in leases if lease.pk == self.lease.pk), None)
         if lease is not None and lease.beat >= beat:
@@ -55,7 +52,7 @@ class Ledger:
         if allowed is not None and allowed <= 0 < outstanding:
             pause = claims.trial_limit_pause(work)
         if pause:
-            apply_pause(work, pause)
+            work.pause_for(pause)
             return STOP
 
         claimable = outstanding
@@ -101,4 +98,4 @@ def _record(work: Work, lease: Lease | None, outbox: Outbox) -> None:
     if outbox.successes:
         work.outages_in_a_row = 0
     if outbox.pause:
-        apply_pause(work, outbox.pause)
+        work.pause_for(outbox.pause)

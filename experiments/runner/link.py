@@ -2,7 +2,8 @@
 
 import asyncio
 
-from experiments.runner.messages import Outbox, Pause
+from experiments.models.work import PauseReason
+from experiments.runner.messages import Outbox
 from experiments.runner.meter import Meter
 
 
@@ -26,7 +27,7 @@ class Link:
         self.has_news.clear()
         return collected
 
-    def halt(self, pause: Pause | None = None) -> None:
+    def halt(self, pause: PauseReason | None = None) -> None:
         """Start no more calls. Those in flight are paid for, so they finish and are kept."""
         if not self.halted.is_set():
             self.outbox.pause = pause

@@ -3,14 +3,11 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from experiments.models import Reply, Work
+from experiments.models import StoredReply
+from experiments.models.work import PauseReason
 from experiments.problems.problem import ProblemSpec
 
 ROUNDING = 1e-9
-
-
-class Halted(Exception):
-    """The work is paused, cancelled or no longer ours. The trial goes back to pending with its replies."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,21 +39,6 @@ class Amount:
 NOTHING = Amount()
 
 
-@dataclass(frozen=True)
-class Pause:
-    cause: Work.Pause
-    message: str
-    ends_by_itself: bool = False
-    until: float | None = None
-
-
-CHANGED = Pause(
-    Work.Pause.CHANGED,
-    "The program, its settings or the weights have changed since this work began, and old and new results can't be "
-    "mixed. Resuming measures afresh.",
-)
-
-
 @dataclass(frozen=True, slots=True)
 class Claim:
     id: int
@@ -64,7 +46,7 @@ class Claim:
     version_id: int
     problem: ProblemSpec
     problem_digest: str
-    replies: dict[str, Reply]
+    replies: dict[str, StoredReply]
 
 
 @dataclass(frozen=True, slots=True)
@@ -85,14 +67,14 @@ class Result:
 class Outbox:
     """What has happened since the last commit."""
 
-    replies: list[Reply] = field(default_factory=list)
+    replies: list[StoredReply] = field(default_factory=list)
     results: list[Result] = field(default_factory=list)
     spent: Amount = NOTHING
     tokens: int = 0
     unpriced_trials: int = 0
     successes: int = 0
     rate_limited: bool = False
-    pause: Pause | None = None
+    pause: PauseReason | None = None
 
 
 @dataclass(frozen=True)

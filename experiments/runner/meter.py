@@ -4,7 +4,8 @@ import asyncio
 from collections import deque
 from collections.abc import Callable
 
-from experiments.runner.messages import NOTHING, Amount, Grant, Halted, Needs
+from experiments.models.work import Halted
+from experiments.runner.messages import NOTHING, Amount, Grant, Needs
 
 
 class Meter:

@@ -13,15 +13,16 @@ from django.db import InterfaceError, OperationalError
 
 from experiments.errors import InputError
 from experiments.models import Run, Work
+from experiments.models.work import Halted, PauseReason
 from experiments.pipelines.base import RUNTIME_ERROR
 from experiments.runner.alone import retry_alone
 from experiments.runner.bench import Bench, Prepared, Setups
 from experiments.runner.calls import Calls
 from experiments.runner.database import DatabaseThread, is_disk_full, release_connection
-from experiments.runner.leases import REAP_INTERVAL, Reaper, release_lease, take_lease
+from experiments.runner.leases import REAP_INTERVAL, Reaper, take_lease
 from experiments.runner.ledger import Ledger
 from experiments.runner.link import Link
-from experiments.runner.messages import Grant, Halted, Needs, Outbox, Pause
+from experiments.runner.messages import Grant, Needs, Outbox
 from experiments.runner.planner import plan_next
 
 logger = logging.getLogger(__name__)
@@ -71,7 +72,7 @@ class Runner:
             await asyncio.gather(*self._tasks, return_exceptions=True)
             await self._calls.close()
             try:
-                await self._database.run(release_lease, self._ledger.lease)
+                await self._database.run(self._ledger.lease.release)
             finally:
                 self._database.close()
 
@@ -170,10 +171,10 @@ class Runner:
         task.add_done_callback(ended)
 
 
-def _pause_for(error: BaseException) -> Pause | None:
+def _pause_for(error: BaseException) -> PauseReason | None:
     """None where starting the runner again will do."""
     if isinstance(error, Halted | OperationalError | InterfaceError) and not is_disk_full(error):
         return None
     if not isinstance(error, InputError):
         logger.error("Work paused by an unexpected error", exc_info=error)
-    return Pause(Work.Pause.FAULT, str(error) or type(error).__name__)
+    return PauseReason(Work.Pause.FAULT, str(error) or type(error).__name__)

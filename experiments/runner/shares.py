@@ -3,11 +3,14 @@
 import math
 from collections.abc import Sequence
 
+from django.db import connection
 from django.db.models import F
 
 from experiments.models import Lease, Work
-from experiments.runner.locks import lock_slots
-from experiments.runner.messages import NOTHING, Amount, Needs, Outbox, Pause
+from experiments.models.work import PauseReason
+from experiments.runner.messages import NOTHING, Amount, Needs, Outbox
+
+SLOTS_LOCK = 0x4B49_4249
 
 
 def all_leases() -> list[Lease]:
@@ -66,21 +69,28 @@ def grant_money(work: Work, others: Sequence[Lease], needs: Needs) -> Amount:
     return needs.more.at_most(free * (1 / (len(rivals) + 1))).at_least(need)
 
 
-def limit_reached(work: Work, needs: Needs) -> Pause | None:
+def limit_reached(work: Work, needs: Needs) -> PauseReason | None:
     """A call is made only if its worst case fits, so a limit is reached a little before it is spent."""
     if needs.stuck_on is None or needs.calls_in_flight:
         return None
     unspent = _unspent(work)
     if not unspent.covers(Amount(cost=needs.stuck_on.cost)):
-        return Pause(
+        return PauseReason(
             Work.Pause.LIMIT,
             f"${work.cost:,.4f} of the ${work.budget:,g} budget is spent, and the next call could cost "
             f"${needs.stuck_on.cost:,.4f}. Raise the budget to go on.",
         )
     if not unspent.covers(needs.stuck_on):
-        return Pause(
+        return PauseReason(
             Work.Pause.LIMIT,
             f"The model's price is unknown, and {work.unpriced_tokens:,} of the {work.max_tokens:,} tokens allowed "
             "are spent. Raise the token limit to go on.",
         )
     return None
+
+
+def lock_slots() -> None:
+    """Slots are shared between pieces of work, so no one row guards them. SQLite has one writer anyway."""
+    if connection.vendor == "postgresql":
+        with connection.cursor() as cursor:
+            cursor.execute("SELECT pg_advisory_xact_lock(%s)", [SLOTS_LOCK])

@@ -6,10 +6,11 @@ from collections.abc import Mapping
 from dataclasses import asdict
 
 from experiments.metric import Metric
+from experiments.models.work import Halted
 from experiments.pipelines.base import RUNTIME_ERROR, Outcome, Pipeline, TrialInput
 from experiments.providers.base import Outage
 from experiments.runner.conversation import Conversation
-from experiments.runner.messages import Halted, Result
+from experiments.runner.messages import Result
 from experiments.text import storable
 
 MAX_ERROR = 4000

@@ -4,15 +4,14 @@ from django.contrib.auth.models import User
 from django.db import transaction
 
 from experiments.errors import Conflict, InputError
-from experiments.models import Activation, Decision, Experiment, Iteration, ReviewItem, Version
-from experiments.review.decisions import MAX_COMMENT, decide
-from experiments.services.staleness import lock_experiment, refresh_staleness
+from experiments.models import Decision, Experiment, Iteration, ReviewItem, Version
+from experiments.services.review import MAX_COMMENT, decide
 from experiments.text import checked_text
 
 
 class IterationReview:
     def lock(self, item: ReviewItem) -> None:
-        lock_experiment(item.iteration.experiment_id)
+        Experiment.objects.lock(item.iteration.experiment_id)
 
     def apply(self, item: ReviewItem, decision: Decision) -> None:
         iteration = item.iteration
@@ -20,8 +19,8 @@ class IterationReview:
         if decision.approved:
             if iteration.parent_id != experiment.live_id:
                 raise Conflict(f"It builds on {iteration.base}. Approve that first, or the whole stack.")
-            _go_live(experiment, iteration.candidate, decision)
-        refresh_staleness(experiment)
+            experiment.go_live(iteration.candidate, decision)
+        experiment.refresh_staleness()
 
 
 def stack(iteration: Iteration) -> list[Iteration]:
@@ -42,7 +41,7 @@ def stack(iteration: Iteration) -> list[Iteration]:
 def approve_stack(iteration: Iteration, by: User, reason: str = "") -> list[Decision]:
     if iteration.item is None:
         raise InputError("A comparison isn't up for review.")
-    live_id = lock_experiment(iteration.experiment_id).live_id
+    live_id = Experiment.objects.lock(iteration.experiment_id).live_id
     line = stack(iteration)
     start = max((place for place, member in enumerate(line) if member.parent_id == live_id), default=0)
     return [decide(member.item, by, approve=True, reason=reason) for member in line[start:] if member.item]
@@ -51,7 +50,7 @@ def approve_stack(iteration: Iteration, by: User, reason: str = "") -> list[Deci
 @transaction.atomic
 def roll_back(experiment: Experiment, version: Version, by: User, reason: str = "") -> Decision:
     reason = checked_text(reason, "The reason", MAX_COMMENT)
-    experiment = lock_experiment(experiment.pk)
+    experiment = Experiment.objects.lock(experiment.pk)
     if version.pk == experiment.live_id:
         raise Conflict(f"{version} is already live.")
     if not experiment.activations.filter(version=version).exists():
@@ -65,12 +64,6 @@ def roll_back(experiment: Experiment, version: Version, by: User, reason: str = 
         url=experiment.get_absolute_url(),
     )
     decision = Decision.objects.create(item=item, approved=True, by=by, reason=reason)
-    _go_live(experiment, version, decision)
-    refresh_staleness(experiment)
+    experiment.go_live(version, decision)
+    experiment.refresh_staleness()
     return decision
-
-
-def _go_live(experiment: Experiment, version: Version, decision: Decision) -> None:
-    experiment.live = version
-    experiment.save(update_fields=["live"])
-    Activation.objects.create(experiment=experiment, version=version, decision=decision)

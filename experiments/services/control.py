@@ -7,15 +7,10 @@ from django.db import transaction
 from django.utils import timezone
 
 from experiments.errors import Conflict, InputError
-from experiments.models import Iteration, Run, Work
-from experiments.planning.guard import end_work
+from experiments.models import Experiment, Iteration, Run, Work
 from experiments.planning.opening import open_runs
-from experiments.planning.trials import cancel_outstanding
 from experiments.runner.leases import holder_died
-from experiments.runner.locks import lock_work
-from experiments.services.experiments import note_program
 from experiments.services.limits import Limits
-from experiments.services.staleness import lock_experiment
 from experiments.services.start import apply_limits, plan_benchmark
 
 RECENT_TRIALS = 200
@@ -41,7 +36,7 @@ def pause(work: Work, message: str = "Paused by a person.") -> Work:
 @transaction.atomic
 def resume(work: Work, limits: Limits) -> Work:
     work = _unfinished(work)
-    work.experiment = lock_experiment(work.experiment_id)
+    work.experiment = Experiment.objects.lock(work.experiment_id)
     apply_limits(work, limits)
     work.state, work.pause, work.message, work.resume_at = Work.State.RUNNING, "", "", None
     work.outages_in_a_row, work.throttle = 0, 1.0
@@ -60,15 +55,15 @@ def cancel(work: Work) -> Work:
     from experiments.planning.measurement import record_measurement
 
     work = _unfinished(work)
-    work.experiment = lock_experiment(work.experiment_id)
-    cancel_outstanding(work)
+    work.experiment = Experiment.objects.lock(work.experiment_id)
+    work.cancel_outstanding()
     if comparison := Comparison.under_way(work):
         report = comparison.ask_gate(stopped=True)
         assert isinstance(report, Report)
         comparison.drop_outdated()
         record_measurement(comparison, report)
     _close_runs(work)
-    end_work(work, "Cancelled by a person.", Work.State.CANCELLED)
+    work.end("Cancelled by a person.", Work.State.CANCELLED)
     return work
 
 
@@ -109,7 +104,7 @@ def remaining(work: Work) -> Remaining:
 
 
 def _unfinished(work: Work) -> Work:
-    work = lock_work(work.pk)
+    work = Work.objects.lock(work.pk)
     if work.is_over:
         raise Conflict(f"This {work.get_kind_display().lower()} is already {work.state}.")
     return work
@@ -118,10 +113,10 @@ def _unfinished(work: Work) -> Work:
 def _start_afresh(work: Work) -> None:
     """Trials of the old program or settings can't be pooled with the new. Those that still fit are reused."""
     iteration = Iteration.objects.filter(runs__work=work, runs__state=Run.State.OPEN).first()
-    cancel_outstanding(work)
+    work.cancel_outstanding()
     _close_runs(work)
     work.leases.all().delete()
-    note_program(work.experiment)
+    work.experiment.note_program()
     work.identity, work.weights = work.experiment.pipeline.identity(), work.experiment.weights
     work.experiment_edition = work.experiment.edition
     if iteration:

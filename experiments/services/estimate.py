@@ -5,16 +5,14 @@ from typing import Any
 
 from experiments import gate
 from experiments.models import Experiment, Version
+from experiments.models.versions import is_simulated_spec, tidied
 from experiments.pipelines.prompts import VersionSpec
 from experiments.planning.campaign import briefing_size
-from experiments.planning.fingerprints import Fingerprints
-from experiments.planning.reuse import reusable
-from experiments.planning.roster import roster
-from experiments.planning.samples import evidence_for, samples
+from experiments.planning.reuse import evidence_for, reusable, samples
+from experiments.planning.roster import Fingerprints, roster
 from experiments.providers.registry import check_spec, price
 from experiments.providers.usage import CHARACTERS_PER_TOKEN
 from experiments.services.start import MAX_SEEDS, MAX_STEPS, check_count
-from experiments.services.versions import is_simulated_spec, tidied
 
 RECENT_TRIALS = 500
 SAMPLED_PROBLEMS = 900

@@ -1,5 +1,6 @@
-"""Making experiments, and changing how they are scored."""
+"""Making experiments, changing how they are scored, and trying out their models."""
 
+import asyncio
 import math
 import re
 from collections.abc import Mapping
@@ -10,17 +11,18 @@ from django.db import IntegrityError, transaction
 
 from experiments.errors import Conflict, InputError
 from experiments.metric import Metric
-from experiments.models import Activation, Experiment, ProblemSet
+from experiments.models import Experiment, ProblemSet
+from experiments.models.versions import tidied, version_of
 from experiments.pipelines.prompts import VersionSpec
 from experiments.pipelines.registry import DEFAULT_KIND, SITE_KINDS, build_pipeline
 from experiments.problems.problem import ProblemSpec
-from experiments.providers.registry import PRACTICE, check_spec
+from experiments.providers.base import Outage, Reply, Request, RequestRejected
+from experiments.providers.registry import PRACTICE, check_spec, is_simulated, open_provider
 from experiments.services.problems import BUILTIN, builtin_set
-from experiments.services.staleness import lock_experiment, refresh_staleness
-from experiments.services.versions import tidied, version_of
 from experiments.text import storable
 
 NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,99}")
+CONNECTION_TIMEOUT = 60
 MAX_WEIGHT = 1e6
 MAX_TOLERATED_BREAKS = 1_000_000
 
@@ -96,11 +98,9 @@ def found(experiment: Experiment, spec: VersionSpec) -> Experiment:
         experiment.save()
     except IntegrityError:
         raise Conflict(f"There is already an experiment called {experiment.name}.") from None
-    experiment.live = version_of(experiment, spec)
+    experiment.go_live(version_of(experiment, spec))
     pipeline.check(tidied(spec), current_problems(experiment))
-    experiment.save(update_fields=["live"])
-    note_program(experiment)
-    Activation.objects.create(experiment=experiment, version=experiment.live)
+    experiment.note_program()
     return experiment
 
 
@@ -120,7 +120,7 @@ def as_weights(metrics: Mapping[str, Metric]) -> dict[str, dict[str, float]]:
 @transaction.atomic
 def change_scoring(experiment: Experiment, weights: Mapping[str, float], tolerated_breaks: int) -> Experiment:
     """Iterations that await a decision become stale."""
-    experiment = lock_experiment(experiment.pk)
+    experiment = Experiment.objects.lock(experiment.pk)
     metrics = experiment.metrics
     for name, weight in weights.items():
         if name not in metrics:
@@ -132,21 +132,28 @@ def change_scoring(experiment: Experiment, weights: Mapping[str, float], tolerat
         raise InputError("At least one weight must differ from zero.")
     if not 0 <= tolerated_breaks <= MAX_TOLERATED_BREAKS:
         raise InputError(f"The number of tolerated breaks must be from 0 to {MAX_TOLERATED_BREAKS:,}.")
-    revise(experiment, weights=as_weights(metrics), tolerated_breaks=tolerated_breaks)
+    experiment.revise(weights=as_weights(metrics), tolerated_breaks=tolerated_breaks)
     return experiment
 
 
-def revise(experiment: Experiment, **values: object) -> bool:
-    """Change what verdicts rest on, if it differs. The caller holds the experiment's lock."""
-    changed = {name: value for name, value in values.items() if getattr(experiment, name) != value}
-    if changed:
-        vars(experiment).update(changed, edition=experiment.edition + 1)
-        vars(experiment).pop("pipeline", None)
-        experiment.save(update_fields=[*changed, "edition"])
-        refresh_staleness(experiment)
-    return bool(changed)
+def test_connection(model_spec: str) -> str:
+    """Makes one call of a few tokens."""
+    if is_simulated(model_spec):
+        return "The practice model is simulated, and needs no connection."
+    try:
+        reply = asyncio.run(_ask(model_spec))
+    except (Outage, RequestRejected) as error:
+        raise InputError(str(error)) from None
+    except TimeoutError:
+        raise InputError(f"{model_spec} didn't answer within {CONNECTION_TIMEOUT} s.") from None
+    cost = "its price is unknown" if reply.cost is None else f"the call cost ${reply.cost:.5f}"
+    return f"{model_spec} answered as {reply.model}; {cost}."
 
 
-def note_program(experiment: Experiment) -> bool:
-    """A verdict is about one state of the user's program. The caller holds the experiment's lock."""
-    return experiment.runs_users_program and revise(experiment, program=experiment.pipeline.identity())
+async def _ask(model_spec: str) -> Reply:
+    provider = open_provider(model_spec)
+    try:
+        request = Request("answerer", "", "Reply with the word ok.", max_tokens=32)
+        return await asyncio.wait_for(provider.complete(request), CONNECTION_TIMEOUT)
+    finally:
+        await provider.close()

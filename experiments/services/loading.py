@@ -10,9 +10,8 @@ from experiments.errors import InputError
 from experiments.models import Experiment, ProblemSet
 from experiments.pipelines.experiment_file import ExperimentFile, read_experiment_file
 from experiments.problems.problem import ProblemFile
-from experiments.services.experiments import as_weights, check_new_name, current_problems, found, note_program, revise
+from experiments.services.experiments import as_weights, check_new_name, current_problems, found
 from experiments.services.problems import BUILTIN, builtin_set, import_problems
-from experiments.services.staleness import lock_experiment
 
 OPTIMIZER = "optimizer"
 
@@ -77,19 +76,19 @@ def reload(experiment: Experiment, path: Path | None = None, *, unattended: bool
             done = import_problems(experiment.problem_set.name, problems, mirror=True)
             if done.added or done.changed or done.retired:
                 notes.append(f"Problems: {done.added} added, {done.changed} changed, {done.retired} retired.")
-        experiment = lock_experiment(experiment.pk)
+        experiment = Experiment.objects.lock(experiment.pk)
         # An unchanged file leaves alone the weights that were set on the site.
         is_edited = loaded[str(path)] != experiment.loaded.get(experiment.source_file)
-        if is_edited and revise(experiment, weights=as_weights(file.metrics), tolerated_breaks=file.tolerated_breaks):
+        if is_edited and experiment.revise(weights=as_weights(file.metrics), tolerated_breaks=file.tolerated_breaks):
             notes.append("Loaded new weights or gate settings.")
         if file.optimizer_model != experiment.loaded_models.get(OPTIMIZER):
             experiment.optimizer_model = file.optimizer_model
-        if revise(experiment, settings=file.settings):
+        if experiment.revise(settings=file.settings):
             notes.append("Loaded the pipeline's new settings.")
         experiment.pipeline.check(experiment.live_version.spec, current_problems(experiment))
         experiment.source_file, experiment.loaded, experiment.loaded_models = str(path), loaded, _models(file)
         experiment.save(update_fields=["source_file", "loaded", "loaded_models", "optimizer_model"])
-        if note_program(experiment):
+        if experiment.note_program():
             notes.append("The program has changed, so earlier trials no longer serve as a baseline.")
     if replace(file.version, models=live) != experiment.live_version.spec:
         notes.append("The files' prompts differ from the live version's. Those go through `kibitzer propose`.")

@@ -4,7 +4,7 @@ from typing import Any
 
 from django.conf import settings
 
-from experiments.models import Iteration, Refusal, Run, Work
+from experiments.models import InvalidProposal, Iteration, Run, Work
 
 
 def outcome(work: Work) -> dict[str, Any]:
@@ -26,7 +26,9 @@ def outcome(work: Work) -> dict[str, Any]:
     iterations = work.iterations.select_related("measurement", "candidate").order_by("id")
     return common | {
         "iterations": [iteration_outcome(iteration) for iteration in iterations],
-        "refusals": list(Refusal.objects.filter(campaign=work).order_by("id").values("step", "text", "repaired")),
+        "refusals": list(
+            InvalidProposal.objects.filter(campaign=work).order_by("id").values("step", "text", "repaired")
+        ),
         "url": settings.KIBITZER_URL + work.get_absolute_url(),
     }
 

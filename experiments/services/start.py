@@ -9,23 +9,23 @@ from django.db import transaction
 from experiments.digest import digest
 from experiments.errors import Conflict, InputError
 from experiments.models import Experiment, Iteration, ReviewItem, Run, Version, Work
+from experiments.models.versions import JUDGE, is_simulated_spec, tidied, version_of
 from experiments.pipelines.prompts import VersionSpec
-from experiments.planning.fingerprints import environment_digest
 from experiments.planning.opening import open_iteration, open_runs
 from experiments.planning.roster import roster
 from experiments.planning.trials import open_run, plan_batch
 from experiments.providers.registry import check_spec, default_concurrency
-from experiments.review.decisions import MAX_COMMENT
-from experiments.services.experiments import current_problems, note_program
+from experiments.runner.leases import environment_digest
+from experiments.services.experiments import create_experiment, current_problems
 from experiments.services.limits import Limits
 from experiments.services.loading import files_changed
-from experiments.services.staleness import lock_experiment, refresh_staleness
-from experiments.services.versions import JUDGE, is_simulated_spec, tidied, version_of
+from experiments.services.review import MAX_COMMENT
 from experiments.text import checked_text
 
 PROGRAM_CONCURRENCY = 4
 MAX_SEEDS = 10_000
 MAX_STEPS = 1000
+TOUR_STEPS = 4
 State = ReviewItem.State
 
 
@@ -130,7 +130,7 @@ def measure_again(iteration: Iteration, limits: Limits) -> Work:
         raise Conflict("Only an incomplete iteration that awaits a decision can be measured again.")
     work = _new_work(experiment, Work.Kind.PROPOSE, [iteration.parent.spec, iteration.candidate.spec], limits)
     open_runs(iteration, work)
-    refresh_staleness(experiment)
+    experiment.refresh_staleness()
     return work
 
 
@@ -178,10 +178,10 @@ def check_change(experiment: Experiment, parent: VersionSpec, candidate: Version
 
 
 def _ready(experiment: Experiment) -> Experiment:
-    experiment = lock_experiment(experiment.pk)
+    experiment = Experiment.objects.lock(experiment.pk)
     if files_changed(experiment):
         raise Conflict(f"The files of {experiment} have changed. Load them with `kibitzer reload {experiment}`.")
-    note_program(experiment)
+    experiment.note_program()
     return experiment
 
 
@@ -208,3 +208,8 @@ def apply_limits(work: Work, limits: Limits) -> None:
     vars(work).update(limits.given())
     work.environment = environment_digest(work) if limits.from_this_environment else ""
     work.awaited = work.awaited or limits.from_this_environment
+
+
+def start_practice_campaign() -> Work:
+    """Gives a new site something to review: the built-in problems on the simulated model, which costs nothing."""
+    return start_campaign(create_experiment("practice-tour"), TOUR_STEPS, Limits())

@@ -7,7 +7,7 @@ from django.template import RequestContext
 
 from experiments.models import Work
 from experiments.models.work import DEFAULT_UNPRICED_TRIALS
-from experiments.planning.fingerprints import environment_digest
+from experiments.runner.leases import environment_digest
 from experiments.services import control
 
 register = template.Library()

@@ -13,7 +13,7 @@ from experiments.errors import InputError
 from experiments.models import ProblemSet
 from experiments.pipelines.folder import tidy
 from experiments.pipelines.registry import DEFAULT_KIND
-from experiments.services import connection
+from experiments.services import experiments
 from experiments.services.experiments import create_experiment
 from experiments.services.problem_editing import read_upload
 from experiments.services.problems import BUILTIN, import_problems
@@ -35,7 +35,7 @@ def create(request: SignedInRequest) -> HttpResponse:
     form.add_fields()
     if "test" in data:
         with errors_as_messages(request):
-            messages.success(request, connection.test_connection(data.get("model", "").strip()))
+            messages.success(request, experiments.test_connection(data.get("model", "").strip()))
     if upload or "create" not in data:
         form.errors.clear()
     elif form.is_valid():

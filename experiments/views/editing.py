@@ -7,10 +7,10 @@ from django.shortcuts import get_object_or_404, redirect, render
 from experiments.access.decorators import SignedInRequest, requires
 from experiments.errors import Conflict
 from experiments.models import Experiment, Version
+from experiments.models.versions import JUDGE
 from experiments.pipelines.folder import tidy
 from experiments.pipelines.prompts import VersionSpec
 from experiments.services import estimate, start
-from experiments.services.versions import JUDGE
 from experiments.views.changes import changed_parts
 from experiments.views.common import errors_on, experiment_named
 from experiments.views.experiment_forms import optional_templates, prompt_field

@@ -10,7 +10,7 @@ from django.views.decorators.http import require_POST
 from experiments.access.decorators import SignedInRequest, requires
 from experiments.errors import InputError
 from experiments.models import Experiment, Iteration, ReviewItem, Work
-from experiments.review import decisions
+from experiments.services import review
 from experiments.services.approval import approve_stack
 from experiments.views.common import errors_as_messages, paged
 
@@ -62,10 +62,10 @@ def decide(request: SignedInRequest, pk: int) -> HttpResponse:
     with errors_as_messages(request):
         match request.POST.get("action"):
             case "comment":
-                decisions.comment(item, request.user, reason)
+                review.comment(item, request.user, reason)
                 return redirect(f"{item.url}#comments")
             case "approve" | "reject" as action:
-                decision = decisions.decide(item, request.user, approve=action == "approve", reason=reason)
+                decision = review.decide(item, request.user, approve=action == "approve", reason=reason)
                 messages.success(request, f"You {decision} “{item.title}”.")
             case "approve-stack":
                 made = approve_stack(get_object_or_404(Iteration, item=item), request.user, reason)

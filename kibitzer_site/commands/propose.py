@@ -14,10 +14,10 @@ from kibitzer_site.commands._work import WorkOptions, announce, load_experiment,
 def command(name: str, folder: Path, model: str | None, reason: str, options: WorkOptions) -> None:
     """Put edited prompts through the gate and into review."""
     from experiments.access.roles import local_owner
+    from experiments.models.versions import with_model
     from experiments.pipelines.folder import read_folder
     from experiments.services.estimate import estimate_verdict
     from experiments.services.start import check_proposal, propose
-    from experiments.services.versions import with_model
 
     experiment = load_experiment(name)
     candidate = read_folder(folder, experiment.live_version.spec, experiment.pipeline)

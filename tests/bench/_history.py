@@ -35,7 +35,7 @@ def copy_trials(originals, count, run):
 
     from experiments.models import Trial
     from experiments.models.bulk import insert_rows
-    from experiments.planning.trials import link
+    from experiments.planning.trials import add_trials
 
     chosen = list(islice(cycle(originals), count))
     shared = Trial(
@@ -66,7 +66,7 @@ def copy_trials(originals, count, run):
             "INSERT INTO experiments_trace (trial_id, data) SELECT %s, data FROM experiments_trace WHERE trial_id = %s",
             [(new, old.pk) for new, old in zip(ids, chosen, strict=True)],
         )
-    link(run, ids)
+    add_trials(run, ids)
     return ids
 
 
@@ -78,7 +78,7 @@ def lengthen(first, traces, iterations):
     from experiments.models import Activation, Decision, ProblemResult
     from experiments.models.bulk import insert_rows
     from experiments.planning.summary import finish_run, summarize_run
-    from experiments.planning.trials import link
+    from experiments.planning.trials import add_trials
 
     experiment, owner = first.experiment, local_owner()
     runs = {run.purpose: run for run in first.runs.all()}
@@ -100,7 +100,7 @@ def lengthen(first, traces, iterations):
             item.url = last.get_absolute_url()
             item.save()
             own = {"work_id": work.pk, "iteration_id": last.pk, "planned": 0}
-            link(copy_of(runs["baseline"], version_id=last.parent_id, **own), last_trials)
+            add_trials(copy_of(runs["baseline"], version_id=last.parent_id, **own), last_trials)
             candidate = copy_of(runs["candidate"], version_id=version.pk, **own)
             last_trials = copy_trials(originals, traces * 4 // 5 // iterations, candidate)
             last.measurement = copy_of(first.measurement, iteration_id=last.pk, verdict="better")

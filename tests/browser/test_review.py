@@ -2,13 +2,13 @@ import pytest
 from playwright.sync_api import expect
 
 from experiments.models import Decision, Iteration
+from experiments.models.versions import version_of
 from experiments.planning.opening import open_iteration
-from experiments.review.decisions import decide
 from experiments.runner.foreground import finish
 from experiments.services import start
 from experiments.services.experiments import change_scoring
 from experiments.services.limits import Limits
-from experiments.services.versions import version_of
+from experiments.services.review import decide
 from tests.browser.threads import apart
 from tests.quiz import live_spec, measured, saying
 

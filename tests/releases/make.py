@@ -15,8 +15,8 @@ def fill(folder):
     from coach.sample import load_sample
     from experiments.access.roles import local_owner
     from experiments.models import Iteration
-    from experiments.review.decisions import comment, decide
     from experiments.services.approval import roll_back
+    from experiments.services.review import comment, decide
     from kibitzer_site.cli import main
 
     def kibitzer(line, status=0):

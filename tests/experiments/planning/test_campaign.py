@@ -1,15 +1,15 @@
 import pytest
 
 from experiments.errors import InputError
-from experiments.models import Refusal, Trial, Work
+from experiments.models import InvalidProposal, Trial, Work
 from experiments.planning.campaign import STALLED_AFTER
-from experiments.review.decisions import comment, decide
 from experiments.runner.foreground import finish
 from experiments.services import start
 from experiments.services.control import resume
 from experiments.services.experiments import change_scoring
 from experiments.services.limits import Limits
 from experiments.services.problems import save_problem
+from experiments.services.review import comment, decide
 from tests.mock_model import QUOTA, prompt_of
 from tests.quiz import SIZE, answer, case, live_spec
 
@@ -69,7 +69,7 @@ def test_a_problem_that_it_has_seen_cannot_become_held_out(quiz, mock):
 def test_refused_proposals_are_recorded_and_cost_no_trials_until_it_stalls(quiz, mock):
     work, _ = campaign(quiz, mock, *["I have no idea."] * 2 * STALLED_AFTER, steps=50)
     assert work.state == "finished" and "stalled" in work.message
-    assert Refusal.objects.filter(repaired=False).count() == 2 * STALLED_AFTER
+    assert InvalidProposal.objects.filter(repaired=False).count() == 2 * STALLED_AFTER
     assert set(work.runs.values_list("purpose", flat=True)) == {"briefing"}
 
 
@@ -77,7 +77,7 @@ def test_a_reply_of_the_optimizers_outlasts_a_pause(quiz, mock):
     work, briefings = campaign(quiz, mock, "Hmm.", QUOTA, appending("Think."), steps=1)
     assert work.state == "paused"
     assert finish(resume(work, Limits())).state == "finished"
-    assert len(briefings) == 3 and Refusal.objects.get().repaired
+    assert len(briefings) == 3 and InvalidProposal.objects.get().repaired
 
 
 def test_new_weights_pause_a_campaign_until_it_starts_afresh(quiz, mock):

@@ -5,12 +5,12 @@ from dataclasses import replace
 import pytest
 
 from experiments.practice.advice import CALLING, COMPACT, DISCRIMINATE
-from experiments.review.decisions import decide
 from experiments.runner.foreground import finish
 from experiments.services import start
 from experiments.services.control import cancel
 from experiments.services.experiments import create_experiment
 from experiments.services.limits import Limits
+from experiments.services.review import decide
 from tests.quiz import live_spec, make_quiz, measured, saying
 
 ADVICE = {"writer": f"{DISCRIMINATE}\n{COMPACT}", "resolver": COMPACT}

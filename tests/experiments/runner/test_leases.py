@@ -2,11 +2,10 @@ from dataclasses import replace
 
 import pytest
 
-from experiments.models import Lease, Reply, Trace, Trial, Work
-from experiments.planning.fingerprints import environment_digest
+from experiments.models import Lease, StoredReply, Trace, Trial, Work
 from experiments.runner.dispatcher import Dispatcher
 from experiments.runner.foreground import finish
-from experiments.runner.leases import Reaper, release_lease, take_lease
+from experiments.runner.leases import Reaper, environment_digest, take_lease
 from experiments.runner.ledger import Ledger
 from experiments.runner.messages import Amount, Needs, Outbox, Result
 from experiments.services import start
@@ -28,13 +27,15 @@ def holding_one(work):
 
 def paid_reply(claim):
     asked = {"position": "answer", "role": "answerer", "system": "", "user": "Question: riddle #0#"}
-    reply = Reply(trial_id=claim.id, **asked, text="kept", model="m", input_tokens=1, output_tokens=1, finish="stop")
+    reply = StoredReply(
+        trial_id=claim.id, **asked, text="kept", model="m", input_tokens=1, output_tokens=1, finish="stop"
+    )
     return Outbox(replies=[reply], spent=Amount(0.5))
 
 
 def test_a_worker_that_wakes_too_late_keeps_its_reply_but_not_its_result(work, mock):
     ledger, claim = holding_one(work)
-    release_lease(ledger.lease)
+    ledger.lease.release()
 
     late = replace(paid_reply(claim), results=[Result(claim.id, "PASSED", {"correctness": 1})])
     assert not ledger.exchange(2, late, ONE).running

@@ -8,7 +8,7 @@ from django.db import connection
 from django.db.models import Sum
 
 from experiments.errors import InputError
-from experiments.models import Reply
+from experiments.models import StoredReply
 from experiments.runner import claims
 from experiments.runner.foreground import finish
 from experiments.runner.runner import work_on
@@ -39,7 +39,7 @@ def test_the_budget_counts_calls_in_flight_across_workers(quiz, mock):
     work.refresh_from_db()
     assert (work.state, work.pause) == ("paused", "limit")
     assert 0.2 < work.cost <= 0.3
-    assert work.cost == pytest.approx(Reply.objects.aggregate(cost=Sum("cost"))["cost"])
+    assert work.cost == pytest.approx(StoredReply.objects.aggregate(cost=Sum("cost"))["cost"])
 
     calls = mock.count
     assert finish(resume(work, Limits())).state == "paused" and mock.count == calls

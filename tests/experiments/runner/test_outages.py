@@ -3,7 +3,7 @@ import time
 import pytest
 from django.utils import timezone
 
-from experiments.models import Reply, Trace, Trial, Work
+from experiments.models import StoredReply, Trace, Trial, Work
 from experiments.problems.problem import ProblemFile, ProblemSpec
 from experiments.runner.foreground import finish
 from experiments.services import start
@@ -56,7 +56,7 @@ def test_passing_faults_only_delay(quiz, mock):
     faults = [SERVER_ERROR, CUT_OFF, HTML, throttled(0), SERVER_ERROR]
     mock.reply = lambda body: faults.pop() if faults and mock.count % 3 == 0 else answer(body)
     assert outcome(run(quiz))["statuses"] == {"PASSED": 10, "FAILED": 10}
-    assert not faults and Reply.objects.count() == SIZE
+    assert not faults and StoredReply.objects.count() == SIZE
 
 
 def test_retry_after_is_honoured_and_rate_limits_cut_the_concurrency(quiz, mock):
@@ -113,7 +113,7 @@ def test_a_trial_of_many_calls_buys_none_of_them_twice(transactional_db, mock):
 
     work = run(create_experiment("witness", problem_set=problems, model=PRICED))
     for replies in (2, 3):
-        assert (work.state, Reply.objects.count()) == ("paused", replies)
+        assert (work.state, StoredReply.objects.count()) == ("paused", replies)
         work = finish(resume(work, Limits()))
-    assert work.state == "finished" and mock.count == Reply.objects.count() + 2
+    assert work.state == "finished" and mock.count == StoredReply.objects.count() + 2
     assert Trial.objects.get().cost == pytest.approx(work.cost)

@@ -6,13 +6,13 @@ from django.db import connection
 
 from experiments.errors import Conflict, InputError
 from experiments.models import Decision, ReviewItem
-from experiments.review.decisions import decide
 from experiments.runner.foreground import finish
 from experiments.services import start
 from experiments.services.approval import approve_stack, roll_back
 from experiments.services.experiments import change_scoring
 from experiments.services.limits import Limits
 from experiments.services.problems import set_retired
+from experiments.services.review import decide
 from tests.experiments.planning.test_campaign import appending, campaign
 from tests.quiz import live_spec, measured, saying
 

@@ -1,8 +1,8 @@
 import pytest
 
 from experiments.models import Experiment, Iteration
+from experiments.models.versions import version_of
 from experiments.services.experiments import create_experiment
-from experiments.services.versions import version_of
 from tests.experiments.views.reading import button_value, initial_data, text_of
 from tests.quiz import PLAIN, make_quiz, saying
 

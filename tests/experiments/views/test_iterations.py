@@ -2,10 +2,10 @@ import json
 from dataclasses import replace
 
 from experiments.models import Iteration, Measurement, ReviewItem, Work
-from experiments.review.decisions import decide
 from experiments.runner.foreground import finish
 from experiments.services import control, start
 from experiments.services.limits import Limits
+from experiments.services.review import decide
 from tests.experiments.views.reading import button_value, text_of
 from tests.quiz import PLAIN, live_spec, measured, saying
 

@@ -1,7 +1,7 @@
 import pytest
 
 from experiments.models import Decision, ReviewItem
-from experiments.review import kinds
+from experiments.services.review import kinds
 from tests.experiments.views.reading import text_of
 
 
@@ -15,7 +15,7 @@ class Harmless:
 
 @pytest.fixture
 def add_item(db, monkeypatch):
-    monkeypatch.setitem(kinds.registered, "note", Harmless())
+    monkeypatch.setitem(kinds, "note", Harmless())
 
     def add(title, **fields):
         return ReviewItem.objects.create(kind="note", title=title, url=f"/{title}/", **{"subject": "a", **fields})

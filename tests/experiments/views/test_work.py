@@ -3,7 +3,7 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
-from experiments.models import Lease, Refusal, Work
+from experiments.models import InvalidProposal, Lease, Work
 from experiments.runner.leases import take_lease
 from experiments.services import start
 from experiments.services.limits import Limits
@@ -40,7 +40,7 @@ def test_a_bad_limit_or_model_is_named_and_starts_nothing(idle, admin_client):
 
 def test_pause_resume_and_cancel(idle, reviewer_client, admin_client):
     work = start.start_campaign(idle, 2, Limits())
-    Refusal.objects.create(campaign=work, step=1, text="It drops {{question}}.", repaired=False)
+    InvalidProposal.objects.create(campaign=work, step=1, text="It drops {{question}}.", repaired=False)
 
     def steer(client, action, **more):
         response = client.post(f"/work/{work.pk}/steer/", {"action": action, **more})

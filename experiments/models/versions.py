@@ -1,3 +1,5 @@
+"""From what a file, a form or a model says to the one stored version with that content."""
+
 import re
 from dataclasses import replace
 from itertools import chain
@@ -6,7 +8,7 @@ from django.db.models import Max
 
 from experiments.digest import digest
 from experiments.errors import InputError
-from experiments.models import Experiment, Version
+from experiments.models.experiments import Experiment, Version
 from experiments.pipelines.folder import tidy
 from experiments.pipelines.prompts import VersionSpec
 from experiments.providers.registry import check_spec, is_simulated
