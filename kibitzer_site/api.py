@@ -1,4 +1,4 @@
-"""The root of the API: its routers, its documentation page, and how a refusal looks."""
+"""The root of the API: its routers, its documentation page, and how an error looks."""
 
 import json
 from importlib.metadata import version

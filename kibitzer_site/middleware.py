@@ -32,22 +32,22 @@ class Safeguards:
         if (cause := explain(error)) is None:
             return None
         logging.getLogger(__name__).error(cause)  # It may name the database's host, and anyone can get here.
-        return _refusal(request, 503, UNAVAILABLE)
+        return _denied(request, 503, UNAVAILABLE)
 
 
 def _refuse_malformed(request: HttpRequest) -> HttpResponse | None:
     if "\0" in request.path or "%00" in request.META.get("QUERY_STRING", ""):  # PostgreSQL would fail the query.
-        return _refusal(request, 400, "The address holds a NUL.")
+        return _denied(request, 400, "The address holds a NUL.")
     if "HTTP_TRANSFER_ENCODING" in request.META:  # Django would read the body as empty.
-        return _refusal(request, 411, "Send the body with a Content-Length, not in chunks.")
+        return _denied(request, 411, "Send the body with a Content-Length, not in chunks.")
     # Django would spool a file of any size to disk.
     limit = MAX_BYTES if request.content_type == "multipart/form-data" else settings.DATA_UPLOAD_MAX_MEMORY_SIZE
     if int(request.META.get("CONTENT_LENGTH") or 0) > limit:
-        return _refusal(request, 413, f"The request is over the limit of {limit // MEGABYTE} MB.")
+        return _denied(request, 413, f"The request is over the limit of {limit // MEGABYTE} MB.")
     return None
 
 
-def _refusal(request: HttpRequest, status: int, message: str) -> HttpResponse:
+def _denied(request: HttpRequest, status: int, message: str) -> HttpResponse:
     if request.path.startswith("/api/"):
         return JsonResponse({"detail": message}, status=status)
-    return HttpResponse(render_to_string("access/refusal.html", {"message": message}), status=status)
+    return HttpResponse(render_to_string("access/denied.html", {"message": message}), status=status)

@@ -59,7 +59,7 @@ class EstimateOut(Schema):
     sentence: str
 
 
-class RefusalOut(Schema):
+class InvalidProposalOut(Schema):
     step: int
     text: str
     repaired: bool
@@ -128,7 +128,7 @@ def list_optimizer_replies(request: SignedInRequest, work_id: Id) -> QuerySet[St
     return work_numbered(work_id).replies.order_by("id")
 
 
-@router.get("/work/{work_id}/refusals", response=list[RefusalOut])
+@router.get("/work/{work_id}/refusals", response=list[InvalidProposalOut])
 @paginate
 def list_refusals(request: SignedInRequest, work_id: Id) -> QuerySet[InvalidProposal]:
     """The optimizer's proposals that broke an invariant, and so were never run."""

@@ -7,9 +7,8 @@ from itertools import chain, zip_longest
 
 from experiments.errors import InputError
 from experiments.optimizer import changes
-from experiments.optimizer.answers import Answers
-from experiments.optimizer.discretion import Discretion
-from experiments.optimizer.evidence import Attempt, Evidence, TrainingTrial
+from experiments.optimizer.answers import Answers, LeakFilter
+from experiments.optimizer.findings import Attempt, Findings, TrainingTrial
 from experiments.optimizer.instructions import INSTRUCTIONS, closing
 from experiments.pipelines.base import Hyperparameter, Pipeline
 
@@ -32,35 +31,35 @@ class Briefing:
 
 
 def write_briefing(
-    pipeline: Pipeline, evidence: Evidence, limit: int = LIMIT, answers: Answers | None = None
+    pipeline: Pipeline, findings: Findings, limit: int = LIMIT, answers: Answers | None = None
 ) -> Briefing:
     """At most `limit` characters besides the current version, which is shown whole since it is to be edited."""
-    discretion = Discretion(evidence.problems, answers or Answers(pipeline, evidence.problems))
+    leak_filter = LeakFilter(findings.problems, answers or Answers(pipeline, findings.problems))
     sizes: dict[str, int] = defaultdict(int)
-    for problem in evidence.problems:
+    for problem in findings.problems:
         if problem.split == "train":
             sizes[problem.category] += 1
-    categories = sorted(sizes, key=lambda name: evidence.scores.get(name, {}).get("score", float("inf")))
-    values = evidence.parent.hyperparameters
+    categories = sorted(sizes, key=lambda name: findings.scores.get(name, {}).get("score", float("inf")))
+    values = findings.parent.hyperparameters
     sections = {
         "rules": pipeline.rules,
-        "score": "M = " + " + ".join(f"{metric.weight:g} × {name}" for name, metric in evidence.weights.items()),
+        "score": "M = " + " + ".join(f"{metric.weight:g} × {name}" for name, metric in findings.weights.items()),
         "hyperparameters": "\n".join(
             _hyperparameter(name, hyperparameter, values.get(name))
             for name, hyperparameter in pipeline.hyperparameters.items()
         ),
     }
-    last = closing(list(evidence.parent.templates))
+    last = closing(list(findings.parent.templates))
     room = limit - sum(map(len, (INSTRUCTIONS, last, *sections.values()))) - TAGS_AND_GAPS
 
-    score_lines = (_score_line(name, sizes[name], evidence.scores.get(name, {})) for name in categories)
+    score_lines = (_score_line(name, sizes[name], findings.scores.get(name, {})) for name in categories)
     scores = "\n".join(_fitting(score_lines, room * SCORES_SHARE))
-    remarks = (f"- {_line(text)}" for text in reversed(evidence.comments) if discretion.allows(text))
+    remarks = (f"- {_line(text)}" for text in reversed(findings.comments) if leak_filter.allows(text))
     comments = "\n".join(_fitting(remarks, room * COMMENTS_SHARE))
-    history = (_attempt(attempt, discretion, sizes) for attempt in reversed(evidence.attempts))
+    history = (_attempt(attempt, leak_filter, sizes) for attempt in reversed(findings.attempts))
     attempts = "\n\n".join(_fitting(filter(None, history), room * ATTEMPTS_SHARE))
     room -= len(scores) + len(comments) + len(attempts)
-    trials = _varied(evidence)
+    trials = _varied(findings)
     each = room // max(1, min(len(trials), FEWEST_FAILURES)) - 2
     distinct: dict[str, TrainingTrial] = {}  # A steady model fails in the same words on every seed.
     for trial in trials:
@@ -69,7 +68,7 @@ def write_briefing(
     shown = [distinct[text] for text in failures]
 
     sections |= {
-        "current_version": _version(evidence, sizes),
+        "current_version": _version(findings, sizes),
         "training_scores": scores,
         "failures": "\n\n".join(failures) if trials else "None were seen. Look for what the score could still gain.",
         "attempts": attempts,
@@ -121,10 +120,10 @@ def _score_line(category: str, size: int, scores: Mapping[str, float]) -> str:
     return f"- {category or '(no category)'} ({size} problems): {_figures(scores) or 'not measured'}"
 
 
-def _version(evidence: Evidence, categories: Mapping[str, int]) -> str:
+def _version(findings: Findings, categories: Mapping[str, int]) -> str:
     text = "\n".join(
         f"=== TEMPLATE {name} ===\n{text}" if category is None else f"=== GUIDANCE {name} FOR {category} ===\n{text}"
-        for (name, category), text in changes.texts(evidence.parent).items()
+        for (name, category), text in changes.texts(findings.parent).items()
         if category is None or category in categories
     )
     if len(text) > LARGEST_VERSION:
@@ -132,12 +131,12 @@ def _version(evidence: Evidence, categories: Mapping[str, int]) -> str:
     return text
 
 
-def _varied(evidence: Evidence) -> Sequence[TrainingTrial]:
+def _varied(findings: Findings) -> Sequence[TrainingTrial]:
     """Worst first, but each category in turn, and every problem once before any comes twice."""
-    training = {problem.name for problem in evidence.problems if problem.split == "train"}
+    training = {problem.name for problem in findings.problems if problem.split == "train"}
     seen: dict[str, int] = defaultdict(int)
     passes: dict[int, dict[str, list[TrainingTrial]]] = defaultdict(lambda: defaultdict(list))
-    for trial in sorted(evidence.failures, key=lambda trial: (trial.score, trial.id)):
+    for trial in sorted(findings.failures, key=lambda trial: (trial.score, trial.id)):
         if trial.problem.split == "train" and trial.problem.name in training:
             passes[seen[trial.problem.name]][trial.problem.category].append(trial)
             seen[trial.problem.name] += 1
@@ -158,7 +157,7 @@ def _failure(pipeline: Pipeline, trial: TrainingTrial, limit: int) -> str:
     return f"{head}\n{quote(pipeline.brief(trial.problem, trial.trace), limit - len(head) - 1)}".rstrip("\n")
 
 
-def _attempt(attempt: Attempt, discretion: Discretion, categories: Mapping[str, int]) -> str:
+def _attempt(attempt: Attempt, leak_filter: LeakFilter, categories: Mapping[str, int]) -> str:
     """Empty if it concerns a held-out problem."""
     candidate = attempt.candidate or attempt.parent
     diff = changes.describe(attempt.parent, candidate)
@@ -167,9 +166,9 @@ def _attempt(attempt: Attempt, discretion: Discretion, categories: Mapping[str, 
     # The texts alone: a hyperparameter's value is no case's number.
     written = diff.partition("@@ hyperparameter ")[0]
     # A count in the verdict's details may be the number of a held-out case. Its first sentence still says enough.
-    verdict = attempt.verdict if discretion.allows(attempt.verdict) else attempt.verdict.partition(". ")[0]
-    if not all(map(discretion.allows, (attempt.reason, verdict, written))):
+    verdict = attempt.verdict if leak_filter.allows(attempt.verdict) else attempt.verdict.partition(". ")[0]
+    if not all(map(leak_filter.allows, (attempt.reason, verdict, written))):
         return ""
     lines = [f"Attempt: {_line(attempt.reason)}", f"Verdict: {_line(verdict)}"]
-    lines += [f"Comment: {_line(text)}" for text in attempt.comments if discretion.allows(text)][-LATEST_COMMENTS:]
+    lines += [f"Comment: {_line(text)}" for text in attempt.comments if leak_filter.allows(text)][-LATEST_COMMENTS:]
     return "\n".join([*lines, quote(diff, LONGEST_DIFF)]).rstrip("\n")

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from experiments.optimizer.answers import Answers
 from experiments.optimizer.briefing import LIMIT, Briefing, quote, write_briefing
-from experiments.optimizer.evidence import Evidence
+from experiments.optimizer.findings import Findings
 from experiments.optimizer.instructions import closing
 from experiments.optimizer.invariants import violations
 from experiments.optimizer.proposal import read_proposal
@@ -22,7 +22,7 @@ MOST_VIOLATIONS = 10
 
 
 @dataclass(frozen=True)
-class Refusal:
+class InvalidReply:
     reply: str
     violations: list[str]
 
@@ -31,38 +31,38 @@ class Refusal:
 class Proposal:
     candidate: VersionSpec | None  # None if the repair was refused too.
     reason: str
-    refusals: list[Refusal]
+    invalid_replies: list[InvalidReply]
     briefing: Briefing
 
 
 async def propose(
     ask: Ask,
     pipeline: Pipeline,
-    evidence: Evidence,
+    findings: Findings,
     tried: Sequence[VersionSpec] = (),
     seed: str = "",
     limit: int = LIMIT,
     max_tokens: int = MAX_TOKENS,
 ) -> Proposal:
-    answers = await asyncio.to_thread(Answers, pipeline, evidence.problems)
-    categories = {problem.category for problem in evidence.problems if problem.split == "train" and problem.category}
+    answers = await asyncio.to_thread(Answers, pipeline, findings.problems)
+    categories = {problem.category for problem in findings.problems if problem.split == "train" and problem.category}
 
     def examine(reply: Reply) -> tuple[VersionSpec, str, list[str]]:
-        reading = read_proposal(reply.text, evidence.parent, categories)
+        reading = read_proposal(reply.text, findings.parent, categories)
         if reply.finish == "length" and not reading.is_ended:
             faults = ["The reply was cut off. Make a shorter change, and finish with === END ==="]
         else:
             faults = reading.faults or violations(
-                pipeline, evidence.parent, reading.candidate, evidence.problems, tried, answers
+                pipeline, findings.parent, reading.candidate, findings.problems, tried, answers
             )
         return reading.candidate, reading.reason, faults[:MOST_VIOLATIONS]
 
-    refusals: list[Refusal] = []
-    briefing = fullest = await asyncio.to_thread(write_briefing, pipeline, evidence, limit, answers)
+    invalid_replies: list[InvalidReply] = []
+    briefing = fullest = await asyncio.to_thread(write_briefing, pipeline, findings, limit, answers)
     shortenings = 0
     while True:
-        position = ("repair" if refusals else "proposal") + "/shorter" * shortenings
-        user = briefing.user + "".join(_repair_request(refusal, evidence.parent) for refusal in refusals)
+        position = ("repair" if invalid_replies else "proposal") + "/shorter" * shortenings
+        user = briefing.user + "".join(_repair_request(invalid, findings.parent) for invalid in invalid_replies)
         try:
             reply = await ask(position, Request(ROLE, briefing.system, user, max_tokens, seed=f"{seed}/{position}"))
         except RequestRejected:
@@ -70,20 +70,20 @@ async def propose(
             shortenings += 1
             if limit >> shortenings < SMALLEST_LIMIT:
                 raise
-            briefing = await asyncio.to_thread(write_briefing, pipeline, evidence, limit >> shortenings, answers)
-            fullest = fullest if refusals else briefing
+            briefing = await asyncio.to_thread(write_briefing, pipeline, findings, limit >> shortenings, answers)
+            fullest = fullest if invalid_replies else briefing
             continue
         candidate, reason, faults = await asyncio.to_thread(examine, reply)
         if not faults:
-            return Proposal(candidate, reason, refusals, fullest)
-        refusals.append(Refusal(reply.text, faults))
-        if len(refusals) == 2:
-            return Proposal(None, reason, refusals, fullest)
+            return Proposal(candidate, reason, invalid_replies, fullest)
+        invalid_replies.append(InvalidReply(reply.text, faults))
+        if len(invalid_replies) == 2:
+            return Proposal(None, reason, invalid_replies, fullest)
 
 
-def _repair_request(refusal: Refusal, parent: VersionSpec) -> str:
-    faults = "\n".join(f"- {violation}" for violation in refusal.violations)
+def _repair_request(invalid: InvalidReply, parent: VersionSpec) -> str:
+    faults = "\n".join(f"- {violation}" for violation in invalid.violations)
     return (
         f"\n\nYour first reply was refused, for the faults listed under it. Write it again in full, without them.\n"
-        f"<refused>\n{quote(refusal.reply, LONGEST_ECHO)}\n{faults}\n</refused>\n\n{closing(list(parent.templates))}"
+        f"<refused>\n{quote(invalid.reply, LONGEST_ECHO)}\n{faults}\n</refused>\n\n{closing(list(parent.templates))}"
     )

@@ -6,7 +6,7 @@ from django.db.models import Q
 
 from experiments.gate import summarize, trial_score
 from experiments.models import Experiment, InvalidProposal, Iteration, ProblemRevision, Trial, Version
-from experiments.optimizer.evidence import Attempt, Evidence, TrainingTrial
+from experiments.optimizer.findings import Attempt, Findings, TrainingTrial
 from experiments.pipelines.base import Diagnosis
 from experiments.pipelines.prompts import VersionSpec
 from experiments.planning.reuse import Finished, evidence_for, samples
@@ -18,13 +18,13 @@ MAX_ATTEMPTS = 30
 MAX_INVALID = 3
 
 
-def gather_evidence(experiment: Experiment, parent: Version, shown: Mapping[Entry, list[Finished]]) -> Evidence:
+def gather_findings(experiment: Experiment, parent: Version, shown: Mapping[Entry, list[Finished]]) -> Findings:
     weights = experiment.metrics
     # A retired held-out problem may come back, so it is still kept from the optimizer.
     problems = experiment.problem_set.problems.filter(Q(retired=False) | Q(revision__split="held-out"))
     revisions = ProblemRevision.objects.filter(pk__in=problems.values("revision")).select_related("problem")
     summary = summarize([evidence_for(entry, candidate=samples(trials)) for entry, trials in shown.items()], weights)
-    return Evidence(
+    return Findings(
         parent=parent.spec,
         weights=weights,
         problems=[revision.spec() for revision in revisions],

@@ -18,11 +18,11 @@ from experiments.models import (
 )
 from experiments.models.versions import version_of
 from experiments.models.work import CHANGED
-from experiments.optimizer.evidence import Evidence
+from experiments.optimizer.findings import Findings
 from experiments.optimizer.propose import Proposal, propose
 from experiments.pipelines.base import Ask, Pipeline
 from experiments.pipelines.prompts import VersionSpec
-from experiments.planning.briefing import gather_evidence, tried_versions
+from experiments.planning.briefing import gather_findings, tried_versions
 from experiments.planning.opening import open_iteration
 from experiments.planning.reuse import reusable
 from experiments.planning.roster import Entry, roster
@@ -38,7 +38,7 @@ class OptimizerStep:
     pipeline: Pipeline
     parent: Version
     base: Iteration | None
-    evidence: Evidence
+    findings: Findings
     tried: list[VersionSpec]
     model: str
     seed: str
@@ -46,7 +46,7 @@ class OptimizerStep:
     replies: dict[str, StoredReply]
 
     async def consult(self, ask: Ask) -> Proposal:
-        return await propose(ask, self.pipeline, self.evidence, tried=self.tried, seed=self.seed)
+        return await propose(ask, self.pipeline, self.findings, tried=self.tried, seed=self.seed)
 
     def record(self, proposal: Proposal) -> None:
         with self.lease.writing() as work:
@@ -55,8 +55,8 @@ class OptimizerStep:
             work.steps_done += 1
             work.steps_without_gain += 1  # Until its verdict says otherwise.
             work.save(update_fields=["steps_done", "steps_without_gain"])
-            for refusal in proposal.refusals:
-                text = storable("\n".join(refusal.violations))
+            for invalid in proposal.invalid_replies:
+                text = storable("\n".join(invalid.violations))
                 InvalidProposal.objects.create(
                     campaign=work, step=work.steps_done, text=text, repaired=bool(proposal.candidate)
                 )
@@ -103,7 +103,7 @@ def next_step(work: Work, lease: Lease) -> OptimizerStep | None:
         pipeline=experiment.pipeline,
         parent=parent,
         base=base,
-        evidence=gather_evidence(experiment, parent, shown),
+        findings=gather_findings(experiment, parent, shown),
         tried=tried_versions(experiment),
         model=work.options["model"],
         seed=f"{parent.digest}/{experiment.iterations.count()}",

@@ -95,7 +95,7 @@ def _gate_estimate(
         old, new = Fingerprints(before, identity), Fingerprints(_unsaved(candidate), identity)
         touched = {entry for entry in entries if old[entry.category] != new[entry.category]}
     is_scoped = len(touched) < len(entries)
-    # A large set is judged from an even sample, so that a page can show its estimate at once.
+    # A large set is estimated from an even sample, so that a page can show its estimate at once.
     sample = [entry for entry in entries if entry in touched][:: len(touched) // SAMPLED_PROBLEMS + 1]
     scale = len(touched) / len(sample) if sample else 1
     known = reusable(experiment, before, identity, sample, latest=SAMPLED_TRIALS)

@@ -21,7 +21,7 @@ class FunctionData(Table):
 
 
 def check_and_save(problem_set: ProblemSet, spec: ProblemSpec) -> Problem:
-    """Call it outside a transaction: the sandbox may take seconds. Each line of a refusal is one fault."""
+    """Call it outside a transaction: the sandbox may take seconds. Each line of the error is one fault."""
     if problem_set.kind == "functions":
         validated(FunctionData, spec.data)
         if found := _faults(spec):

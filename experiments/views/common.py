@@ -31,7 +31,7 @@ def number_in(request: HttpRequest, key: str) -> int | None:
 
 @contextmanager
 def errors_on(form: forms.BaseForm, field: str | None = None) -> Iterator[None]:
-    """A service's refusal goes on the form, which is shown again with all that was typed."""
+    """A service's error goes on the form, which is shown again with all that was typed."""
     try:
         yield
     except InputError as error:

@@ -48,7 +48,7 @@ def detail(request: SignedInRequest, pk: int) -> HttpResponse:
         "experiment": work.experiment,
         "page": paged(request, work.iterations.select_related("item", "measurement").order_by("-id"), 25),
         "runs": work.runs.filter(iteration=None).select_related("version", "work").order_by("-id")[:10],
-        "refusals": work.invalid_proposals.order_by("-id")[:20],
+        "invalid_proposals": work.invalid_proposals.order_by("-id")[:20],
         "calls": work.replies.count(),
     }
     return render(request, "experiments/work.html", context)

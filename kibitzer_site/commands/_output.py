@@ -63,8 +63,8 @@ def _campaign(outcome: Mapping[str, Any]) -> Iterator[str]:
         simulated = " (a simulated proposal)" if iteration["optimizer_model"] == PRACTICE else ""
         yield f"Iteration {iteration['iteration']}{simulated}: {' '.join(iteration['reason'].split())[:200]}"
         yield from (f"  {line}" for line in _iteration(iteration))
-    for refusal in outcome["refusals"]:
-        if not refusal["repaired"]:
-            yield f"Step {refusal['step']} was refused: {' '.join(refusal['text'].split())[:300]}"
+    for proposal in outcome["refusals"]:
+        if not proposal["repaired"]:
+            yield f"Step {proposal['step']} made an invalid proposal: {' '.join(proposal['text'].split())[:300]}"
     if outcome["state"] == "finished":
         yield outcome["message"]

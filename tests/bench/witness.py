@@ -1,4 +1,4 @@
-"""CPU per model call of `kibitzer run` on the witness pipeline: start-up, HTTP, sandbox, judge and stored traces."""
+"""CPU per model call of `kibitzer run` on the witness pipeline: start-up, HTTP, sandbox, scoring and stored traces."""
 
 import json
 import os

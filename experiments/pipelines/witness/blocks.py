@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from experiments.pipelines.witness.assertions import MAX_EXPRESSION, Witness
 from experiments.pipelines.witness.choices import Dispute
-from experiments.pipelines.witness.ledger import Entry
 from experiments.pipelines.witness.trace import Ruling, Turn, Writer
+from experiments.pipelines.witness.witnesses import Entry
 from experiments.sandbox import Failure, Raised, Result, show
 
 TAGS = ("your_code", "frozen", "feedback", "disputes", "your_reply")

@@ -1,4 +1,4 @@
-"""A trace as the optimizer reads it. Only the fields named here reach it, and the judge's are not among them."""
+"""A trace as the optimizer reads it. Only the fields named here reach it, and no result of a hidden test."""
 
 from experiments.pipelines.witness.task import Task
 from experiments.pipelines.witness.trace import Round, Row, WitnessTrace

@@ -31,7 +31,7 @@ def diagnose(task: Task, trace: WitnessTrace) -> list[Diagnosis]:
     add("trading-sides", "The writers trade sides", traded)
     add("harness-fault", "Suspected harness fault: both writers propose a witness and fail it in the same way", suspect)
     if trace.get("same_misses"):
-        found.append(Diagnosis("wrong-agreement", "The writers agree on a reading that the hidden judge rejects."))
+        found.append(Diagnosis("wrong-agreement", "The writers agree on a reading that the hidden tests reject."))
     return found
 
 

@@ -38,7 +38,7 @@ def sandbox_faults_as_outages() -> Iterator[None]:
         raise Outage("connection", f"The sandbox failed: {error}") from error
 
 
-class Runner:
+class Executor:
     """Runs the code of one trial."""
 
     def __init__(self, preamble: str, hidden: Sequence[str], trusted: bool) -> None:

@@ -12,8 +12,8 @@ from experiments.pipelines.source import source_digest
 from experiments.pipelines.witness import templates
 from experiments.pipelines.witness.brief import brief
 from experiments.pipelines.witness.diagnoses import diagnose
-from experiments.pipelines.witness.execution import Runner
-from experiments.pipelines.witness.judge import judge, reference_results
+from experiments.pipelines.witness.execution import Executor
+from experiments.pipelines.witness.hidden_tests import correctness, reference_results
 from experiments.pipelines.witness.protocol import Protocol
 from experiments.pipelines.witness.task import Task, calls_of, is_built_in
 from experiments.pipelines.witness.trace import CONVERGED, WitnessTrace
@@ -59,13 +59,13 @@ class WitnessPipeline:
 
     async def run(self, trial: TrialInput) -> Outcome:
         task = Task.of(trial.problem)
-        runner = Runner(task.preamble, task.inputs, self._is_trusted(task, trial.setup.models))
-        protocol = Protocol(trial, task, runner)
-        wanted = await reference_results(task, runner)  # First, so that no call is paid for if it can't be judged.
+        executor = Executor(task.preamble, task.inputs, self._is_trusted(task, trial.setup.models))
+        protocol = Protocol(trial, task, executor)
+        wanted = await reference_results(task, executor)  # First, so that no call is paid for if it can't be scored.
         status = await protocol.play()
         metrics = {
             "convergence": float(status == CONVERGED),
-            "correctness": await judge(task, runner, protocol.code, wanted, protocol.trace),
+            "correctness": await correctness(task, executor, protocol.code, wanted, protocol.trace),
             "mtok": mtok(protocol.models.tokens),
             "rounds": float(len(protocol.trace["rounds"])),
         }

@@ -7,8 +7,7 @@ from experiments.pipelines.base import TrialInput
 from experiments.pipelines.witness import blocks, history, templates
 from experiments.pipelines.witness.choices import Dispute, read_choices, read_rule
 from experiments.pipelines.witness.conversation import Conversation, Question, StillUnreadable, together
-from experiments.pipelines.witness.execution import Runner
-from experiments.pipelines.witness.ledger import SHOWN, Entry, Ledger
+from experiments.pipelines.witness.execution import Executor
 from experiments.pipelines.witness.replies import Submission
 from experiments.pipelines.witness.task import Task
 from experiments.pipelines.witness.trace import (
@@ -22,11 +21,12 @@ from experiments.pipelines.witness.trace import (
     WitnessTrace,
     Writer,
 )
+from experiments.pipelines.witness.witnesses import SHOWN, Entry, Witnesses
 from experiments.sandbox import Failure, show
 
 
 class Protocol:
-    def __init__(self, trial: TrialInput, task: Task, runner: Runner) -> None:
+    def __init__(self, trial: TrialInput, task: Task, executor: Executor) -> None:
         values = {
             name: trial.setup.hyperparameters.get(name, hyperparameter.default)
             for name, hyperparameter in templates.HYPERPARAMETERS.items()
@@ -36,7 +36,7 @@ class Protocol:
         self.seed = trial.seed
         self.task = task
         self.models = Conversation(trial, task, int(values["witnesses"]))
-        self.ledger = Ledger(task, runner)
+        self.witnesses = Witnesses(task, executor)
         self.code: dict[Writer, str] = dict.fromkeys(WRITERS, "")
         trial.trace.update(WitnessTrace(spec=task.spec, rounds=[], frozen=[], rules=[], disputed=[]))
         self.trace = cast(WitnessTrace, trial.trace)
@@ -46,7 +46,7 @@ class Protocol:
         try:
             for number in range(1, self.max_rounds + 1):
                 this = await self._round(number)
-                if not self.ledger.open and all(map(self.ledger.is_done, WRITERS)):
+                if not self.witnesses.open and all(map(self.witnesses.is_done, WRITERS)):
                     return CONVERGED
                 if self.escalates and number < self.max_rounds:
                     if self._is_past_help(number):
@@ -61,7 +61,7 @@ class Protocol:
         return NOT_CONVERGED
 
     async def _round(self, number: int) -> Round:
-        prompts = {writer: self._prompt(writer) for writer in WRITERS if not self.ledger.is_done(writer)}
+        prompts = {writer: self._prompt(writer) for writer in WRITERS if not self.witnesses.is_done(writer)}
         turns = {writer: Turn(code=self.code[writer], positions=[], ignored=[], load_error="") for writer in WRITERS}
         this = Round(number=number, writers=turns, witnesses=[], resolver_positions=[], escalations=[], rule="")
         self.trace["rounds"].append(this)
@@ -76,52 +76,52 @@ class Protocol:
 
         await together([write(writer) for writer in prompts])
         for writer in prompts:  # In a fixed order, whoever answered first: a resumed trial must ask the same things.
-            refused = await self.ledger.admit(writer, submissions[writer].witnesses, number)
+            refused = await self.witnesses.admit(writer, submissions[writer].witnesses, number)
             turns[writer]["ignored"] = submissions[writer].ignored[:20] + refused
         await self._cross_evaluate(this)
         try:
             await self._settle(this)
         finally:
-            this["witnesses"] = [entry.row(number) for entry in self.ledger.entries.values()]
+            this["witnesses"] = [entry.row(number) for entry in self.witnesses.entries.values()]
         return this
 
     def _prompt(self, writer: Writer) -> str:
         if not self.trace["rounds"]:
             return self.models.fill("writer")
-        turn, entries = self.trace["rounds"][-1]["writers"][writer], list(self.ledger.entries.values())
+        turn, entries = self.trace["rounds"][-1]["writers"][writer], list(self.witnesses.entries.values())
         revision = self.models.fill(
             "revision",
             code=blocks.tagged("your_code", [self.code[writer]]),
             frozen=self._shared_spec(),
-            feedback=blocks.feedback(writer, turn, entries, self.ledger.has_contributed(writer), self.escalates),
+            feedback=blocks.feedback(writer, turn, entries, self.witnesses.has_contributed(writer), self.escalates),
         )
         return f"{self.models.fill('writer')}\n\n{revision}"
 
     def _shared_spec(self) -> str:
-        return blocks.frozen(self.ledger.frozen, self.trace["rules"])
+        return blocks.frozen(self.witnesses.frozen, self.trace["rules"])
 
     async def _cross_evaluate(self, this: Round) -> None:
-        await self.ledger.cross_evaluate(self.code)
-        for entry in self.ledger.drop_unrunnable():
+        await self.witnesses.cross_evaluate(self.code)
+        for entry in self.witnesses.drop_unrunnable():
             this.setdefault("unrunnable", []).append(entry.row(this["number"]))
             for writer in entry.claims:
                 reason = f"Neither implementation gave a result: this one {show(entry.results[writer])}."
                 this["writers"][writer]["ignored"].append({"source": entry.call[:SHOWN], "reason": reason})
-        for entry in self.ledger.entries.values():
+        for entry in self.witnesses.entries.values():
             for writer, result in entry.results.items():
                 if isinstance(result, Failure) and result.kind == "load":
                     this["writers"][writer]["load_error"] = show(result)
         for writer, turn in this["writers"].items():
-            turn["contributed"] = self.ledger.has_contributed(writer)
+            turn["contributed"] = self.witnesses.has_contributed(writer)
 
     async def _settle(self, this: Round) -> None:
-        for entry in self.ledger.open:
+        for entry in self.witnesses.open:
             entry.expected = entry.agreed
             if entry.expected is not None:
                 self._freeze(entry, this["number"])
-        disputes = [entry for entry in self.ledger.open if len(entry.options()) > 1]
+        disputes = [entry for entry in self.witnesses.open if len(entry.options()) > 1]
         self.trace["disputed"] += [entry.call for entry in disputes if entry.call not in self.trace["disputed"]]
-        if disputes and (this["number"] < self.max_rounds or self.ledger.rulings_could_converge()):
+        if disputes and (this["number"] < self.max_rounds or self.witnesses.rulings_could_converge()):
             await self._resolve(disputes, this)
 
     async def _resolve(self, disputes: list[Entry], this: Round) -> None:
@@ -166,17 +166,17 @@ class Protocol:
         failures = history.failures(self.trace["rounds"])
         return any(
             entry.failing and 0 < entry.explained_in < number and failures[entry.call][-2:] == [entry.failing] * 2
-            for entry in self.ledger.frozen
+            for entry in self.witnesses.frozen
         )
 
     async def _escalate(self, this: Round) -> None:
         number, failures = this["number"], history.failures(self.trace["rounds"])
         for writer in WRITERS:
-            if calls := [entry.call for entry in self.ledger.frozen if writer in entry.failing]:
+            if calls := [entry.call for entry in self.witnesses.frozen if writer in entry.failing]:
                 this["escalations"].append({"kind": "broken-witness", "writer": writer, "calls": calls})
         returning = [
             entry
-            for entry in self.ledger.frozen
+            for entry in self.witnesses.frozen
             if not entry.explained_in
             and ((entry.failing and len(failures[entry.call]) > 1) or entry.challenged_in == number)
         ]

@@ -82,7 +82,7 @@ class Miss(TypedDict):
     result: str
 
 
-class Judged(TypedDict):
+class HiddenResults(TypedDict):
     passed: int
     total: int
     misses: list[Miss]  # Hidden: for people only.
@@ -107,5 +107,5 @@ class WitnessTrace(TypedDict):
     disputed: list[str]
     deadlock: NotRequired[Deadlock]
     unparseable: NotRequired[Unparseable]
-    judge: NotRequired[dict[Writer, Judged]]
+    judge: NotRequired[dict[Writer, HiddenResults]]
     same_misses: NotRequired[int]  # Hidden inputs on which both writers gave one and the same wrong result.

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from experiments.optimizer.evidence import Evidence, TrainingTrial
+from experiments.optimizer.findings import Findings, TrainingTrial
 from experiments.pipelines.prompts import VersionSpec
 from experiments.pipelines.registry import build_pipeline
 from experiments.problems.problem import ProblemSpec
@@ -25,7 +25,7 @@ CAPITAL = case("capital", "What is the capital of France?", "Paris", "places")
 SECRET = case("secret_river", "Which river is the longest?", "The Nile, by most measurements", "rivers", "held-out")
 NUMBERED = case("50", "Is nine an even number?", "no", split="held-out")
 PROBLEMS = [SUM, PRIME, CAPITAL, SECRET, NUMBERED]
-EVIDENCE = Evidence(PARENT, PIPELINE.metrics, PROBLEMS)
+FINDINGS = Findings(PARENT, PIPELINE.metrics, PROBLEMS)
 
 
 def failure(id, problem, answer="I don't know."):

@@ -4,11 +4,11 @@ import pytest
 
 from experiments.errors import InputError
 from experiments.optimizer.briefing import write_briefing
-from experiments.optimizer.evidence import Attempt
+from experiments.optimizer.findings import Attempt
 from experiments.pipelines.base import Diagnosis
 from tests.experiments.optimizer.benchmark import (
     CAPITAL,
-    EVIDENCE,
+    FINDINGS,
     PARENT,
     PIPELINE,
     SECRET,
@@ -19,8 +19,8 @@ from tests.experiments.optimizer.benchmark import (
 )
 
 
-def brief(limit=40_000, **evidence):
-    return write_briefing(PIPELINE, replace(EVIDENCE, **evidence), limit)
+def brief(limit=40_000, **findings):
+    return write_briefing(PIPELINE, replace(FINDINGS, **findings), limit)
 
 
 def test_it_holds_all_that_the_optimizer_needs():

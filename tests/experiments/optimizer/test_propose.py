@@ -5,13 +5,13 @@ import pytest
 
 from experiments.optimizer.propose import propose
 from experiments.providers.base import Outage, Reply, RequestRejected
-from tests.experiments.optimizer.benchmark import EVIDENCE, PIPELINE, SUM, edited, failure
+from tests.experiments.optimizer.benchmark import FINDINGS, PIPELINE, SUM, edited, failure
 
 GOOD = "=== REASON ===\nIt rambles.\n=== TEMPLATE system ===\nBe exact."
 BAD = "=== REASON ===\nLess is more.\n=== TEMPLATE user ===\nAnswer."
 
 
-def step(*replies, evidence=EVIDENCE, finish="stop", context=10**6):
+def step(*replies, findings=FINDINGS, finish="stop", context=10**6):
     asked, script = {}, iter(replies)
 
     async def ask(position, request):
@@ -22,41 +22,45 @@ def step(*replies, evidence=EVIDENCE, finish="stop", context=10**6):
             raise reply
         return Reply(reply, "scripted", 1, 1, 0.0, finish)
 
-    return asyncio.run(propose(ask, PIPELINE, evidence)), asked
+    return asyncio.run(propose(ask, PIPELINE, findings)), asked
 
 
 def test_a_sound_proposal_takes_one_call():
     proposal, asked = step(GOOD)
-    assert (proposal.candidate, proposal.reason, proposal.refusals) == (edited(system="Be exact."), "It rambles.", [])
+    assert (proposal.candidate, proposal.reason, proposal.invalid_replies) == (
+        edited(system="Be exact."),
+        "It rambles.",
+        [],
+    )
     assert [(position, request.role) for position, request in asked.items()] == [("proposal", "optimizer")]
 
 
 def test_a_repair_is_told_the_faults():
     proposal, asked = step(BAD, GOOD)
     assert proposal.candidate == edited(system="Be exact.")
-    assert [refusal.reply for refusal in proposal.refusals] == [BAD]
+    assert [invalid.reply for invalid in proposal.invalid_replies] == [BAD]
     assert "> Answer.\n- The template user must keep {{question}}." in asked["repair"].user
 
 
 def test_there_is_one_chance_to_repair():
     proposal, asked = step(BAD, "No idea.", GOOD)
-    assert (proposal.candidate, len(proposal.refusals), list(asked)) == (None, 2, ["proposal", "repair"])
+    assert (proposal.candidate, len(proposal.invalid_replies), list(asked)) == (None, 2, ["proposal", "repair"])
 
 
 def test_half_a_template_is_never_a_candidate():
     proposal, _ = step(GOOD, f"{GOOD}\n=== END ===\nAnd anoth", finish="length")
-    assert "cut off" in proposal.refusals[0].violations[0]
+    assert "cut off" in proposal.invalid_replies[0].violations[0]
     assert proposal.candidate == edited(system="Be exact.")
 
 
-def test_an_outage_is_no_refusal():
+def test_an_outage_is_no_invalid_proposal():
     with pytest.raises(Outage):
         step(BAD, Outage("quota", "Spent."))
 
 
 def test_a_small_model_gets_a_shorter_briefing():
-    evidence = replace(EVIDENCE, failures=[failure(n, SUM, f"{n} word " * 150) for n in range(100)])
-    proposal, asked = step(GOOD, evidence=evidence, context=10_000)
+    findings = replace(FINDINGS, failures=[failure(n, SUM, f"{n} word " * 150) for n in range(100)])
+    proposal, asked = step(GOOD, findings=findings, context=10_000)
     assert asked["proposal/shorter/shorter"].user == proposal.briefing.user
     with pytest.raises(RequestRejected):
         step(GOOD, context=10)

@@ -2,7 +2,7 @@ import asyncio
 import re
 from dataclasses import replace
 
-from experiments.optimizer.evidence import Attempt, Evidence, TrainingTrial
+from experiments.optimizer.findings import Attempt, Findings, TrainingTrial
 from experiments.optimizer.propose import propose
 from experiments.pipelines.prompts import VersionSpec
 from experiments.pipelines.registry import build_pipeline
@@ -20,11 +20,11 @@ def replies(request, count=100):
     return [reply.text for reply in asyncio.run(all_of_them())]
 
 
-def step(pipeline, evidence):
+def step(pipeline, findings):
     async def ask(position, request):
         return await PracticeProvider().complete(request)
 
-    return asyncio.run(propose(ask, pipeline, evidence, tried=[attempt.candidate for attempt in evidence.attempts]))
+    return asyncio.run(propose(ask, pipeline, findings, tried=[attempt.candidate for attempt in findings.attempts]))
 
 
 def test_the_answerer_errs_and_heeds_advice():
@@ -49,14 +49,14 @@ def test_the_optimizer_follows_diagnoses_and_scopes_what_came_out_mixed():
         if outcome.diagnoses
     ]
     scores = {"statistics": {"score": 1.0}, "ambiguous": {"score": 2.0}}
-    evidence = Evidence(BASE, PIPELINE.metrics, list(problems().values()), scores, failures)
+    findings = Findings(BASE, PIPELINE.metrics, list(problems().values()), scores, failures)
     candidates = []
     for verdict in ("better", "mixed", "better", "no-gain"):
-        proposal = step(PIPELINE, evidence)
+        proposal = step(PIPELINE, findings)
         candidates.append(proposal.candidate)
-        attempts = [*evidence.attempts, Attempt(evidence.parent, proposal.candidate, proposal.reason, f"{verdict}.")]
-        parent = proposal.candidate if verdict == "better" else evidence.parent
-        evidence = replace(evidence, parent=parent, attempts=attempts)
+        attempts = [*findings.attempts, Attempt(findings.parent, proposal.candidate, proposal.reason, f"{verdict}.")]
+        parent = proposal.candidate if verdict == "better" else findings.parent
+        findings = replace(findings, parent=parent, attempts=attempts)
     calling, everywhere, scoped, filler = candidates
     assert advice.CALLING in calling.templates["writer"]
     assert advice.DISCRIMINATE in everywhere.templates["writer"]
@@ -68,7 +68,7 @@ def test_the_optimizer_edits_any_pipelines_templates():
     pipeline = build_pipeline("prompt", {"check": "exact"})
     parent = VersionSpec({"user": "{{question}}"}, models={"answerer": "practice"})
     cases = [ProblemSpec("one", {"question": "Two and two?", "expected": "4"}, split="train")]
-    proposal = step(pipeline, Evidence(parent, pipeline.metrics, cases))
+    proposal = step(pipeline, Findings(parent, pipeline.metrics, cases))
     assert advice.BARE_ANSWER in proposal.candidate.templates["user"]
 
 

@@ -6,7 +6,7 @@ from random import Random
 from typing import cast
 
 from experiments.pipelines.witness.assertions import Witness
-from experiments.pipelines.witness.execution import Runner, meets
+from experiments.pipelines.witness.execution import Executor, meets
 from experiments.pipelines.witness.task import Task, calls_of
 from experiments.pipelines.witness.trace import WRITERS, Ignored, Row, Ruling, State, Writer
 from experiments.sandbox import Failure, Raised, Result, Value, same, show
@@ -86,10 +86,10 @@ class Entry:
         }
 
 
-class Ledger:
-    def __init__(self, task: Task, runner: Runner) -> None:
+class Witnesses:
+    def __init__(self, task: Task, executor: Executor) -> None:
         self.task = task
-        self.runner = runner
+        self.executor = executor
         self.entries: dict[str, Entry] = {}
         self.approximate: list[tuple[Entry, Writer, float]] = []
 
@@ -114,27 +114,27 @@ class Ledger:
     async def admit(self, writer: Writer, witnesses: list[Witness], number: int) -> list[Ignored]:
         """Enter a reply's witnesses, and return those that can't be."""
         witnesses = list(dict.fromkeys(witnesses))
-        refusals = [(extra, f"Only the first {MAX_WITNESSES} count.") for extra in witnesses[MAX_WITNESSES:][:1]]
+        dropped = [(extra, f"Only the first {MAX_WITNESSES} count.") for extra in witnesses[MAX_WITNESSES:][:1]]
         witnesses = witnesses[:MAX_WITNESSES]
         bound = [self.task.arguments(calls_of(self.task.function, witness.call)[0]) for witness in witnesses]
         stated = ["None" if witness.raises else witness.expected for witness in witnesses]
-        values = await self.runner.evaluate([*(text for text, _ in bound), *stated])
+        values = await self.executor.evaluate([*(text for text, _ in bound), *stated])
         for witness, (text, fits), arguments, value in zip(
             witnesses, bound, values, values[len(bound) :], strict=False
         ):
             if isinstance(arguments, Raised):
-                refusal = f"Working out its arguments {show(arguments)}."
+                flaw = f"Working out its arguments {show(arguments)}."
             elif not isinstance(value, Value):
-                refusal = f"Working out its result {show(value)}."
+                flaw = f"Working out its result {show(value)}."
             elif witness.raises and not fits:
-                refusal = "Its call doesn't fit the signature, so it would hold for any implementation."
+                flaw = "Its call doesn't fit the signature, so it would hold for any implementation."
             else:
                 key = arguments.encoded if isinstance(arguments, Value) else text
                 entry = self.entries.setdefault(key, Entry(witness.call))
-                refusal = self._claim(entry, writer, witness, value, number)
-            if refusal:
-                refusals.append((witness, refusal))
-        return [{"source": str(witness)[:SHOWN], "reason": reason} for witness, reason in refusals]
+                flaw = self._claim(entry, writer, witness, value, number)
+            if flaw:
+                dropped.append((witness, flaw))
+        return [{"source": str(witness)[:SHOWN], "reason": reason} for witness, reason in dropped]
 
     def _claim(self, entry: Entry, writer: Writer, witness: Witness, value: Value, number: int) -> str:
         claim = Raised((witness.expected,)) if witness.raises else value
@@ -159,7 +159,7 @@ class Ledger:
     async def cross_evaluate(self, code: dict[Writer, str]) -> None:
         entries = list(self.entries.values())
         for writer in WRITERS:
-            results = await self.runner.run(code[writer], [entry.call for entry in entries])
+            results = await self.executor.run(code[writer], [entry.call for entry in entries])
             for entry, result in zip(entries, results, strict=True):
                 entry.results[writer] = result
         # "About 0.33" stands for its writer's exact result, so that a wide tolerance can't make any answer pass.

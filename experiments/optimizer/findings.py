@@ -32,7 +32,7 @@ class Attempt:
 
 
 @dataclass(frozen=True)
-class Evidence:
+class Findings:
     parent: VersionSpec
     weights: Mapping[str, Metric]
     problems: Sequence[ProblemSpec]  # Both splits: the held-out ones are here so that they can be kept out.
