@@ -36,12 +36,10 @@ def _attempt(check: Callable[[], str]) -> tuple[bool, str]:
 
 
 def _sandbox() -> str:
-    from experiments.sandbox import status
+    from experiments.sandbox import run_calls, status
 
-    found = status()
-    if not found.confined:
-        raise RuntimeError(f"{found.detail} Only the practice model on the built-in problems can run code.")
-    return found.detail
+    run_calls("", ["0"])  # Raises, with the cause, unless the sandbox has passed its self-check.
+    return f"Correct code gets its results, confined by {status().detail}."
 
 
 def _database() -> str:

@@ -41,7 +41,7 @@ def warm_up() -> None:
         import_module(name)
     exec(_NAMES_FOR_CALLS, _call_names)
     # Python rewrites bytecode as it gets hot, and a child would have to copy every page that it rewrote.
-    _run_job(lambda line: None, "def f(x): return [x, (x, 'x'), {x: 1.5}]", ["f(1)"] * 50, 60, 0)
+    _run_job(lambda line: None, "import math\ndef f(x): return [x, (x, 'x'), {x: 1.5}]", ["f(1)"] * 50, 60, 0)
     signal.setitimer(signal.ITIMER_PROF, 0)
 
 

@@ -34,16 +34,17 @@ def serve() -> None:
 
 def _lend_children(control: socket.socket, confine: Callable[[], None]) -> None:
     """Lend one child at a time, forking the next while it works, until the client has gone, however it went."""
-    pid, channel = _fork(control, confine)
+    pid, channel = _fork(confine, control)
     children = [pid]
     try:
         while True:
-            with channel:
-                socket.send_fds(control, [pid.to_bytes(4)], [channel.fileno()])
-            pid, channel = _fork(control, confine)
-            children.append(pid)
-            if not control.recv(1):
-                return
+            # Our copy stays open until the client answers: macOS can shut a socket that is closed on its way.
+            with channel as lent:
+                socket.send_fds(control, [pid.to_bytes(4)], [lent.fileno()])
+                pid, channel = _fork(confine, control, lent)
+                children.append(pid)
+                if not control.recv(1):
+                    return
             control.sendall(_end(children.pop(0)).to_bytes(4))
     finally:
         for pid in children:
@@ -55,14 +56,14 @@ def _end(pid: int) -> int:
     return os.waitpid(pid, 0)[1]
 
 
-def _fork(control: socket.socket, confine: Callable[[], None]) -> tuple[int, socket.socket]:
+def _fork(confine: Callable[[], None], *private: socket.socket) -> tuple[int, socket.socket]:
     ours, theirs = socket.socketpair()
     with ours:
         if pid := os.fork():
             return pid, theirs
         try:
-            os.close(control.detach())
-            os.close(theirs.detach())
+            for other in (theirs, *private):
+                os.close(other.detach())
             child.run(ours.fileno(), confine)
         finally:
             os._exit(1)

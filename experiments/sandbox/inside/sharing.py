@@ -4,7 +4,7 @@ Each call gets a fresh copy of the code's own module, so state could only pass f
 interpreter or a library module. Code that shows any means of reaching those gets a new process for each call.
 """
 
-from opcode import opmap
+from dis import get_instructions, opmap
 from types import CodeType
 
 HARMLESS_MODULES = frozenset(
@@ -25,14 +25,14 @@ def may_leave_state(program: CodeType) -> bool:
     imports = changes_attributes = False
     blocks = [program]
     for block in blocks:
-        names, operations = block.co_names, block.co_code[::2]
-        # Past 256 names, an instruction's one byte no longer says which it means.
-        if len(names) > 256 or not _REACHING_NAMES.isdisjoint(names):
+        if not _REACHING_NAMES.isdisjoint(block.co_names):
             return True
-        if _IMPORT in operations:
+        operations = block.co_code[::2]
+        if _IMPORT in operations:  # `dis` is slow, so it reads only the blocks that import.
             imports = True
-            instructions = zip(operations, block.co_code[1::2], strict=True)
-            if any(operation == _IMPORT and names[name] not in HARMLESS_MODULES for operation, name in instructions):
+            if not HARMLESS_MODULES.issuperset(
+                step.argval for step in get_instructions(block) if step.opcode == _IMPORT
+            ):
                 return True
         changes_attributes |= _STORE in operations or _DELETE in operations
         blocks += [constant for constant in block.co_consts if type(constant) is CodeType]

@@ -1,6 +1,7 @@
 """What happens when the machine, rather than the code, is at fault."""
 
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -10,9 +11,11 @@ from pathlib import Path
 
 import psutil
 import pytest
+from click.testing import CliRunner
 
 from experiments.sandbox import SandboxError, SandboxUnavailable, Value, forkserver, jobs, run_calls, status, watch
 from experiments.sandbox.pool import Pool
+from kibitzer_site.cli import main
 
 ROOT = Path(__file__).parents[3]
 NAP = ("import time", ["time.sleep(0.4)"])
@@ -85,6 +88,36 @@ def test_a_starved_job_is_an_error_and_not_a_result(servers, monkeypatch):
 
     with pytest.raises(SandboxError, match="too busy"):
         interfere(servers, starve)
+
+
+def test_a_sandbox_that_fails_correct_code_scores_nothing(servers, monkeypatch):
+    start_with(monkeypatch, "import inside.child as c; c.may_leave_state = lambda k: 're' in k.co_names and [][0]")
+    with pytest.raises(SandboxError, match=r"gets correct code wrong \(crashed"):
+        run_calls("", ["1"], trusted=True)
+    doctor = CliRunner().invoke(main, ["doctor"])
+    assert doctor.exit_code == 75 and re.search("FAILED sandbox: .* gets correct code wrong", doctor.stdout)
+
+
+def test_sleep_is_seen_where_psutil_calls_every_process_running(monkeypatch):
+    monkeypatch.setattr(psutil.Process, "status", lambda self: psutil.STATUS_RUNNING)
+    monkeypatch.setattr(watch, "STATE_NEEDS_PS", True)
+    asleep, after = run_calls("import time", ["time.sleep(20)", "1"], cpu_seconds=0.1)
+    assert (asleep.kind, after) == ("timeout", Value.of(1))
+
+
+def test_a_lent_socket_stays_open_in_the_server_and_out_of_the_next_child():
+    def sockets(process):
+        return len(process.net_connections("unix"))
+
+    server = forkserver.ForkServer()
+    try:
+        pid, channel = server.take_child()
+        with channel:
+            parent = psutil.Process(pid).parent()
+            eventually(lambda: [sockets(child) for child in parent.children()] == [1, 1])
+            eventually(lambda: sockets(parent) == 3)  # To the client, and to each child.
+    finally:
+        server.stop()
 
 
 def test_a_server_that_cannot_start_says_why(servers, monkeypatch):
