@@ -6,11 +6,14 @@ from experiments.errors import InputError
 EVERY_INTERFACE = {"0.0.0.0": "127.0.0.1", "::": "::1"}
 
 
+def family_of(host: str) -> socket.AddressFamily:
+    return socket.AF_INET6 if ":" in host else socket.AF_INET
+
+
 def claim_port(host: str, port: int) -> int:
-    """The port, once it is known to be free. granian would share it with another site and say nothing."""
+    """The port, once it is known to be free."""
     try:
-        family = socket.AF_INET6 if ":" in host else socket.AF_INET
-        with socket.create_server((host, port), family=family) as probe:
+        with socket.create_server((host, port), family=family_of(host)) as probe:
             return int(probe.getsockname()[1])
     except OSError as error:
         if error.errno == errno.EADDRINUSE:

@@ -1,44 +1,39 @@
 """The web process."""
 
 import gc
+import logging
+import signal
+import socket
 import sys
 from typing import Any
 
-from granian.constants import HTTPModes, Interfaces
-from granian.log import LogLevels
-from granian.server import MPServer
+import waitress
 
 from kibitzer_site import bootstrap
+from kibitzer_site.serving.listening import family_of
 
 THREADS = 8
-
-
-class SingleProcess(MPServer):
-    """We have a supervisor. granian's own would cost two more processes and 40 MB.
-
-    It has no option for this, so pyproject.toml holds it to the minor release whose internals these are.
-    """
-
-    def _spawn_workers(self, spawn_target: Any, target_loader: Any) -> None:
-        self._spawn_worker(0, spawn_target, target_loader).inner.run()
-        sys.exit()
+CONNECTIONS = 1000
 
 
 def serve(host: str, port: int) -> None:
-    SingleProcess(
-        f"{__name__}:application",
-        factory=True,
-        address=host,
-        port=port,
-        interface=Interfaces.WSGI,
-        http=HTTPModes.http1,
-        websockets=False,
-        blocking_threads=THREADS,
-        log_level=LogLevels.critical,
-    ).serve()
+    handler = _application()
+    from experiments.problems.files import MAX_BYTES
+
+    logging.getLogger("waitress.queue").setLevel(logging.ERROR)  # It warns whenever a request waits for a thread.
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit())  # waitress then lets the requests in hand finish.
+    waitress.create_server(
+        handler,
+        sockets=[socket.create_server((host, port), family=family_of(host))],
+        threads=THREADS,
+        connection_limit=CONNECTIONS,
+        asyncore_use_poll=True,
+        max_request_body_size=MAX_BYTES + 1,
+        clear_untrusted_proxy_headers=False,  # The settings say whether X-Forwarded-Proto counts.
+    ).run()
 
 
-def application() -> Any:
+def _application() -> Any:
     gc.disable()  # Start-up makes many objects and no garbage.
     from django.core.handlers.wsgi import WSGIHandler
     from django.db import Error
