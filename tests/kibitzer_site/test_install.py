@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.running_site import RunningSite
+from tests.running_site import KIBITZER, RunningSite
 from tests.servers import wait_until
 
 pytestmark = pytest.mark.slow
@@ -34,12 +34,32 @@ def git_url(folder):
     return f"git+{folder.as_uri()}"
 
 
+def users_packages(folder):
+    for name in ("experiments", "coach", "click", "django"):
+        (folder / name).mkdir()
+        (folder / name / "__init__.py").write_text("WHOSE = 'mine'")
+    return folder
+
+
+@pytest.mark.parametrize("program", [KIBITZER, [Path(sys.executable).with_name("kibitzer")]])
+def test_a_users_packages_hide_none_of_ours_and_reach_the_users_command(program, tmp_path, site_env):
+    (tmp_path / "work").mkdir()
+    env = site_env | {"PYTHONPATH": str(users_packages(tmp_path))}
+    options = {"env": env, "cwd": users_packages(tmp_path / "work")}
+    run(*program, "init", "router", "--template", "command", **options)
+    agent = tmp_path / "work/router/agent.py"
+    agent.write_text(f"import coach, experiments\nassert coach.WHOSE == experiments.WHOSE\n{agent.read_text()}")
+    run(*program, "new", "router", "--from", "router/experiment.toml", **options)
+    result = json.loads(run(*program, "run", "router", "--seeds", "1", "--json", **options))
+    assert result["train"]["score"] > 0 and "RUNTIME_ERROR" not in result["statuses"]
+
+
 @pytest.mark.parametrize("source", [wheel, git_url])
 def test_it_installs_elsewhere_and_serves(source, tmp_path, site_env):
-    environment = tmp_path / "environment"
-    run("uv", "venv", "--quiet", "--python", sys.executable, environment)
-    run("uv", "pip", "install", "--quiet", "--python", environment, source(tmp_path / "source"))
-    with RunningSite(site_env, program=[environment / "bin" / "kibitzer"], cwd=tmp_path) as site:
+    tools = site_env | {"UV_TOOL_DIR": str(tmp_path / "tools"), "UV_TOOL_BIN_DIR": str(tmp_path / "bin")}
+    run("uv", "tool", "install", "--quiet", "--python", sys.executable, source(tmp_path / "source"), env=tools)
+    site_env["PYTHONPATH"] = str(users_packages(tmp_path))
+    with RunningSite(site_env, program=[tmp_path / "bin" / "kibitzer"], cwd=tmp_path) as site:
         assert "Sign out" in site.sign_in()
         assert "--accent" in site.get("/static/site.css")
         assert "plotly.js v" in site.get("/static/plotly/plotly.min.js")

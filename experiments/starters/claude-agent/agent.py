@@ -74,7 +74,8 @@ def prepare(folder, task, principle, settings):
     (folder / "principle.md").write_text(principle)
     (folder / "settings.json").write_text(json.dumps(settings))
     (folder / "checks.json").write_text(json.dumps(task["checks"]))
-    command = [sys.executable, Path(__file__).resolve().with_name("checks.py"), workspace, folder / "checks.json"]
+    checks = Path(__file__).resolve().with_name("checks.py")
+    command = [sys.executable, "-E", checks, workspace, folder / "checks.json"]
     (folder / "run-tests").write_text(f"#!/bin/sh\nexec {shlex.join(map(str, command))}\n")
     (folder / "run-tests").chmod(0o700)
     return workspace
