@@ -7,7 +7,7 @@ import socket
 import sys
 from typing import Any
 
-import waitress
+from waitress.server import create_server
 
 from kibitzer_site import bootstrap
 from kibitzer_site.serving.listening import family_of
@@ -22,7 +22,7 @@ def serve(host: str, port: int) -> None:
 
     logging.getLogger("waitress.queue").setLevel(logging.ERROR)  # It warns whenever a request waits for a thread.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())  # waitress then lets the requests in hand finish.
-    waitress.create_server(
+    create_server(
         handler,
         sockets=[socket.create_server((host, port), family=family_of(host))],
         threads=THREADS,
