@@ -1,4 +1,5 @@
 import json
+import os
 import shutil
 import subprocess
 import sys
@@ -11,6 +12,7 @@ from tests.servers import wait_until
 
 pytestmark = pytest.mark.slow
 CHECKOUT = Path(__file__).parents[2]
+UV = os.environ.get("UV", "uv")  # `uv run` says where it is, which need not be on PATH.
 
 
 def run(*command, **options):
@@ -18,7 +20,7 @@ def run(*command, **options):
 
 
 def wheel(folder):
-    run("uv", "build", "--quiet", "--out-dir", folder, CHECKOUT)
+    run(UV, "build", "--quiet", "--out-dir", folder, CHECKOUT)
     return next(folder.glob("*.whl"))
 
 
@@ -57,7 +59,7 @@ def test_a_users_packages_hide_none_of_ours_and_reach_the_users_command(program,
 @pytest.mark.parametrize("source", [wheel, git_url])
 def test_it_installs_elsewhere_and_serves(source, tmp_path, site_env):
     tools = site_env | {"UV_TOOL_DIR": str(tmp_path / "tools"), "UV_TOOL_BIN_DIR": str(tmp_path / "bin")}
-    run("uv", "tool", "install", "--quiet", "--python", sys.executable, source(tmp_path / "source"), env=tools)
+    run(UV, "tool", "install", "--quiet", "--python", sys.executable, source(tmp_path / "source"), env=tools)
     site_env["PYTHONPATH"] = str(users_packages(tmp_path))
     with RunningSite(site_env, program=[tmp_path / "bin" / "kibitzer"], cwd=tmp_path) as site:
         assert "Sign out" in site.sign_in()
