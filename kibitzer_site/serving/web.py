@@ -1,4 +1,4 @@
-"""The web process."""
+"""The web process. Its arguments are its name, for `ps`, then the host and the port."""
 
 import gc
 import logging
@@ -48,3 +48,8 @@ def _application() -> Any:
     gc.freeze()
     gc.enable()
     return handler
+
+
+if __name__ == "__main__":
+    _, host, port = sys.argv[1:]
+    serve(host, int(port))
