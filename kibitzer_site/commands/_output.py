@@ -9,7 +9,10 @@ import click
 from kibitzer_site.cli import CONTROL_CHARACTERS
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
-SIMULATED = "Simulated: these results come from the practice model, not from a real one."
+SIMULATED = (
+    "Simulated: the practice model is handed the right answers and makes mistakes on purpose, "
+    "so its results say nothing about your prompts."
+)
 
 
 def say(text: str, *, err: bool = False) -> None:
@@ -40,8 +43,9 @@ def _run(outcome: Mapping[str, Any]) -> Iterator[str]:
     for error in outcome["errors"]:
         yield f"  error: {error.strip().splitlines()[0][:300] if error.strip() else error}"
     if outcome["detail"] is None:
-        yield "No scores while planned trials are missing."
+        yield "There are no scores yet, because some of the planned trials are missing."
         return
+    yield "M is the score. The range after it is its 95% interval."
     for split, group in outcome["detail"]["splits"].items():
         if group is None:
             yield f"{split:>9}  no problems"

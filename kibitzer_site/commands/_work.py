@@ -22,12 +22,19 @@ if TYPE_CHECKING:
 
 FALLS_SHORT = 1
 OPTIONS = [
-    click.option("--budget", type=float, metavar="USD", help="Pause before spending more than this.  [default: 10]"),
+    click.option(
+        "--budget", type=float, metavar="USD", help="Pause before spending more than this many dollars.  [default: 10]"
+    ),
     click.option("--max-trials", type=int, metavar="N", help="Pause after this many trials."),
-    click.option("--max-tokens", type=int, metavar="N", help="Where the price is unknown.  [default: 2000000]"),
-    click.option("--concurrency", type=int, metavar="N", help="Model calls at once, over all workers."),
-    click.option("--dry-run", is_flag=True, help="Print the estimate and stop."),
-    click.option("--wait", is_flag=True, help="Sleep through an outage instead of exiting."),
+    click.option(
+        "--max-tokens",
+        type=int,
+        metavar="N",
+        help="Pause before using more tokens than this.  [default: 2000000 if the model's price is unknown]",
+    ),
+    click.option("--concurrency", type=int, metavar="N", help="Make at most N model calls at once, over all workers."),
+    click.option("--dry-run", is_flag=True, help="Estimate the trials and their cost, and run none."),
+    click.option("--wait", is_flag=True, help="If the model's provider is unavailable, wait for it."),
     click.option("--detach", is_flag=True, help="Leave the work to `serve` or `worker`, and return at once."),
     json_option,
 ]
@@ -131,11 +138,15 @@ def stop_on_signals() -> Iterator[threading.Event]:
 
 def _how_to_go_on(work: "Work") -> str:
     if work.pause == work.Pause.LIMIT:
-        return "Nothing is lost. Give the new total to `kibitzer resume` as --budget, --max-tokens or --max-trials."
+        return (
+            "Nothing is lost. To go on, run `kibitzer resume` with a higher --budget, --max-tokens or --max-trials. "
+            "The new limit is a total, which includes what has been used."
+        )
     if work.resume_at:
         return (
-            "Nothing is lost. Go on with `kibitzer resume`; with --wait, or under a `serve` that has the same "
-            f"environment, it tries again by itself at {work.resume_at.astimezone():%Y-%m-%d %H:%M:%S %Z}."
+            "Nothing is lost. Go on with `kibitzer resume`. If you add --wait, or if `kibitzer serve` is running with "
+            "the same keys and addresses, the work goes on by itself at "
+            f"{work.resume_at.astimezone():%Y-%m-%d %H:%M:%S %Z}."
         )
     return "Nothing is lost. Go on with `kibitzer resume`."
 

@@ -7,11 +7,18 @@ from kibitzer_site.commands._output import json_option, report
 
 @click.command("calibrate")
 @click.argument("world", type=click.Path(path_type=Path))
-@click.option("--repeats", type=click.IntRange(min=1), default=500, show_default=True, help="Comparisons to simulate.")
-@click.option("--seed", type=click.IntRange(min=0), default=0, show_default=True, help="Seed of the simulation.")
+@click.option(
+    "--repeats", type=click.IntRange(min=1), default=500, show_default=True, help="How many comparisons to simulate."
+)
+@click.option(
+    "--seed", type=click.IntRange(min=0), default=0, show_default=True, help="The same seed gives the same figures."
+)
 @json_option
 def command(world: Path, repeats: int, seed: int, as_json: bool) -> None:
-    """Measure the gate on a simulated world whose truth is known."""
+    """Show how often verdicts are right, on simulated data.
+
+    WORLD is a JSON file that describes a benchmark and the true effect of a change. No model is called.
+    """
     from experiments.gate.calibration import calibrate
     from experiments.gate.worlds import read_world
 

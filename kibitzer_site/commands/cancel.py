@@ -9,7 +9,10 @@ from kibitzer_site.commands._output import json_option, report
 @click.argument("number", type=click.IntRange(1, 2**62))
 @json_option
 def command(number: int, as_json: bool) -> None:
-    """Give up the work with that number in `kibitzer status`."""
+    """Give up a piece of unfinished work.
+
+    `kibitzer status` shows its NUMBER. Its finished trials are kept.
+    """
     bootstrap.setup()
     from experiments.models import Work
     from experiments.services.control import cancel

@@ -10,10 +10,23 @@ from kibitzer_site.commands._work import WorkOptions, announce, load_experiment,
 @click.argument("name")
 @click.argument("before", metavar="DIR_A", type=click.Path(path_type=Path))
 @click.argument("after", metavar="DIR_B", type=click.Path(path_type=Path))
-@click.option("--seeds", type=int, metavar="N", help="A fixed number of seeds, where the gate would choose.")
-@click.option("--require", type=click.Choice(["better", "no-worse"]), default="better", show_default=True)
-@click.option("--margin", type=float, metavar="M", help="The loss that no-worse must rule out.  [default: 0.05]")
-@click.option("--summary", type=click.Path(dir_okay=False, path_type=Path), metavar="FILE.md", help="Write Markdown.")
+@click.option("--seeds", type=int, metavar="N", help="Run each problem exactly N times, not as often as needed.")
+@click.option(
+    "--require",
+    type=click.Choice(["better", "no-worse"]),
+    default="better",
+    show_default=True,
+    help="What must be shown for the exit status to be 0.",
+)
+@click.option(
+    "--margin", type=float, metavar="M", help="The fall in score that no-worse must rule out.  [default: 0.05]"
+)
+@click.option(
+    "--summary",
+    type=click.Path(dir_okay=False, path_type=Path),
+    metavar="FILE.md",
+    help="Also write the verdict to this file, for a pull request.",
+)
 @runs_trials
 def command(
     name: str,
@@ -25,7 +38,11 @@ def command(
     summary: Path | None,
     options: WorkOptions,
 ) -> None:
-    """Give a verdict on DIR_B against DIR_A, changing nothing."""
+    """Compare two folders of prompts, and give a verdict.
+
+    DIR_A holds the prompts before the change, and DIR_B those after it. Both run on the problems of the experiment
+    NAME. Nothing is put up for review.
+    """
     from experiments.pipelines.folder import read_folder
     from experiments.services.estimate import estimate_verdict
     from experiments.services.start import check_change, checked_policy, compare

@@ -11,7 +11,10 @@ from kibitzer_site.commands._output import json_option, report
 @click.option("--model", metavar="SPEC", help="Also make one small call to this model.")
 @json_option
 def command(model: str | None, as_json: bool) -> None:
-    """Check the sandbox, the database, the broker and a model."""
+    """Check that Kibitzer can work on this machine.
+
+    This tries the sandbox that confines models' code, the database, and the broker that carries tasks to workers.
+    """
     from experiments.providers.registry import check_spec
 
     checks: dict[str, Callable[[], str]] = {"sandbox": _sandbox, "database": _database, "broker": _broker}

@@ -6,7 +6,14 @@ from experiments.errors import InputError
 from kibitzer_site import bootstrap
 
 NUMBER = click.IntRange(1, 2**31 - 1)
-output_option = click.option("--output", "-o", type=click.File("wb", atomic=True), default="-", metavar="FILE")
+output_option = click.option(
+    "--output",
+    "-o",
+    type=click.File("wb", atomic=True),
+    default="-",
+    metavar="FILE",
+    help="Write to this file, not to standard output.",
+)
 
 
 @click.group("export")
@@ -16,11 +23,14 @@ def command() -> None:
 
 @command.command("trials")
 @click.argument("name")
-@click.option("--run", "run_id", type=NUMBER, metavar="N", help="Only this run's.")
+@click.option("--run", "run_id", type=NUMBER, metavar="N", help="Write only the trials of this run.")
 @click.option("--format", "form", type=click.Choice(["csv", "jsonl"]), default="csv", show_default=True)
 @output_option
 def trials_command(name: str, run_id: int | None, form: str, output: IO[bytes]) -> None:
-    """Every planned trial; JSON Lines has the traces too."""
+    """Write out every trial of the experiment NAME.
+
+    The jsonl format also holds the traces.
+    """
     bootstrap.setup()
     from experiments.services.experiments import get_experiment
     from experiments.services.exports import trials_csv, trials_jsonl
@@ -41,7 +51,10 @@ def trials_command(name: str, run_id: int | None, form: str, output: IO[bytes]) 
 @click.option("--format", "form", type=click.Choice(["patch", "markdown"]), default="patch", show_default=True)
 @output_option
 def iteration_command(name: str, number: int, form: str, output: IO[bytes]) -> None:
-    """A patch for `git apply --directory=PROMPTS`, or a summary for a pull request."""
+    """Write out one change of the experiment NAME.
+
+    Apply the patch with `git apply --directory=PROMPTS`. The markdown format is a summary for a pull request.
+    """
     bootstrap.setup()
     from experiments.services.experiments import get_experiment
     from experiments.services.pull_request import markdown_summary, patch

@@ -14,7 +14,12 @@ STARTERS = Path(experiments.__file__).with_name("starters")
 
 @click.command("init")
 @click.argument("folder", metavar="DIR", type=click.Path(file_okay=False, path_type=Path))
-@click.option("--template", default="prompt", show_default=True, help="prompt, command, witness or claude-agent.")
+@click.option(
+    "--template",
+    default="prompt",
+    show_default=True,
+    help="The kind of example: prompt, command, witness or claude-agent.",
+)
 @json_option
 def command(folder: Path, template: str, as_json: bool) -> None:
     """Write a small working experiment to start from."""

@@ -4,20 +4,36 @@ import click
 
 from experiments.errors import InputError
 from kibitzer_site import bootstrap
-from kibitzer_site.commands._output import json_option, report, say
+from kibitzer_site.commands._output import SIMULATED, json_option, report, say
 
 
 @click.command("new")
 @click.argument("name")
-@click.option("--problems", "set_name", metavar="SET", help="A problem set.  [default: the built-in one]")
-@click.option("--model", metavar="SPEC", help="For every role.  [default: practice, which is simulated]")
-@click.option("--from", "path", type=click.Path(path_type=Path), metavar="FILE.toml", help="Your own pipeline.")
+@click.option(
+    "--problems", "set_name", metavar="SET", help="Run the witness pipeline on this set.  [default: built-in]"
+)
+@click.option(
+    "--model",
+    metavar="SPEC",
+    help="The model, as in openai:gpt-4o-mini.  "
+    "[default: the file's, or practice, a simulator that is handed the right answers]",
+)
+@click.option(
+    "--from",
+    "path",
+    type=click.Path(path_type=Path),
+    metavar="FILE.toml",
+    help="The file that names your cases and prompts.",
+)
 @click.option("--exist-ok", is_flag=True, help="With --from: if the experiment exists, reload it from that file.")
 @json_option
 def command(
     name: str, set_name: str | None, model: str | None, path: Path | None, exist_ok: bool, as_json: bool
 ) -> None:
-    """Make an experiment."""
+    """Make an experiment called NAME.
+
+    An experiment holds a set of problems and the history of your prompts. `kibitzer init` writes a file for --from.
+    """
     if path and set_name:
         raise InputError("Give --from or --problems, not both: the file names its own problems.")
     bootstrap.setup()
@@ -48,6 +64,6 @@ def command(
         "simulated": experiment.live_version.simulated,
         "url": settings.KIBITZER_URL + experiment.get_absolute_url(),
     }
-    simulated = ", on the simulated practice model" if data["simulated"] else ""
     text = f"{name}: the {data['pipeline']} pipeline, {data['problems']:,} problems ({data['held_out']:,} held out)"
-    report(data, f"{text}{simulated}.\nNext: kibitzer run {name}", as_json)
+    lines = [f"{text}.", *([SIMULATED] if data["simulated"] else []), f"Next: kibitzer run {name}"]
+    report(data, "\n".join(lines), as_json)

@@ -5,11 +5,14 @@ from kibitzer_site.commands._work import WorkOptions, announce, load_experiment,
 
 @click.command("optimize")
 @click.argument("name")
-@click.option("--steps", default=5, show_default=True, metavar="N", help="Changes for the optimizer to propose.")
-@click.option("--model", metavar="SPEC", help="The optimizer's model, if not the experiment's.")
+@click.option("--steps", default=5, show_default=True, metavar="N", help="How many changes to try.")
+@click.option("--model", metavar="SPEC", help="The model that proposes the changes, if not the experiment's.")
 @runs_trials
 def command(name: str, steps: int, model: str | None, options: WorkOptions) -> None:
-    """Let the optimizer propose changes for review."""
+    """Let a model propose changes to your prompts.
+
+    Each change is measured and put up for review. None goes live until a person approves it.
+    """
     from experiments.services.estimate import estimate_campaign
     from experiments.services.start import start_campaign
 

@@ -18,7 +18,10 @@ def command() -> None:
 @click.option("--keep-examples", is_flag=True, help="Leave HumanEval's examples in its docstrings.")
 @json_option
 def import_command(path: Path, set_name: str, keep_examples: bool, as_json: bool) -> None:
-    """Add or update a problem set from TOML, CSV, JSON, JSON Lines, HumanEval or MBPP."""
+    """Add or update a problem set from a file.
+
+    FILE may be CSV, JSON, JSON Lines or TOML, or the public HumanEval or MBPP set.
+    """
     bootstrap.setup()
     from experiments.problems.files import read_problems
     from experiments.services.problems import import_problems

@@ -9,10 +9,13 @@ from kibitzer_site.commands._output import json_option, report
 @click.command("prompts")
 @click.argument("name")
 @click.argument("folder", metavar="DIR", type=click.Path(file_okay=False, path_type=Path))
-@click.option("--category", help="For an application: each template with that category's guidance at its end.")
+@click.option("--category", help="Add this category's guidance to each template, ready for your application.")
 @json_option
 def command(name: str, folder: Path, category: str | None, as_json: bool) -> None:
-    """Write the live version as files."""
+    """Write the approved prompts into a folder.
+
+    These are the live version of the experiment NAME. Edit them, then give DIR to `kibitzer propose`.
+    """
     bootstrap.setup()
     from experiments.pipelines.folder import as_files, write_folder
     from experiments.pipelines.prompts import VersionSpec

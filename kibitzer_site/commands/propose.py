@@ -8,11 +8,14 @@ from kibitzer_site.commands._work import WorkOptions, announce, load_experiment,
 @click.command("propose")
 @click.argument("name")
 @click.argument("folder", metavar="DIR", type=click.Path(path_type=Path))
-@click.option("--model", metavar="SPEC", help="Try another model; ROLE=SPEC changes one role only.")
-@click.option("--reason", "-m", default="", help="Why, for the reviewer.")
+@click.option("--model", metavar="SPEC", help="Try another model. ROLE=SPEC changes only one role.")
+@click.option("--reason", "-m", default="", help="Tell the reviewer why you made the change.")
 @runs_trials
 def command(name: str, folder: Path, model: str | None, reason: str, options: WorkOptions) -> None:
-    """Put edited prompts through the gate and into review."""
+    """Measure your edited prompts, and put them up for review.
+
+    They are compared with the live version of the experiment NAME, and go live only when a person approves them.
+    """
     from experiments.access.roles import local_owner
     from experiments.models.versions import with_model
     from experiments.pipelines.folder import read_folder

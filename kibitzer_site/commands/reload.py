@@ -8,7 +8,13 @@ from kibitzer_site.commands._output import json_option, report
 
 @click.command("reload")
 @click.argument("name")
-@click.option("--from", "path", type=click.Path(path_type=Path), metavar="FILE.toml", help="If the file has moved.")
+@click.option(
+    "--from",
+    "path",
+    type=click.Path(path_type=Path),
+    metavar="FILE.toml",
+    help="Where the experiment file is now, if it has moved.",
+)
 @json_option
 def command(name: str, path: Path | None, as_json: bool) -> None:
     """Load changes to your cases, program, weights or settings."""

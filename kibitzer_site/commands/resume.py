@@ -13,7 +13,8 @@ from kibitzer_site.commands._work import WorkOptions, carry_out, runs_trials
 def command(number: int | None, options: WorkOptions) -> None:
     """Finish the work that is paused or was cut off.
 
-    Or only the piece with that NUMBER in `kibitzer status`. Limits are new totals, for one piece: the latest.
+    To finish only one piece of work, give its NUMBER from `kibitzer status`. A limit that you give is a new total,
+    which includes what has been used. It applies to one piece: the one that you name, or else the latest.
     """
     from experiments.services.control import remaining, resume, to_resume
 

@@ -5,10 +5,13 @@ from kibitzer_site.commands._work import WorkOptions, announce, load_experiment,
 
 @click.command("run")
 @click.argument("name")
-@click.option("--seeds", default=3, show_default=True, metavar="N", help="New seeds of every problem.")
+@click.option("--seeds", default=3, show_default=True, metavar="N", help="How many times to run each problem.")
 @runs_trials
 def command(name: str, seeds: int, options: WorkOptions) -> None:
-    """Benchmark an experiment's live version."""
+    """Score the approved prompts of an experiment.
+
+    This runs every problem of the experiment NAME on its live version. To measure an edit, use `kibitzer propose`.
+    """
     from experiments.services.estimate import estimate_run
     from experiments.services.start import start_run
 

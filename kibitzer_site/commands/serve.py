@@ -10,10 +10,16 @@ from kibitzer_site import home
 
 
 @click.command("serve")
-@click.option("--port", type=click.IntRange(0, 65535), default=home.DEFAULT_PORT, show_default=True, help="0: any.")
+@click.option(
+    "--port",
+    type=click.IntRange(0, 65535),
+    default=home.DEFAULT_PORT,
+    show_default=True,
+    help="The port to listen on. 0 picks a free one.",
+)
 @click.option("--host", default="127.0.0.1", show_default=True, help="The IP address to listen on.")
-@click.option("--no-browser", is_flag=True, help="Only print the sign-in link.")
-@click.option("--no-worker", is_flag=True, help="Leave the trials to `kibitzer worker`.")
+@click.option("--no-browser", is_flag=True, help="Print the sign-in link, but don't open it.")
+@click.option("--no-worker", is_flag=True, help="Start only the site, and leave the trials to other workers.")
 def command(port: int, host: str, no_browser: bool, no_worker: bool) -> None:
     """Start the site and a worker, and print a sign-in link."""
     import webbrowser
@@ -30,7 +36,7 @@ def command(port: int, host: str, no_browser: bool, no_worker: bool) -> None:
 
     supervisor = Supervisor()
     try:
-        web = supervisor.start("web", host, str(port))
+        web = supervisor.start("kibitzer_site.serving.web", "web", host, str(port))
         links = welcome.sign_in_links(2 if browse else 1, lambda: supervisor.stopping)
         while not (supervisor.stopping or listening.is_listening(host, port)):
             if web.process.poll() is not None:
@@ -39,7 +45,7 @@ def command(port: int, host: str, no_browser: bool, no_worker: bool) -> None:
         if supervisor.stopping:
             return
         if not no_worker:
-            supervisor.start("worker")
+            supervisor.start("kibitzer_site", "worker")
         click.echo(f"Kibitzer is running. Sign in with this link, which works once:\n\n  {links[0]}\n")
         click.echo("`kibitzer login` prints another. Ctrl-C stops the site; unfinished work goes on next time.")
         if browse:

@@ -7,7 +7,7 @@ from kibitzer_site.commands._output import json_option, report
 @click.command("status")
 @json_option
 def command(as_json: bool) -> None:
-    """List the experiments, unfinished work and the queue's length."""
+    """List the experiments and any unfinished work."""
     bootstrap.setup()
     from experiments.models import Experiment, ReviewItem, Work
     from experiments.services.control import standing

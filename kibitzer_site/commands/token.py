@@ -9,13 +9,16 @@ from kibitzer_site.commands._output import json_option, report
 @click.option(
     "--scope",
     type=click.Choice(["viewer", "reviewer", "admin", "coach"]),
-    help="What it may do; `coach` only reports an agent's events. By default, all that its user may.",
+    help="What the token may do. `coach` can only report an agent's events.  [default: all that its user may do]",
 )
-@click.option("--user", "username", help="Whom it acts as. By default, the owner of this site.")
-@click.option("--revoke", is_flag=True, help="End that user's tokens of this name instead.")
+@click.option("--user", "username", help="The user that the token acts as.  [default: the site's owner]")
+@click.option("--revoke", is_flag=True, help="Revoke that user's tokens called NAME, and make none.")
 @json_option
 def command(name: str, scope: str | None, username: str | None, revoke: bool, as_json: bool) -> None:
-    """Print a new API token."""
+    """Print a new API token.
+
+    NAME is a label of your choice, by which you can revoke it. The token is shown only this once.
+    """
     bootstrap.setup()
     from experiments.access import tokens
     from experiments.access.roles import role_of

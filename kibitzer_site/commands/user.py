@@ -18,7 +18,13 @@ def command() -> None:
 
 @command.command()
 @click.argument("name")
-@click.option("--role", type=ROLE, default="viewer", show_default=True)
+@click.option(
+    "--role",
+    type=ROLE,
+    default="viewer",
+    show_default=True,
+    help="A viewer reads, a reviewer also decides, and an admin also starts work.",
+)
 @json_option
 def add(name: str, role: "Role", as_json: bool) -> None:
     """Add a person and print their sign-in link, good for three days."""

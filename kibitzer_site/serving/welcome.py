@@ -8,6 +8,11 @@ from multiprocessing.connection import Connection
 
 from kibitzer_site import bootstrap
 
+FIRST_START = (
+    "There are no experiments yet, so Kibitzer is making an example for you to review. "
+    "It costs nothing: its model, `practice`, is a simulator that is handed the right answers."
+)
+
 
 def sign_in_links(count: int, given_up: Callable[[], bool]) -> list[str]:
     """Prepares the database, and returns links for its owner: none if we were told to stop meanwhile."""
@@ -48,7 +53,7 @@ def _prepare(count: int) -> list[str]:
         from coach.sample import load_sample
         from experiments.services.first_run import start_practice_campaign
 
-        print("A new home: starting a practice campaign, which is simulated and costs nothing.", file=sys.stderr)
+        print(FIRST_START, file=sys.stderr)
         load_sample()
         start_practice_campaign()
     return [SignInLink.issue(owner) for _ in range(count)]
