@@ -9,6 +9,7 @@ from django.core.exceptions import ValidationError
 
 from experiments.models import Problem, ProblemSet
 from experiments.problems.problem import ProblemSpec
+from experiments.views.column_forms import ColumnsForm
 
 RIVAL_DIVIDER = "# ---"
 MAX_TEXT = 1_000_000
@@ -127,9 +128,9 @@ class CaseForm(ProblemForm):
 FORMS: dict[str, type[ProblemForm]] = {"functions": FunctionForm, "cases": CaseForm}
 
 
-class ImportForm(forms.Form):
+class ImportForm(ColumnsForm):
     file = forms.FileField(
-        help_text="TOML, HumanEval (also gzipped) or MBPP for functions; CSV, JSON or JSON Lines for cases."
+        help_text="TOML, HumanEval (also gzipped) or MBPP for functions; CSV, Excel, JSON or JSON Lines for cases."
     )
     set_name = forms.CharField(
         label="Problem set",

@@ -122,7 +122,10 @@ class ProblemAdmin(Section):
         imported = None
         if form.is_valid():
             try:
-                imported = problem_editing.import_upload(**form.cleaned_data)
+                given = form.cleaned_data
+                imported = problem_editing.import_upload(
+                    given["set_name"], given["file"], given["keep_examples"], form.columns()
+                )
             except InputError as error:
                 form.add_error(None, str(error))
         return self.page(request, "problem_import", title="Import problems", form=form, imported=imported)

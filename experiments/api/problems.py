@@ -11,6 +11,7 @@ from experiments.access import api_auth
 from experiments.access.decorators import SignedInRequest
 from experiments.api.common import Body, Id, narrowed
 from experiments.models import Problem, ProblemRevision, ProblemSet
+from experiments.problems.columns import Columns
 from experiments.problems.problem import ProblemSpec, SetKind, Split
 from experiments.services import problem_editing
 from experiments.services.experiments import get_problem_set
@@ -54,6 +55,15 @@ class RetiredIn(Body):
     retired: bool
 
 
+class ColumnsIn(Schema):
+    expected: str = Field("", description="The file's column of right answers.")
+    pattern: str = Field("", description="A regular expression whose first group is the answer in that column.")
+    id: str = ""
+    category: str = ""
+    split: str = ""
+    messages: str = ""
+
+
 class SkippedOut(Schema):
     name: str
     reason: str
@@ -78,10 +88,14 @@ def list_problem_sets(request: SignedInRequest) -> QuerySet[ProblemSet]:
 
 @router.post("/problem-sets", response=ImportedOut, auth=api_auth.admin)
 def import_problems(
-    request: SignedInRequest, name: Form[str], file: File[UploadedFile], keep_examples: Form[bool] = False
+    request: SignedInRequest,
+    name: Form[str],
+    file: File[UploadedFile],
+    columns: Form[ColumnsIn],
+    keep_examples: Form[bool] = False,
 ) -> Imported:
     """Adds or updates a set from any file that `kibitzer problems import` takes."""
-    return problem_editing.import_upload(name, file, keep_examples)
+    return problem_editing.import_upload(name, file, keep_examples, Columns.from_fields(**columns.dict()))
 
 
 @router.get("/problems", response=list[ProblemOut])

@@ -7,7 +7,10 @@ from experiments.errors import InputError
 from experiments.optimizer import changes
 from experiments.optimizer.answers import Answers
 from experiments.pipelines.base import Hyperparameter, Pipeline
-from experiments.pipelines.prompts import HyperparameterValue, VersionSpec, placeholders
+from experiments.pipelines.prompts import HyperparameterValue, VersionSpec
+from experiments.problems.placeholders import (
+    placeholders,
+)
 from experiments.problems.problem import ProblemSpec
 
 # A prompt is paid for in every trial and read by a reviewer, so it may grow only so fast and so far.

@@ -15,6 +15,7 @@ from experiments.pipelines.folder import default_version, read_folder
 from experiments.pipelines.hyperparameters import hyperparameter_values
 from experiments.pipelines.prompts import VersionSpec
 from experiments.pipelines.registry import KINDS, build_pipeline, find_kind
+from experiments.problems.columns import Columns
 from experiments.problems.schema import check_keys, validated
 from experiments.problems.text import located, read_toml
 
@@ -24,6 +25,7 @@ class ExperimentFile:
     kind: str
     settings: dict[str, Any]
     problems: Path | None  # None stands for the built-in set.
+    columns: Columns | None
     version: VersionSpec
     optimizer_model: str
     metrics: dict[str, Metric]
@@ -63,6 +65,7 @@ def _experiment(document: Mapping[str, Any], path: Path) -> ExperimentFile:
         kind=keys.pipeline,
         settings=settings,
         problems=paths.get("problems"),
+        columns=keys.columns,
         version=replace(version, models={role: keys.models.get(role, keys.model) for role in pipeline.roles}),
         optimizer_model=keys.models.get("optimizer", keys.model),
         metrics=_metrics(keys, pipeline.metrics),

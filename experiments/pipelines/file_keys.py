@@ -4,6 +4,7 @@ from typing import Any, Self
 
 from pydantic import model_validator
 
+from experiments.problems.columns import Columns
 from experiments.problems.schema import Table
 from experiments.providers.registry import PRACTICE
 
@@ -23,6 +24,7 @@ class FileKeys(Table):
     pipeline: str
     model: str = PRACTICE
     problems: str | None = None
+    columns: Columns | None = None
     prompts: str | None = None
     models: dict[str, str] = {}
     weights: dict[str, float] | None = None

@@ -1,11 +1,9 @@
 """The content of a version, and what it comes to for one category."""
 
-import re
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
 
 HyperparameterValue = bool | int | float | str
-PLACEHOLDER = re.compile(r"\{\{[ \t]*(\w(?:[\w .-]*\w)?)[ \t]*\}\}")
 
 
 @dataclass(frozen=True)
@@ -34,12 +32,3 @@ class VersionSpec:
 
     def as_dict(self) -> dict[str, object]:
         return asdict(self)
-
-
-def placeholders(template: str) -> set[str]:
-    return set(PLACEHOLDER.findall(template))
-
-
-def render(template: str, values: Mapping[str, str]) -> str:
-    """Fill in one pass, so that braces inside a value stay text."""
-    return PLACEHOLDER.sub(lambda match: values[match[1]], template)

@@ -10,6 +10,7 @@ from typing import Any
 
 from experiments.digest import digest
 from experiments.errors import InputError
+from experiments.problems.columns import Columns
 from experiments.problems.problem import (
     MAX_CATEGORY,
     MAX_NAME,
@@ -20,15 +21,18 @@ from experiments.problems.problem import (
     read_split,
 )
 from experiments.problems.rows import MAX_COLUMNS, MEANINGFUL_COLUMNS, Row, as_text, column_key
+from experiments.problems.text import located
 
 WORD = re.compile(r"[^\W_]+")
 
 
-def cases_from(rows: Sequence[Row], name: str) -> ProblemFile:
+def cases_from(rows: Sequence[Row], name: str, columns: Columns) -> ProblemFile:
+    with located(name):
+        columns.check_present([row.columns for row in rows])
     cases = []
     for row in rows:
         try:
-            cases.append(_case(row.columns))
+            cases.append(_case(columns.applied(row.columns) if columns.parts else row.columns))
         except InputError as error:
             raise InputError(f"{name}, {row.place}: {error}") from None
     seen: dict[str, tuple[Row, ProblemSpec]] = {}

@@ -2,7 +2,7 @@
 
 import csv
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
 
@@ -19,22 +19,31 @@ Sample = list[tuple[int, list[str]]]  # Rows that aren't blank, each with the in
 
 @dataclass(frozen=True)
 class Header:
-    separator: str
+    separator: str  # Empty for a sheet.
     index: int  # Of its first line.
     rank: tuple[bool, bool, int] = (False, False, 0)  # Has a column with meaning; the rows fit it; how early it is.
     rival: int | None = None  # A later line that could as well be the header.
 
 
-def find_header(lines: Sequence[str], name: str) -> Header:
+def find_header(lines: Sequence[str], name: str, meanings: Mapping[str, str]) -> Header:
+    """`meanings` has those of the columns that `[columns]` names."""
     declared = re.fullmatch(r'"?sep=(.)"?[,;\s]*', lines[0], re.IGNORECASE) if lines else None
     separators, start = (declared[1], 1) if declared else (SEPARATORS, 0)
     samples = {separator: _sample(lines, start, separator) for separator in separators}
-    found = [header for separator, sample in samples.items() if (header := _wide_header(separator, sample))]
+    return _best_header(samples, name, meanings, "line")
+
+
+def sheet_header(rows: Sample, name: str, meanings: Mapping[str, str]) -> Header:
+    return _best_header({"": rows[:SAMPLE_ROWS]}, name, meanings, "row")
+
+
+def _best_header(samples: dict[str, Sample], name: str, meanings: Mapping[str, str], unit: str) -> Header:
+    found = [header for separator, sample in samples.items() if (header := _wide_header(separator, sample, meanings))]
     header = max(found, key=lambda header: header.rank) if found else _lone_header(samples, name)
     if header.rival is not None:
         raise InputError(
-            f"{name}, line {header.rival + 1}: either this line or line {header.index + 1} could be the header. "
-            "Make the header the first line, with the cases right below it, or give it an id column."
+            f"{name}, {unit} {header.rival + 1}: either this {unit} or {unit} {header.index + 1} could be the header. "
+            f"Make the header the first {unit}, with the cases right below it, or give it an id column."
         )
     return header
 
@@ -52,9 +61,9 @@ def _sample(lines: Sequence[str], start: int, separator: str) -> Sample:
     return sample
 
 
-def _wide_header(separator: str, sample: Sample) -> Header | None:
+def _wide_header(separator: str, sample: Sample, meanings: Mapping[str, str]) -> Header | None:
     """The header, if this separator makes a table of two columns or more."""
-    names = [[column_key(cell) for cell in cells if cell.strip()] for _, cells in sample[:TITLE_ROWS]]
+    names = [[meanings.get(key, key) for key in map(column_key, cells) if key] for _, cells in sample[:TITLE_ROWS]]
     wide = [position for position, row in enumerate(names) if len(row) > 1]
     if not wide:
         return None

@@ -4,7 +4,7 @@ import csv
 import io
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice
 
 from experiments.errors import InputError
@@ -15,13 +15,18 @@ MAY_BE_LEFT_OFF = frozenset({"", "category", "split"})
 TOTALS = re.compile(r"(grand )?totals?:?[\d\s.,$€£%-]*", re.IGNORECASE)
 
 
-def csv_rows(text: str, name: str) -> list[Row]:
+def csv_rows(text: str, name: str, meanings: Mapping[str, str]) -> list[Row]:
     csv.field_size_limit(2**31 - 1)  # The file's size is limited already, and a cell may hold a whole document.
     lines = io.StringIO(text).readlines()
-    header = find_header(lines, name)
-    records = _records(lines, header, name)
+    header = find_header(lines, name, meanings)
+    return table_rows(_records(lines, header, name), header, name)
+
+
+def table_rows(records: Iterator[tuple[int, list[str]]], header: Header, name: str) -> list[Row]:
+    """`records` starts with the header."""
+    unit = "line" if header.separator else "row"
     header_line, titles = next(records)
-    columns = _columns(titles, f"{name}, line {header_line}")
+    columns = _columns(titles, f"{name}, {unit} {header_line}")
     # Files that were joined repeat their header.
     body = [(line, cells) for line, cells in within_limit(records, name) if cells != titles]
     has_row_numbers = not columns[0] and all(cells[0].isdigit() for _, cells in body)  # As pandas writes them.
@@ -29,15 +34,16 @@ def csv_rows(text: str, name: str) -> list[Row]:
     rows = []
     for line, cells in body:
         if "".join(cells[len(columns) :]).strip() or not MAY_BE_LEFT_OFF.issuperset(columns[len(cells) :]):
+            advice = f" A value that holds {header.separator!r} or a line break needs double quotes around it."
             raise InputError(
-                f"{name}, line {line}: the header on line {header_line} has {len(columns)} columns, but this row has "
-                f"{len(cells)}. A value that holds {header.separator!r} or a line break needs double quotes around it."
+                f"{name}, {unit} {line}: the header on {unit} {header_line} has {len(columns)} columns, but this row "
+                f"has {len(cells)}.{advice if header.separator else ''}"
             )
         cells += [""] * (len(columns) - len(cells))
         for position in unnamed:
             if cells[position].strip():
-                raise InputError(f"{name}, line {line}: column {position + 1} has a value but no name in the header.")
-        rows.append(Row(f"line {line}", {key: cell for key, cell in zip(columns, cells, strict=False) if key}))
+                raise InputError(f"{name}, {unit} {line}: column {position + 1} has a value but no name in the header.")
+        rows.append(Row(f"{unit} {line}", {key: cell for key, cell in zip(columns, cells, strict=False) if key}))
     if rows and "" in (last := rows[-1].columns.values()) and TOTALS.fullmatch(" ".join(last).strip()):
         raise InputError(f"{name}, {rows[-1].place}: this looks like a row of totals. Remove it, or give it an id.")
     return rows

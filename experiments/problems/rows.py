@@ -1,8 +1,9 @@
 """What the readers of tables and of JSON have in common."""
 
 import json
+import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from itertools import islice
 from typing import Any, NamedTuple, TypeVar
 
@@ -36,3 +37,25 @@ def as_text(value: object) -> str:
     if value is None:
         return ""
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, sort_keys=True)
+
+
+def steps(name: str) -> list[str]:
+    """The way to a nested value, from a name such as `orders[0].total` or `orders.0.total`."""
+    return re.split(r"[.\[]", name.replace("]", ""))
+
+
+def key_in(value: object, step: str) -> Any:
+    """The key or position that one such step names."""
+    if isinstance(value, list) and step.isdecimal() and int(step) < len(value):
+        return int(step)
+    if isinstance(value, Mapping):
+        for key in [step] if step in value else value:
+            if column_key(key) == column_key(step):
+                return key
+    raise LookupError(step)
+
+
+def reach(value: Any, path: Iterable[str]) -> Any:
+    for step in path:
+        value = value[key_in(value, step)]
+    return value

@@ -106,7 +106,7 @@ def _read_problems(file: ExperimentFile) -> ProblemFile | None:
         if file.critical:
             raise InputError("Built-in problems are marked critical in the admin, not in `[gate]`.")
         return None
-    problems = read_problems(file.problems)
+    problems = read_problems(file.problems, columns=file.columns)
     critical = set(file.critical)
     if unknown := critical - {spec.name for spec in problems.problems}:
         raise InputError(f"`critical` names problems that {file.problems.name} lacks: {', '.join(sorted(unknown))}.")

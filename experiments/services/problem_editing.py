@@ -7,6 +7,7 @@ from django.core.files.uploadedfile import UploadedFile
 
 from experiments.errors import InputError
 from experiments.models import Problem, ProblemSet
+from experiments.problems.columns import Columns
 from experiments.problems.problem import ProblemFile, ProblemSpec
 from experiments.problems.schema import Table, validated
 from experiments.services.problems import Imported, import_problems, save_problem
@@ -41,7 +42,7 @@ def _faults(spec: ProblemSpec) -> list[str]:
         return [f"The reference can't be run here: {error}"]
 
 
-def read_upload(file: UploadedFile, keep_examples: bool = False) -> ProblemFile:
+def read_upload(file: UploadedFile, keep_examples: bool = False, columns: Columns | None = None) -> ProblemFile:
     from experiments.problems.files import read_problems
     from experiments.sandbox import SandboxError
 
@@ -49,10 +50,12 @@ def read_upload(file: UploadedFile, keep_examples: bool = False) -> ProblemFile:
         copy.writelines(file.chunks())
         copy.flush()
         try:
-            return read_problems(Path(copy.name), name=file.name, keep_examples=keep_examples)
+            return read_problems(Path(copy.name), name=file.name, keep_examples=keep_examples, columns=columns)
         except SandboxError as error:
             raise InputError(f"The references can't be run here: {error}") from error
 
 
-def import_upload(set_name: str, file: UploadedFile, keep_examples: bool = False) -> Imported:
-    return import_problems(set_name, read_upload(file, keep_examples))
+def import_upload(
+    set_name: str, file: UploadedFile, keep_examples: bool = False, columns: Columns | None = None
+) -> Imported:
+    return import_problems(set_name, read_upload(file, keep_examples, columns))

@@ -17,6 +17,7 @@ from experiments.services import experiments
 from experiments.services.experiments import create_experiment
 from experiments.services.problem_editing import read_upload
 from experiments.services.problems import BUILTIN, import_problems
+from experiments.views.column_forms import ColumnsForm
 from experiments.views.common import errors_as_messages, errors_on
 from experiments.views.experiment_forms import FORMS
 
@@ -54,7 +55,7 @@ def create(request: SignedInRequest) -> HttpResponse:
 
 def _import(request: SignedInRequest, upload: UploadedFile, problem_kind: str) -> ProblemSet:
     """Always into a new set, so that an upload never changes another experiment's problems."""
-    file = read_upload(upload)
+    file = read_upload(upload, columns=ColumnsForm(request.POST).columns())
     if file.kind != problem_kind:
         raise InputError(
             f"{upload.name} holds {file.kind}, and this pipeline runs on {problem_kind}. Try the other tab."

@@ -7,6 +7,7 @@ from experiments.pipelines.prompt.checks import CHECKS
 from experiments.pipelines.registry import build_pipeline
 from experiments.providers.registry import PRACTICE
 from experiments.services.problems import BUILTIN
+from experiments.views.column_forms import ColumnsForm
 
 TEMPLATE = "template_"
 
@@ -54,7 +55,7 @@ class WitnessForm(ExperimentForm):
             self.fields[TEMPLATE + name] = prompt_field(f"{name} template", text, required=True)
 
 
-class PromptForm(ExperimentForm):
+class PromptForm(ExperimentForm, ColumnsForm):
     problem_kind = "cases"
     settings = ("check", "rubric")
 

@@ -4,7 +4,11 @@ import re
 
 from experiments.digest import digest
 from experiments.pipelines.base import TrialInput
-from experiments.pipelines.columns import expected_text, fill, input_columns
+from experiments.problems.placeholders import (
+    expected_text,
+    fill,
+    input_columns,
+)
 from experiments.providers.base import Request
 
 DEFAULT_RUBRIC = "The answer passes if it agrees in substance with the expected answer. Its wording doesn't matter."

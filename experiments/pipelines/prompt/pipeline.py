@@ -10,12 +10,20 @@ from experiments.errors import InputError, suggestion
 from experiments.metric import Metric, mtok
 from experiments.pipelines import columns
 from experiments.pipelines.base import RUNTIME_ERROR, Diagnosis, Hyperparameter, Outcome, Trace, TrialInput
-from experiments.pipelines.columns import check_columns, check_placeholders, excerpt, expected_text, fill, input_columns
+from experiments.pipelines.columns import check_placeholders, excerpt
 from experiments.pipelines.hyperparameters import hyperparameter_values
 from experiments.pipelines.prompt.checks import CHECKS, DIRECT_CHECKS
 from experiments.pipelines.prompt.judge import DEFAULT_RUBRIC, grade
-from experiments.pipelines.prompts import VersionSpec, placeholders
+from experiments.pipelines.prompts import VersionSpec
 from experiments.pipelines.source import source_digest
+from experiments.problems.columns import how_to_name_answers
+from experiments.problems.placeholders import (
+    check_columns,
+    expected_text,
+    fill,
+    input_columns,
+    placeholders,
+)
 from experiments.problems.problem import ProblemSpec, SetKind
 from experiments.providers.base import Request
 
@@ -83,9 +91,10 @@ class PromptPipeline:
 
     def _check_expected(self, problem: ProblemSpec) -> None:
         if not (expected := expected_text(problem)).strip() and not self.rubric:
-            lack = "an empty" if "expected" in problem.data else "no column named"
+            if "expected" not in problem.data:
+                raise InputError(how_to_name_answers(problem))
             raise InputError(
-                f"The case {problem.name!r} has {lack} `expected`, which {self.check_name!r} checks against."
+                f"The case {problem.name!r} has an empty `expected`, which {self.check_name!r} checks against."
             )
         try:
             if self.direct:

@@ -8,12 +8,14 @@ from functools import partial
 from typing import Any, TypeVar
 
 from experiments.pipelines.base import TrialInput
-from experiments.pipelines.prompts import render
 from experiments.pipelines.witness import blocks
 from experiments.pipelines.witness.replies import Submission, read_submission
 from experiments.pipelines.witness.snippets import UnreadableReply
 from experiments.pipelines.witness.task import Task
 from experiments.pipelines.witness.templates import NO_WITNESS, REPAIR
+from experiments.problems.placeholders import (
+    fill,
+)
 from experiments.providers.base import Reply, Request
 from experiments.providers.registry import PRACTICE
 
@@ -48,7 +50,7 @@ class Conversation:
         }
 
     def fill(self, template: str, **values: str) -> str:
-        return render(self.trial.setup.templates[template], self.values | values)
+        return fill(self.trial.setup.templates[template], self.values | values)
 
     async def ask(self, question: Question, read: Callable[[Reply], T]) -> T:
         reply = await self._call(question)

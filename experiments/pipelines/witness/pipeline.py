@@ -7,7 +7,7 @@ from experiments import sandbox
 from experiments.errors import InputError
 from experiments.metric import Metric, mtok
 from experiments.pipelines.base import Outcome, Trace, TrialInput
-from experiments.pipelines.prompts import VersionSpec, placeholders
+from experiments.pipelines.prompts import VersionSpec
 from experiments.pipelines.source import source_digest
 from experiments.pipelines.witness import templates
 from experiments.pipelines.witness.brief import brief
@@ -17,6 +17,10 @@ from experiments.pipelines.witness.hidden_tests import correctness, reference_re
 from experiments.pipelines.witness.protocol import Protocol
 from experiments.pipelines.witness.task import Task, calls_of, is_built_in
 from experiments.pipelines.witness.trace import CONVERGED, WitnessTrace
+from experiments.problems.placeholders import (
+    check_syntax,
+    placeholders,
+)
 from experiments.problems.problem import ProblemSpec, SetKind
 from experiments.providers.registry import PRACTICE
 
@@ -90,6 +94,7 @@ def _check_templates(version: VersionSpec) -> None:
     for name, text in [*version.templates.items(), *guidance]:
         if name not in templates.REQUIRED:
             raise InputError(f"The witness pipeline has no template {name}; it has {', '.join(templates.REQUIRED)}.")
+        check_syntax(f"The template {name}", text)
         allowed = templates.REQUIRED[name] | templates.OPTIONAL
         if unknown := placeholders(text) - allowed:
             raise InputError(f"The template {name} can't fill {_listed(unknown)}; it can fill {_listed(allowed)}.")
