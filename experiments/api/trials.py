@@ -61,11 +61,17 @@ class ReplyOut(Schema):
     role: str
     system: str
     user: str
+    request: dict[str, Any] | None
     text: str
+    reasoning: str
+    tool_calls: list[dict[str, Any]] | None
     model: str
     input_tokens: int
     output_tokens: int
     cost: float | None
+    cache_saving: float
+    flex_saving: float
+    seconds: float
     finish: str
 
 

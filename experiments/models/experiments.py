@@ -9,6 +9,7 @@ from experiments.models.append_only import AppendOnly
 from experiments.models.problems import ProblemSet
 from experiments.models.review import Decision, ReviewItem
 from experiments.pipelines.prompts import VersionSpec
+from experiments.providers.prices import Billing, Price
 
 if TYPE_CHECKING:
     from experiments.models.iterations import Iteration
@@ -35,6 +36,8 @@ class Experiment(models.Model):
     weights = models.JSONField()  # metric name → weight, low, high
     tolerated_breaks = models.PositiveIntegerField(default=0)
     optimizer_model = models.CharField(max_length=200)
+    prices = models.JSONField(default=dict)  # model spec → the fields of a `Price`
+    flex = models.BooleanField(default=False)
     live = models.ForeignKey("Version", models.PROTECT, null=True, related_name="+")
     # Counts changes to the weights, the settings and the user's program: each makes earlier verdicts stale.
     edition = models.PositiveIntegerField(default=0)
@@ -55,6 +58,10 @@ class Experiment(models.Model):
     @property
     def metrics(self) -> dict[str, Metric]:
         return as_metrics(self.weights)
+
+    @property
+    def billing(self) -> Billing:
+        return Billing({spec: Price(**price) for spec, price in self.prices.items()}, self.flex)
 
     @property
     def live_version(self) -> "Version":

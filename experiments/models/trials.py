@@ -1,4 +1,5 @@
-from typing import Self
+from dataclasses import asdict, fields
+from typing import Any, Self
 
 from django.db import models
 from django.db.models import Q
@@ -7,6 +8,9 @@ from experiments.models.experiments import Experiment, Version
 from experiments.models.problems import ProblemRevision
 from experiments.models.work import Lease, Work
 from experiments.pipelines.base import RUNTIME_ERROR
+from experiments.providers.base import Reply, Request, ToolCall
+from experiments.providers.messages import write_message, write_tool
+from experiments.text import storable
 
 
 class TrialQuerySet(models.QuerySet["Trial"]):
@@ -89,13 +93,20 @@ class StoredReply(models.Model):
     position = models.CharField(max_length=100)
     role = models.CharField(max_length=32)
     system = models.TextField(blank=True)
-    user = models.TextField()
+    user = models.TextField()  # The user's last message.
+    # What else was asked, where there was more: `messages` (all of them), `tools` and `options`.
+    request = models.JSONField(null=True)
     text = models.TextField(blank=True)
+    reasoning = models.TextField(blank=True, db_default="")
+    tool_calls = models.JSONField(null=True)
     model = models.TextField()
     input_tokens = models.BigIntegerField()
     output_tokens = models.BigIntegerField()
     cost = models.FloatField(null=True)
     finish = models.CharField(max_length=16)
+    cache_saving = models.FloatField(db_default=0.0)
+    flex_saving = models.FloatField(db_default=0.0)
+    seconds = models.FloatField(db_default=0.0)
 
     class Meta:
         db_table = "experiments_reply"
@@ -107,6 +118,33 @@ class StoredReply(models.Model):
 
     def __str__(self) -> str:
         return self.position
+
+    @classmethod
+    def of(cls, request: Request, reply: Reply, **place: object) -> Self:
+        calls = [asdict(call) for call in reply.tool_calls]
+        return cls(**place, **_asked(request), **storable(vars(reply) | {"tool_calls": calls or None}))
+
+    def answers(self, request: Request) -> bool:
+        return all(getattr(self, name) == value for name, value in _asked(request).items())
+
+    def as_reply(self) -> Reply:
+        stored = {field.name: getattr(self, field.name) for field in fields(Reply)}
+        stored["tool_calls"] = tuple(ToolCall(**call) for call in self.tool_calls or ())
+        return Reply(**stored)
+
+
+def _asked(request: Request) -> dict[str, Any]:
+    is_plain = (
+        len(request.messages) == len(request.leading_system[:1]) + 1 and request.messages[-1].content == request.user
+    )
+    more = {
+        "messages": None if is_plain else [write_message(message) for message in request.messages],
+        "tools": [write_tool(tool) for tool in request.tools],
+        "options": request.settings | ({"max_tokens": request.chosen_limit} if request.chosen_limit else {}),
+    }
+    more = {name: value for name, value in more.items() if value}
+    asked = {"role": request.role, "system": request.system, "user": request.user, "request": more or None}
+    return dict(storable(asked))
 
 
 class Run(models.Model):

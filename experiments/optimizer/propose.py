@@ -15,7 +15,6 @@ from experiments.pipelines.prompts import VersionSpec
 from experiments.providers.base import Reply, Request, RequestRejected
 
 ROLE = "optimizer"
-MAX_TOKENS = 4096
 SMALLEST_LIMIT = 5000
 LONGEST_ECHO = 3000
 MOST_VIOLATIONS = 10
@@ -40,9 +39,7 @@ async def propose(
     pipeline: Pipeline,
     findings: Findings,
     tried: Sequence[VersionSpec] = (),
-    seed: str = "",
     limit: int = LIMIT,
-    max_tokens: int = MAX_TOKENS,
 ) -> Proposal:
     answers = await asyncio.to_thread(Answers, pipeline, findings.problems)
     categories = {problem.category for problem in findings.problems if problem.split == "train" and problem.category}
@@ -64,7 +61,7 @@ async def propose(
         position = ("repair" if invalid_replies else "proposal") + "/shorter" * shortenings
         user = briefing.user + "".join(_repair_request(invalid, findings.parent) for invalid in invalid_replies)
         try:
-            reply = await ask(position, Request(ROLE, briefing.system, user, max_tokens, seed=f"{seed}/{position}"))
+            reply = await ask(position, Request.of(ROLE, briefing.system, user))
         except RequestRejected:
             # Most likely too long for a small model, and being turned down costs nothing.
             shortenings += 1

@@ -46,7 +46,7 @@ class OptimizerStep:
     replies: dict[str, StoredReply]
 
     async def consult(self, ask: Ask) -> Proposal:
-        return await propose(ask, self.pipeline, self.findings, tried=self.tried, seed=self.seed)
+        return await propose(ask, self.pipeline, self.findings, tried=self.tried)
 
     def record(self, proposal: Proposal) -> None:
         with self.lease.writing() as work:

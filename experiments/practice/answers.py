@@ -11,11 +11,11 @@ ERRORS_LEFT_BY_CHECKING = 0.4
 CHATTER = 0.35
 CHATTER_WHEN_TOLD = 0.02
 JUDGE_ERRORS = 0.03
+JUDGED = re.compile(r"<(answer-\w+)>(.*)</\1>", re.DOTALL)
 
 
-def answer(request: Request, rng: Random) -> str:
+def answer(request: Request, expected: str, rng: Random) -> str:
     advice = advice_in(f"{request.system}\n{request.user}")
-    expected = request.readings[0] if request.readings else ""
     errors = Random(expected).random() * MOST_ERRORS * (ERRORS_LEFT_BY_CHECKING if advice.check_work else 1)
     text = _mistake(expected, rng) if not expected or rng.random() < errors else expected
     if rng.random() < (CHATTER_WHEN_TOLD if advice.bare_answer else CHATTER):
@@ -23,8 +23,9 @@ def answer(request: Request, rng: Random) -> str:
     return text
 
 
-def grade(request: Request, rng: Random) -> str:
-    expected, given = (" ".join(text.casefold().split()) for text in request.readings)
+def grade(request: Request, expected: str, rng: Random) -> str:
+    judged = JUDGED.search(request.user)
+    expected, given = (" ".join(text.casefold().split()) for text in (expected, judged[2] if judged else ""))
     if (expected in given) != (rng.random() < JUDGE_ERRORS):
         return "The answer says what the expected answer says.\nGRADE: PASS"
     return "The answer doesn't say what the expected answer says.\nGRADE: FAIL"

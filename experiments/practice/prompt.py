@@ -5,8 +5,9 @@ from dataclasses import dataclass
 
 from experiments.pipelines.witness import blocks
 from experiments.practice.advice import Advice, advice_in
-from experiments.practice.study import RAISES, SPEC, Study
+from experiments.practice.study import RAISES, Study
 
+SPEC = re.compile(r"```python\n(.*?)\n```", re.DOTALL)
 BLOCK = re.compile(rf"<({'|'.join(blocks.TAGS)})>\n(.*?)\n</\1>", re.DOTALL)
 COUNT = re.compile(r"\b(\d{1,2}|no) witnesses", re.IGNORECASE)
 DEFAULT_COUNT = 4

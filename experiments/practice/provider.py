@@ -1,43 +1,52 @@
 """A simulated model with a few fixed habits, which docs/witness.md lists. It writes text, and never sees a score."""
 
 import asyncio
+from functools import cached_property
 from pathlib import Path
 from random import Random
 
 from experiments.pipelines.source import source_digest
+from experiments.pipelines.witness.task import Task
 from experiments.pipelines.witness.templates import RULE_FORMAT
 from experiments.practice import answers, optimizer, resolver, writer
 from experiments.practice.prompt import read_prompt
 from experiments.practice.study import study
-from experiments.providers.base import Reply, Request
-from experiments.providers.usage import likely_tokens
+from experiments.problems.placeholders import expected_text
+from experiments.problems.problem import ProblemSpec
+from experiments.providers.base import Origin, Request
+from experiments.providers.provider import Completion, Provider
+from experiments.providers.usage import Usage
 
 
-class PracticeProvider:
-    def __init__(self) -> None:
-        self._studying = asyncio.Lock()
+class PracticeProvider(Provider):
+    concurrency = 32
+    is_free = True
+    address = "practice"
 
-    async def complete(self, request: Request) -> Reply:
-        text = await self._text(request, Random(request.seed))
+    def translate(self, request: Request) -> Request:
+        """It takes anything, so that any experiment can be tried on it."""
+        return request
+
+    async def send(self, request: Request, origin: Origin) -> Completion:
+        problem = ProblemSpec(origin.problem_name, origin.problem_data)
+        text = await self._text(request, problem, Random(origin.seed))
         # An upgrade that changes these habits makes another model, whose trials mustn't be pooled with this one's.
-        model = f"practice-{source_digest(Path(__file__).parent)[:6]}"
-        return Reply(text, model, likely_tokens(request.system + request.user), likely_tokens(text), 0.0)
+        return Completion(text, "stop", Usage(0, 0), f"practice-{source_digest(Path(__file__).parent)[:6]}")
 
-    def worst_cost(self, request: Request) -> float:
-        return 0.0
+    @cached_property
+    def _studying(self) -> asyncio.Lock:
+        return asyncio.Lock()
 
-    async def close(self) -> None:
-        """Nothing is held open."""
-
-    async def _text(self, request: Request, rng: Random) -> str:
-        if request.inputs:
-            if request.system == RULE_FORMAT:
-                return resolver.RULE
-            known = await study(request, self._studying)
-            play = writer.write if request.role == "writer" else resolver.resolve
-            return play(known, read_prompt(request.user, known), rng)
-        if request.role == "optimizer":
-            return optimizer.propose(request, rng)
-        if request.role == "judge" and request.readings:
-            return answers.grade(request, rng)
-        return answers.answer(request, rng)
+    async def _text(self, request: Request, problem: ProblemSpec, rng: Random) -> str:
+        match request.role:
+            case "optimizer":
+                return optimizer.propose(request, rng)
+            case "answerer":
+                return answers.answer(request, expected_text(problem), rng)
+            case "judge":
+                return answers.grade(request, expected_text(problem), rng)
+        if request.system == RULE_FORMAT:
+            return resolver.RULE
+        known = await study(Task.of(problem), self._studying)
+        play = writer.write if request.role == "writer" else resolver.resolve
+        return play(known, read_prompt(request.user, known), rng)

@@ -2,7 +2,6 @@
 
 import ast
 import asyncio
-import re
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -10,13 +9,11 @@ from experiments.pipelines.witness.execution import sandbox_faults_as_outages
 from experiments.pipelines.witness.task import Task, is_built_in
 from experiments.practice import examples
 from experiments.practice.examples import Arguments
-from experiments.providers.base import Request
 from experiments.sandbox import Raised, Result, arun_calls, as_expression
 
 CPU_SECONDS = 0.25
 MAX_RESULT = 200
 MARK = "special_cases_go_here"
-SPEC = re.compile(r"```python\n(.*?)\n```", re.DOTALL)
 RAISES = "raises "
 
 
@@ -43,19 +40,17 @@ class Study:
     spread: dict[str, str]
 
 
-async def study(request: Request, lock: asyncio.Lock) -> Study:
-    defined = re.findall(r"^def (\w+)\(", "\n".join(SPEC.findall(request.user)), re.MULTILINE)
-    function = next(name for name in reversed(defined) if name in request.inputs[0])
-    done = _done(function, request.readings, request.inputs)
+async def study(task: Task, lock: asyncio.Lock) -> Study:
+    done = _done(task)
     if not done:
         async with lock:
             if not done:
-                done.append(await _study(Task(function, "", request.readings, request.inputs)))
+                done.append(await _study(Task(task.function, "", task.readings, task.inputs)))
     return done[0]
 
 
 @lru_cache(maxsize=512)
-def _done(function: str, readings: tuple[str, ...], inputs: tuple[str, ...]) -> list[Study]:
+def _done(task: Task) -> list[Study]:
     return []
 
 

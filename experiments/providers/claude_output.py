@@ -1,45 +1,47 @@
 """Reading what `claude -p --output-format stream-json` prints."""
 
 import json
-import math
 import re
 import time
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
-from experiments.providers.base import Finish, Outage, OutageKind, Reply, Request, RequestRejected
-from experiments.providers.claude_messages import finish_of, usage_of
+from experiments.providers.anthropic import finish_of, usage_of
+from experiments.providers.base import Finish, Outage, OutageKind, Request, RequestRejected
 from experiments.providers.environment import Endpoint
 from experiments.providers.failures import BAD_KEY, SPENT, TOO_LONG, failure
-from experiments.providers.usage import count
+from experiments.providers.provider import Completion
+from experiments.providers.usage import count, dollars
 
 Event = dict[str, Any]
 START_OF_EVENT = re.compile(r"^\{", re.MULTILINE)
 
 
-def read_output(stdout: str, stderr: str, model: str, request: Request, endpoint: Endpoint) -> Reply:
+def read_output(stdout: str, stderr: str, model: str, request: Request, endpoint: Endpoint) -> Completion:
     events = list(_events(stdout))
     result = next((event for event in events if event.get("type") == "result"), None)
     if result is None:
         said = endpoint.quote(stderr or stdout[-500:]) or "nothing"
         kind: OutageKind = "model" if "unknown option" in stderr else "connection"
-        raise Outage(kind, f"claude ended without a result. It said: {said}")
+        raise Outage(kind, f"claude ended without a result. It said: {said}", maybe_billed=kind != "model")
     finish: Finish = "length" if result.get("api_error") == "max_output_tokens" else finish_of(result)
     # `subtype` says "success" even after an error.
     if result.get("is_error") and finish == "stop":
-        raise _failure(result, events, request, endpoint)
+        error = _failure(result, events, request, endpoint)
+        error.maybe_billed |= bool(result.get("total_cost_usd"))  # An earlier turn was paid for.
+        raise error
     if result.get("num_turns") == 0:
         raise RequestRejected("claude took the prompt for one of its own commands.")
 
     # `result` holds only the last piece of a reply that the client had the model go on with.
-    text = "".join(_model_texts(events)) or ("" if result.get("is_error") else str(result.get("result") or ""))
-    usage = usage_of(result).completed(request, text)
+    text = "".join(_written(events, "text")) or ("" if result.get("is_error") else str(result.get("result") or ""))
     by_model = result.get("modelUsage") or {}
     resolved = max(by_model, key=lambda name: count(by_model[name], "outputTokens"), default=model)
-    cost = result.get("total_cost_usd")
-    cost = float(cost) if isinstance(cost, int | float) and 0 < cost < math.inf else None
-    return Reply(endpoint.clean(text), resolved, usage.input_tokens, usage.output_tokens, cost, finish)
+    reasoning = "\n\n".join(_written(events, "thinking"))
+    return Completion(
+        text, finish, usage_of(result), resolved, reasoning, cost=dollars(result.get("total_cost_usd")) or None
+    )
 
 
 def _events(stdout: str) -> Iterator[Event]:
@@ -49,14 +51,14 @@ def _events(stdout: str) -> Iterator[Event]:
             yield decoder.raw_decode(stdout, start.start())[0]
 
 
-def _model_texts(events: list[Event]) -> Iterator[str]:
+def _written(events: list[Event], kind: str) -> Iterator[str]:
     for event in events:
         # The client's own notices are dressed as messages too.
         if event.get("type") == "assistant" and event["message"].get("model") != "<synthetic>":
-            yield from (block["text"] for block in event["message"]["content"] if block["type"] == "text")
+            yield from (block[kind] for block in event["message"]["content"] if block["type"] == kind)
 
 
-def _failure(result: Event, events: list[Event], request: Request, endpoint: Endpoint) -> Exception:
+def _failure(result: Event, events: list[Event], request: Request, endpoint: Endpoint) -> Outage | RequestRejected:
     code = result.get("api_error") or result.get("api_error_type")
     message = str(result.get("result") or result.get("errors") or result.get("subtype")) + (
         f" ({code})" if code else ""
@@ -64,7 +66,7 @@ def _failure(result: Event, events: list[Event], request: Request, endpoint: End
     status = count(result, "api_error_status")
     if not status:
         if not any(pattern.search(message) for pattern in (SPENT, TOO_LONG, BAD_KEY)):
-            return Outage("connection", f"claude: {endpoint.quote(message)}")
+            return Outage("connection", f"claude: {endpoint.quote(message)}", maybe_billed=code != "connection_failed")
         status = 400
     limits = [event["rate_limit_info"] for event in events if event.get("type") == "rate_limit_event"]
     resets = [limit["resetsAt"] for limit in limits if limit.get("status") == "rejected" and limit.get("resetsAt")]

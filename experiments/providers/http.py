@@ -1,26 +1,24 @@
-"""What the providers that speak JSON over HTTP share: the connection, the timeout, errors and the bill."""
+"""What the providers that speak JSON over HTTP share: sending, reading a stream, and learning from a refusal."""
 
 import json
 import re
-from abc import ABC, abstractmethod
-from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Any
-from urllib.parse import urlsplit
-from urllib.request import getproxies, proxy_bypass
+from abc import abstractmethod
+from dataclasses import replace
+from typing import TYPE_CHECKING, ClassVar
 
-import aiohttp
+from experiments.errors import InputError
+from experiments.providers.base import ANSWER_ROOM, Json, Origin, Outage, Request
+from experiments.providers.failures import TOO_LONG, failure
+from experiments.providers.provider import Completion, Provider
 
-from experiments.providers import prices
-from experiments.providers.base import Finish, Outage, Reply, Request
-from experiments.providers.environment import CALL_TIMEOUT, Endpoint, call_timeout
-from experiments.providers.failures import failure
-from experiments.providers.usage import Usage, most_tokens
+if TYPE_CHECKING:
+    from experiments.providers.connection import Connection
 
-Json = dict[str, Any]
-LARGEST_BODY = 16 * 2**20
-CONNECT_TIMEOUT = 15
-UNSUPPORTED = re.compile(r"unsupported|not support|deprecated|unrecognized|not permitted|unknown", re.IGNORECASE)
+LONGEST_UNSTREAMED = 8192  # Tokens. Networks drop a connection that stays silent for as long as more would take.
+TOKENS_IN_A_TIMEOUT = 21_333  # What Anthropic's SDK expects a model to write in ten minutes.
+ABOUT_THE_LIMIT = re.compile(r"max_?(completion_?|output_?|new_?)?tokens|request too large|afford", re.IGNORECASE)
+STREAM = re.compile(r"\s*(event|data|id|retry|):")
+EVENT = re.compile(r"^data: ?(\{.*)", re.MULTILINE)
 # For an error that comes with status 200 and names no status of its own.
 STATUS_OF_ERROR = {
     "rate_limit": 429,
@@ -28,122 +26,91 @@ STATUS_OF_ERROR = {
     "authentication": 401,
     "not_found": 404,
     "invalid": 400,
+    "policy": 400,
 }
 
 
-@dataclass(frozen=True)
-class Completion:
-    text: str
-    finish: Finish
-    usage: Usage
-
-
-class HttpProvider(ABC):
-    path: str
-    headers: Mapping[str, str] = {}
-    default_timeout = CALL_TIMEOUT
-
-    def __init__(self, model: str, endpoint: Endpoint) -> None:
-        self.model = model
-        self.endpoint = endpoint
-        # Parameters that this model turned out not to take.
-        self.unsupported: set[str] = set()
-        self._url = f"{endpoint.url}{self.path}?{endpoint.query}".removesuffix("?")
-        # Given with each call: aiohttp would show a session's headers to the proxy as well.
-        self._headers = {"Content-Type": "application/json", **self.headers, **endpoint.headers}
-        self._timeout = call_timeout(self.default_timeout)
-        self._session: aiohttp.ClientSession | None = None
+class HttpProvider(Provider):
+    headers: ClassVar[dict[str, str]] = {}
+    # Fields that Kibitzer adds of its own accord, mostly to save money or time. A server may do without them.
+    extras: ClassVar[tuple[str, ...]] = ()
+    refused: frozenset[str] = frozenset()
+    _connection: "Connection | None" = None
 
     @abstractmethod
-    def write(self, request: Request) -> Json:
-        """The request's body, without the `unsupported` parameters."""
+    def translate(self, request: Request) -> tuple[str, Json]:
+        """The path and the body, without the `refused` fields."""
 
     @abstractmethod
     def read(self, answer: Json) -> Completion:
         """May trip over an answer of the wrong shape, which is then an outage."""
 
-    def cost(self, model: str, usage: Usage) -> float | None:
-        return prices.cost(model, self.endpoint.url, usage)
+    def assemble(self, events: list[Json]) -> Json:
+        """The answer that a stream adds up to. May trip over one that stops short."""
+        raise ValueError("No stream was asked for.")
 
-    def worst_cost(self, request: Request) -> float | None:
-        return self.cost(self.model, most_tokens(request))
+    def learn(self, refusal: str) -> None:
+        """Take note of what a refusal says about how to ask."""
+        self.refused |= {name for name in self.extras if re.search(rf"\b{name}\b", refusal)}
 
-    async def complete(self, request: Request) -> Reply:
+    def settings(self, request: Request) -> Json:
+        if request.preferred_temperature is None or "temperature" in self.refused:
+            return request.settings
+        return {"temperature": request.preferred_temperature} | request.settings
+
+    def streams(self, request: Request) -> bool:
+        return request.limit > LONGEST_UNSTREAMED and "stream" not in self.refused
+
+    async def send(self, request: Request, origin: Origin) -> Completion:
         if fault := self.endpoint.fault:
             raise Outage(fault.kind, str(fault))
-        body = self.write(request)
-        response, text = await self._post(body)
-        answer = _json_object(text)
+        if self._connection is None:
+            from experiments.providers.connection import Connection
+
+            self._connection = Connection(self.endpoint, self.headers)
+        path, body = self.translate(request)
+        total = self.timeout * max(1, request.limit / TOKENS_IN_A_TIMEOUT)
+        response, text = await self._connection.post(path, body, self.timeout, total)
+        events = [_json_object(event) for event in EVENT.findall(text)] if STREAM.match(text) else None
+        answer = _json_object(text) if events is None else next(filter(_error_in, events), {})
         if response.status == 200 and not _error_in(answer):
-            return self._reply(request, answer, text)
+            try:
+                return self.read(answer if events is None else self.assemble(events))
+            except (LookupError, TypeError, AttributeError, ValueError, InputError):
+                what = self.endpoint.quote(_describe(200, answer, text)) if events is None else "a broken stream"
+                broken = f"{self.address} sent something other than a reply: {what}"
+                raise Outage("connection", broken, maybe_billed=True) from None
+
         message = _describe(response.status, answer, text)
-        if response.status in (400, 422) and UNSUPPORTED.search(message):
-            # Newer models keep dropping parameters, and say so for free. Other calls may have learnt it meanwhile.
-            self.unsupported |= {name for name in ("temperature", "max_tokens") if name in message}
-            if self.write(request).keys() != body.keys():
-                return await self.complete(request)
+        if 400 <= response.status < 500 and (again := self._mended(request, (path, body), response.status, message)):
+            return await self.send(again, origin)
         status = _inner_status(_error_in(answer)) if response.status == 200 else response.status
         headers = {name.lower(): value for name, value in response.headers.items()}
-        raise failure(
-            f"{self.endpoint.url} answered {response.status}", self.endpoint, request, status, message, headers
-        )
+        error = failure(f"{self.address} answered {response.status}", self.endpoint, request, status, message, headers)
+        error.maybe_billed |= response.status == 200
+        raise error
 
     async def close(self) -> None:
-        if self._session is not None:
-            await self._session.close()
-            self._session = None
+        if self._connection is not None:
+            await self._connection.close()
+            self._connection = None
 
-    def _open(self) -> aiohttp.ClientSession:
-        address = urlsplit(self._url)
-        is_direct = address.hostname in ("localhost", "127.0.0.1", "::1") or proxy_bypass(address.netloc)
-        return aiohttp.ClientSession(
-            connector=aiohttp.TCPConnector(limit=0),
-            cookie_jar=aiohttp.DummyCookieJar(),
-            timeout=aiohttp.ClientTimeout(total=self._timeout, sock_connect=CONNECT_TIMEOUT),
-            # Looked up once: `trust_env` does it for each call, in a thread.
-            proxy=None if is_direct else getproxies().get(address.scheme),
-        )
-
-    async def _post(self, body: Json) -> tuple[aiohttp.ClientResponse, str]:
-        self._session = self._session or self._open()
-        url = self.endpoint.url
-        data, received = json.dumps(body).encode(), bytearray()
-        try:
-            # A redirect would carry the key and the prompt to an address that nobody chose.
-            async with self._session.post(
-                self._url, data=data, headers=self._headers, allow_redirects=False
-            ) as response:
-                async for chunk in response.content.iter_any():
-                    received += chunk
-                    if len(received) > LARGEST_BODY:
-                        raise Outage("connection", f"{url} sent more than {LARGEST_BODY // 2**20} MB.")
-        except TimeoutError:
-            raise Outage("connection", f"{url} didn't answer in time (KIBITZER_MODEL_TIMEOUT).") from None
-        except (aiohttp.ClientHttpProxyError, aiohttp.InvalidURL) as error:
-            # Their texts hold the proxy's address, password and all.
-            raise Outage("connection", f"Can't reach {url}: {type(error).__name__}.") from None
-        except (aiohttp.ClientError, OSError) as error:
-            raise Outage("connection", f"No reply from {url}: {self.endpoint.quote(str(error))}") from None
-        return response, received.decode(errors="replace")
-
-    def _reply(self, request: Request, answer: Json, raw: str) -> Reply:
-        try:
-            completion = self.read(answer)
-            text = self.endpoint.clean(completion.text)
-        except (LookupError, TypeError, AttributeError, ValueError):
-            what = self.endpoint.quote(_describe(200, answer, raw))
-            raise Outage("connection", f"{self.endpoint.url} sent something other than a reply: {what}") from None
-        model = self.endpoint.clean(str(answer.get("model") or self.model))[:200]
-        usage = completion.usage.completed(request, text)
-        cost = self.cost(model, usage)
-        if cost is None:
-            cost = self.cost(self.model, usage)
-        return Reply(text, model, usage.input_tokens, usage.output_tokens, cost, completion.finish)
-
-
-def chat_messages(request: Request) -> list[Json]:
-    system = [{"role": "system", "content": request.system}] if request.system else []
-    return [*system, {"role": "user", "content": request.user}]
+    def _mended(self, request: Request, sent: tuple[str, Json], status: int, refusal: str) -> Request | None:
+        """The request to send again, where the server refused something that no person chose. Refusals are free."""
+        if status in (400, 404, 422):
+            self.learn(refusal)
+            # Other calls may have learnt it meanwhile.
+            if self.translate(request) != sent:
+                return request
+        if request.chosen_limit or request.room <= ANSWER_ROOM:
+            return None
+        smaller = replace(request, room=max(ANSWER_ROOM, request.room // 2))
+        if TOO_LONG.search(refusal):
+            return smaller
+        if ABOUT_THE_LIMIT.search(refusal):
+            self.most_room = min(self.most_room, smaller.room)
+            return smaller
+        return None
 
 
 def _json_object(text: str) -> Json:
@@ -161,10 +128,10 @@ def _json_object(text: str) -> Json:
 
 def _error_in(answer: Json) -> object:
     match answer:
-        case {"error": error} if error:
+        case {"error": error} | {"response": {"error": error}} | {"choices": [{"error": error}, *_]} if error:
             return error
-        case {"choices": [{"error": error}, *_]}:
-            return error
+        case {"type": "error"}:
+            return answer
     return None
 
 
@@ -182,8 +149,9 @@ def _describe(status: int, answer: Json, text: str) -> str:
         return "a web page"
     match _error_in(answer) or answer:
         case {"message": str(message), **error}:
-            code = error.get("details") or error.get("code") or error.get("type")
-            return f"{message} ({code})" if code else message
+            code = error.get("details") or error.get("metadata") or error.get("code") or error.get("type")
+            notes = ", ".join(str(note) for note in (code, error.get("param")) if note)
+            return f"{message} ({notes})" if notes else message
         case str(message):
             return message
     return text or "an empty body"

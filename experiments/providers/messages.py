@@ -4,10 +4,11 @@ import json
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 from experiments.errors import InputError
-from experiments.providers.base import Image, Json, Message, Speaker, Tool, ToolCall
+from experiments.providers.base import Image, Json, Message, Speaker, Tool, ToolCall, Unsendable
 
 SPEAKERS: dict[str, Speaker] = {
     "system": "system",
@@ -30,7 +31,7 @@ def read_messages(value: object) -> tuple[Message, ...]:
             messages += _messages(item)
         except InputError as error:
             raise InputError(f"message {number} {error}") from None
-    return tuple(messages)
+    return tuple(_with_call_ids(messages))
 
 
 def read_tools(value: object) -> tuple[Tool, ...]:
@@ -45,12 +46,14 @@ def read_tools(value: object) -> tuple[Tool, ...]:
 
 def read_tool_call(value: object) -> ToolCall:
     match value:
-        case {"function": {"name": str(name), **call}} | {"name": str(name), **call}:
+        case {"function": {"name": str(name), **call}, **whole}:
+            return read_tool_call({**call, "name": name, "id": whole.get("id")})
+        case {"name": str(name), **call}:
             arguments = call.get("arguments", call.get("input")) or {}
             if isinstance(arguments, str):
                 with suppress(ValueError, RecursionError):
                     arguments = parsed if isinstance(parsed := json.loads(arguments), dict) else arguments
-            return ToolCall(name, arguments, str(value.get("call_id") or value.get("id") or ""))
+            return ToolCall(name, arguments, str(call.get("call_id") or call.get("id") or ""))
     raise InputError("has a tool call without a name.")
 
 
@@ -83,6 +86,14 @@ def inline_image(image: Image) -> tuple[str, str] | None:
     return (found[1], image.url[found.end() :]) if (found := DATA_IMAGE.match(image.url)) else None
 
 
+def nested(settings: Json, table: str, key: str, value: object) -> None:
+    """Put a setting where a vendor keeps it, beside whatever else the person wrote there."""
+    present = settings.get(table, {})
+    if not isinstance(present, dict) or present.get(key, value) != value:
+        raise Unsendable(f"two different values for {table}.{key}. Set it in one place.")
+    settings[table] = present | {key: value}
+
+
 def _messages(item: Any) -> Iterator[Message]:
     """More than one where Anthropic's spelling has tools' results inside a user's message."""
     if not isinstance(item, dict) or not isinstance(item.get("role"), str) or item["role"] not in SPEAKERS:
@@ -104,6 +115,19 @@ def _messages(item: Any) -> Iterator[Message]:
             return
     content = _content((content or "") if calls else content)
     yield Message(SPEAKERS[item["role"]], content, tuple(calls), str(item.get("tool_call_id") or ""))
+
+
+def _with_call_ids(messages: list[Message]) -> Iterator[Message]:
+    """The vendors require ids, which a conversation written by hand leaves out. Results then answer calls in order."""
+    unanswered: list[str] = []
+    for number, message in enumerate(messages):
+        if message.tool_calls:
+            calls = [replace(call, id=call.id or f"call_{number}_{n}") for n, call in enumerate(message.tool_calls)]
+            message, unanswered = replace(message, tool_calls=tuple(calls)), [call.id for call in calls]
+        elif message.role == "tool":
+            message = replace(message, tool_call_id=message.tool_call_id or next(iter(unanswered), ""))
+            unanswered = [call_id for call_id in unanswered if call_id != message.tool_call_id]
+        yield message
 
 
 def _content(content: object) -> str | tuple[str | Image, ...]:

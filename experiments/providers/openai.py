@@ -1,54 +1,154 @@
-"""`openai:MODEL`: any server that speaks chat completions."""
+"""`openai:MODEL`: any server that speaks chat completions. A model that asks for the Responses API gets that."""
 
+import logging
 import re
-from dataclasses import replace
+from typing import Any
 
-from experiments.providers.base import Finish, Request
-from experiments.providers.environment import Endpoint
-from experiments.providers.http import Completion, HttpProvider, Json, chat_messages
+from experiments.providers import openai_responses
+from experiments.providers.base import Finish, Json, Request, Unsendable
+from experiments.providers.environment import Variables, call_timeout
+from experiments.providers.http import HttpProvider
+from experiments.providers.messages import read_tool_call, write_message, write_tool
+from experiments.providers.prices import Price
+from experiments.providers.provider import THINKING_ROOM, Completion
 from experiments.providers.usage import Usage, count
 
-REASONING_MODEL = re.compile(r"o\d|gpt-[5-9]")
-# Hidden reasoning counts against the reply's limit. Without room for it the reply is empty, and would score as wrong.
-REASONING_TOKENS = 25_000
+log = logging.getLogger(__name__)
+
+# Names give only a head start: a deployment's name hides them, and the same is then learnt from the replies.
+REASONING_MODEL = re.compile(r"(^|[/.])(o\d|gpt-[5-9])(?!.*-chat)")
+ALWAYS_REASONS = re.compile(r"(^|[/.])(o\d|gpt-5)(?!\.|.*-chat)")
+PAYS_TO_WRITE_CACHE = re.compile(r"gpt-(5\.([6-9]|\d\d)|[6-9])")
+FLEX_TIMEOUT = 900.0
 FINISHES: dict[str, Finish] = {"length": "length", "model_length": "length", "content_filter": "refusal"}
 BROKEN_OFF = ("error", "abort", "insufficient_system_resource")
 
 
 class OpenAIProvider(HttpProvider):
-    path = "/chat/completions"
+    variables = Variables(
+        "OPENAI_BASE_URL",
+        "https://api.openai.com/v1",
+        {
+            "OPENAI_API_KEY": "Authorization",
+            "OPENAI_ORG_ID": "OpenAI-Organization",
+            "OPENAI_PROJECT_ID": "OpenAI-Project",
+        },
+        "OPENAI_CUSTOM_HEADERS",
+    )
+    caches_prefixes = True
+    extras = (
+        *("temperature", "stream", "stream_options", "service_tier", "cache_control"),
+        *("prompt_cache_key", "prompt_cache_options", "prompt_cache_breakpoint"),
+    )
+    uses_responses = False
 
-    def __init__(self, model: str, endpoint: Endpoint) -> None:
-        super().__init__(model, endpoint)
-        self._reasoning_tokens = REASONING_TOKENS if REASONING_MODEL.match(model) else 0
-        if self._reasoning_tokens:
-            self.unsupported |= {"max_tokens", "temperature"}
-
-    def worst_cost(self, request: Request) -> float | None:
-        return super().worst_cost(replace(request, max_tokens=request.max_tokens + self._reasoning_tokens))
-
-    def write(self, request: Request) -> Json:
+    def __init__(self, model: str, server: str = "", price: Price | None = None, flex: bool = False) -> None:
+        super().__init__(model, server, price, flex)
         # The older name comes first: some servers ignore the newer one, and would write without a limit.
-        limit = "max_completion_tokens" if "max_tokens" in self.unsupported else "max_tokens"
-        body = {
-            "model": self.model,
-            "messages": chat_messages(request),
-            limit: request.max_tokens + self._reasoning_tokens,
-        }
-        if request.temperature is not None and "temperature" not in self.unsupported:
-            body["temperature"] = request.temperature
-        return body
+        self._limit_name = "max_tokens"
+        if REASONING_MODEL.search(model):
+            self._limit_name, self.room = "max_completion_tokens", THINKING_ROOM
+            self.refused |= {"temperature"}
+        if flex:
+            self.timeout = call_timeout(FLEX_TIMEOUT)
+
+    def translate(self, request: Request) -> tuple[str, Json]:
+        settings = self.settings(request)
+        self._check_temperature(settings)
+        cache_fields, mark = self._caching(request)
+        extras = cache_fields | ({"service_tier": "flex"} if self.flex else {})
+        if self.streams(request) and "stream_options" not in self.refused:  # Without it, a stream has no usage.
+            extras |= {"stream": True} | ({} if self.uses_responses else {"stream_options": {"include_usage": True}})
+        body = {"model": self.model} | {name: value for name, value in extras.items() if name not in self.refused}
+        if self.uses_responses:
+            return "/responses", body | openai_responses.write(request, settings, mark)
+
+        if any(message.images and message.role != "user" for message in request.messages):
+            raise Unsendable("an image outside a user's message.")
+        messages = [write_message(message) for message in request.messages]
+        if mark and request.leading_system:
+            marked = request.leading_system[-1]
+            messages[len(request.leading_system) - 1]["content"] = [{"type": "text", "text": marked.text} | mark]
+        if request.tools:
+            body["tools"] = [{"type": "function", "function": write_tool(tool)} for tool in request.tools]
+        limit_name = "max_completion_tokens" if "max_completion_tokens" in request.options else self._limit_name
+        return "/chat/completions", body | {"messages": messages, limit_name: request.limit} | settings
+
+    def learn(self, refusal: str) -> None:
+        if self.flex and "service_tier" in refusal and "service_tier" not in self.refused:
+            log.warning("%s has no flex tier, so its calls are billed at the standard price.", self.model)
+        super().learn(refusal)
+        if re.search(r"max_tokens.*(not supported|max_completion_tokens)|nsupported parameter\W+max_tokens", refusal):
+            self._limit_name = "max_completion_tokens"
+        if re.search(r"v1/responses|responses api|not a chat model", refusal, re.IGNORECASE):
+            self.uses_responses = True
 
     def read(self, answer: Json) -> Completion:
-        choice = answer["choices"][0]
-        message, reason = choice["message"], choice.get("finish_reason")
-        if reason in BROKEN_OFF:
-            raise ValueError(reason)
-        text = message.get("content") or message.get("refusal") or ""
-        if isinstance(text, list):
-            text = "".join(part["text"] for part in text if part["type"] == "text")
-        finish = "refusal" if message.get("refusal") else FINISHES.get(reason, "stop")
-        return Completion(text, finish, _usage(answer.get("usage")))
+        return _read(answer) if "choices" in answer else openai_responses.read(answer)
+
+    def assemble(self, events: list[Json]) -> Json:
+        return openai_responses.assemble(events) if "type" in events[0] else _assemble(events)
+
+    def _check_temperature(self, settings: Json) -> None:
+        """OpenAI refuses it, but some gateways drop it without a word."""
+        if settings.get("temperature", 1) == 1 or not REASONING_MODEL.search(self.model):
+            return
+        if ALWAYS_REASONS.search(self.model) or settings.get("reasoning_effort", "none") != "none":
+            raise Unsendable("a temperature, because it reasons. Remove the temperature from the experiment.")
+
+    def _caching(self, request: Request) -> tuple[Json, Json]:
+        """The body's fields, and the mark for the end of the system prompt. Earlier models cache unasked, for free."""
+        prefix = self.shared_prefix(request)
+        if "claude" in self.resolved:  # Through a gateway.
+            return {}, {
+                "cache_control": {"type": "ephemeral"}
+            } if prefix and "cache_control" not in self.refused else {}
+        fields: Json = {"prompt_cache_key": prefix} if prefix else {}
+        if PAYS_TO_WRITE_CACHE.search(self.resolved) and not self.refused & {
+            "prompt_cache_options",
+            "prompt_cache_breakpoint",
+        }:
+            # Left to itself it writes every whole prompt to the cache, at a surcharge, and never reads one.
+            fields["prompt_cache_options"] = {"mode": "explicit"}
+            return fields, {"prompt_cache_breakpoint": {"mode": "explicit"}} if prefix else {}
+        return fields if self.address == self.variables.default_address else {}, {}
+
+
+class ResponsesProvider(OpenAIProvider):
+    """`openai-responses:MODEL`: the Responses API from the first call."""
+
+    uses_responses = True
+
+
+def _read(answer: Json) -> Completion:
+    choice, usage = answer["choices"][0], answer.get("usage")
+    # Gemini adds a cause, as in "content_filter: PROHIBITED_CONTENT", and then sends no message.
+    reason = str(choice.get("finish_reason")).partition(":")[0]
+    if reason in BROKEN_OFF:
+        raise ValueError(reason)
+    finish = FINISHES.get(reason, "stop")
+    message = choice["message"] if finish == "stop" else choice.get("message") or {}
+    text, thought = _texts(message)
+    return Completion(
+        text or message.get("refusal") or "",
+        "refusal" if message.get("refusal") else finish,
+        _usage(usage),
+        answer.get("model") or "",
+        thought,
+        tuple(map(read_tool_call, message.get("tool_calls") or ())),
+        answer.get("service_tier") or "",
+        openai_responses.reported_cost(usage),
+    )
+
+
+def _texts(message: Json) -> tuple[str, str]:
+    """The answer and the reasoning, in a whole message or in a piece of one."""
+    content, thought = message.get("content") or "", message.get("reasoning_content") or message.get("reasoning")
+    thought = thought if isinstance(thought, str) else ""
+    if isinstance(content, list):  # Mistral's thinking is a part that holds parts.
+        thought += "".join(_texts({"content": part.get("thinking")})[0] for part in content)
+        content = "".join(part["text"] for part in content if part["type"] == "text")
+    return content, thought
 
 
 def _usage(usage: object) -> Usage:
@@ -59,5 +159,29 @@ def _usage(usage: object) -> Usage:
         prompt,
         max(count(usage, "completion_tokens"), beyond_prompt),
         count(usage, "prompt_tokens_details", "cached_tokens") or count(usage, "prompt_cache_hit_tokens"),
-        count(usage, "prompt_tokens_details", "cache_write_tokens"),
+        count(usage, "prompt_tokens_details", "cache_write_tokens") or count(usage, "cache_creation_input_tokens"),
     )
+
+
+def _assemble(events: list[Json]) -> Json:
+    answer = {name: value for event in events for name, value in event.items() if value}
+    choices = [choice for event in events for choice in event.get("choices") or ()]
+    deltas = [choice.get("delta") or {} for choice in choices]
+    texts = [_texts(delta) for delta in deltas]
+    calls: list[dict[str, Any]] = []
+    for piece in (piece for delta in deltas for piece in delta.get("tool_calls") or ()):
+        function = piece.get("function") or {}
+        call = next((call for call in reversed(calls) if call["index"] == piece.get("index")), None)
+        # Gemini gives every call the same index, or none.
+        if call is None or (function.get("name") and (piece.get("id") or "") != call["id"]):
+            calls.append(call := {"index": piece.get("index"), "id": piece.get("id") or "", "arguments": ""})
+        call["name"] = function.get("name") or call.get("name")
+        call["arguments"] += function.get("arguments") or ""
+    message = {
+        "content": "".join(text for text, _ in texts),
+        "reasoning": "".join(thought for _, thought in texts),
+        "refusal": "".join(delta.get("refusal") or "" for delta in deltas),
+        "tool_calls": calls,
+    }
+    reason = [choice["finish_reason"] for choice in choices if choice.get("finish_reason")][-1]
+    return answer | {"choices": [{"message": message, "finish_reason": reason}]}

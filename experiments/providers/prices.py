@@ -1,30 +1,88 @@
-"""Dollars from tokens, by the price list that ships with genai-prices. Nothing is fetched."""
+"""Dollars from tokens, by a price that a person gave or by the list inside genai-prices. Nothing is fetched."""
 
 import re
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from decimal import Decimal
 from functools import lru_cache
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from experiments.providers.usage import Usage
 
 if TYPE_CHECKING:
-    from genai_prices.types import ModelInfo, Provider
+    from genai_prices.types import ModelInfo
 
-SHORT_CALL_TOKENS = 10_000
-
-
-def cost(model: str, url: str, usage: Usage) -> float | None:
-    if (listing := _listing(model, url)) is None:
-        return None
-    provider, info = listing
-    return float(info.calc_price(usage, provider).total_price)
+CACHE_WRITE_FACTOR = 1.25
+FLEX_FACTOR = 0.5
+# Amazon's names for other vendors' models, such as us.anthropic.claude-haiku-4-5-20251001-v1:0.
+AMAZON_NAME = re.compile(r"(?:[a-z-]+\.)?(?:anthropic|openai)\.(.+?)(?:-v\d+(?::\d+)?)?")
 
 
-def estimate(model: str, url: str, input_tokens: int, output_tokens: int) -> float | None:
-    """The price of a total over many calls, which must not be taken for one long prompt at the dearer rate."""
-    calls = max(1, input_tokens // SHORT_CALL_TOKENS)
-    each = cost(model, url, Usage(round(input_tokens / calls), round(output_tokens / calls)))
-    return None if each is None else each * calls
+@dataclass(frozen=True)
+class Price:
+    """Dollars per million tokens."""
+
+    input: float
+    output: float
+    cached_input: float | None = None
+    cache_write: float | None = None
+
+
+@dataclass(frozen=True)
+class Billing:
+    """How an experiment's calls are paid for. It changes no result, so it is no part of a version."""
+
+    prices: Mapping[str, Price] = field(default_factory=dict)  # By model spec.
+    flex: bool = False
+
+
+LIST_PRICES = Billing()
+
+
+@dataclass(frozen=True)
+class Tariff:
+    """One model's prices, which may depend on the date, the prompt's length and the tier of service."""
+
+    info: "ModelInfo"
+    halves_for_flex: bool
+
+    def cost(self, usage: Usage, tier: str = "") -> float:
+        """`tier` is OpenAI's `service_tier` or Anthropic's `speed`."""
+        if tier == "flex" and self.halves_for_flex:
+            return self.cost(usage) * FLEX_FACTOR
+        rates = self.info.get_prices(datetime.now(UTC), {"service_tier": tier, "speed": tier} if tier else None)
+        return float(rates.calc_price(usage)["total_price"])
+
+
+def given_tariff(price: Price) -> Tariff:
+    from genai_prices.types import ClauseEquals, ModelInfo, ModelPrice
+
+    rates: dict[str, Any] = {
+        "input_mtok": price.input,
+        "output_mtok": price.output,
+        "cache_read_mtok": price.input if price.cached_input is None else price.cached_input,
+        "cache_write_mtok": price.input * CACHE_WRITE_FACTOR if price.cache_write is None else price.cache_write,
+    }
+    prices = ModelPrice(**{name: Decimal(str(rate)) for name, rate in rates.items()})
+    return Tariff(ModelInfo("given", ClauseEquals("given"), prices=prices), halves_for_flex=True)
+
+
+@lru_cache(maxsize=256)
+def listed_tariff(model: str, url: str) -> Tariff | None:
+    """The address picks the seller. Behind one that the list doesn't know, such as a gateway, the name does."""
+    from genai_prices.data_snapshot import get_snapshot
+
+    snapshot = get_snapshot()
+    seller = None
+    with suppress(LookupError):
+        seller = snapshot.find_provider(None, None, url)
+    for prefix, name in _readings(model):
+        with suppress(LookupError):
+            found, info = snapshot.find_provider_model(name, seller, prefix, None)
+            return Tariff(info, halves_for_flex=found.id in ("openai", "azure"))
+    return None
 
 
 @lru_cache(maxsize=16)
@@ -38,15 +96,13 @@ def expand_claude_alias(model: str) -> str:
     return max(filter(family.fullmatch, listed), key=lambda id: [int(n) for n in re.findall(r"\d+", id)], default=name)
 
 
-@lru_cache(maxsize=256)
-def _listing(model: str, url: str) -> "tuple[Provider, ModelInfo] | None":
-    from genai_prices.data_snapshot import get_snapshot
-
-    snapshot = get_snapshot()
-    seller = None  # Behind an address that the list doesn't know, such as a gateway, the model's name decides.
-    with suppress(LookupError):
-        seller = snapshot.find_provider(None, None, url)
-    try:
-        return snapshot.find_provider_model(model, seller, None, None)
-    except LookupError:
-        return None
+def _readings(model: str) -> Iterator[tuple[str | None, str]]:
+    """The name with ever fewer of a gateway's prefixes, each of which may name the seller."""
+    while "/" in model:
+        yield None, model
+        prefix, _, model = model.partition("/")
+        yield prefix.lstrip("@"), model
+    yield None, model
+    if amazon := AMAZON_NAME.fullmatch(model):
+        yield "aws", model
+        yield None, amazon[1]

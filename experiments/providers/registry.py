@@ -1,54 +1,49 @@
-"""From a model's spec, such as `openai:gpt-5`, to its provider and the facts about it."""
+"""From a model's spec, such as `openai:gpt-5` or `openai@local:qwen3`, to its provider."""
 
+import pkgutil
 import re
-import shutil
 
 from experiments.digest import digest
 from experiments.errors import InputError
-from experiments.providers import prices
-from experiments.providers.base import Provider
-from experiments.providers.environment import Endpoint, call_timeout, read_endpoint
+from experiments.providers.base import Request, Unsendable
+from experiments.providers.environment import call_timeout
+from experiments.providers.prices import LIST_PRICES, Billing
+from experiments.providers.provider import Provider
 
 PRACTICE = "practice"
-# A `claude` process is heavy, and Ollama answers one request at a time unless told otherwise.
-CONCURRENCY = {PRACTICE: 32, "claude-cli": 4, "anthropic": 16, "openai": 16, "ollama": 1}
-MODEL_NAME = re.compile(r"[\w@/][\w@/.:+\[\]-]{0,179}", re.ASCII)
+# Each is imported only when it is used.
+PROVIDERS = {
+    PRACTICE: "experiments.practice:PracticeProvider",
+    "anthropic": "experiments.providers.anthropic:AnthropicProvider",
+    "claude-cli": "experiments.providers.claude_cli:ClaudeCliProvider",
+    "ollama": "experiments.providers.ollama:OllamaProvider",
+    "openai": "experiments.providers.openai:OpenAIProvider",
+    "openai-responses": "experiments.providers.openai:ResponsesProvider",
+}
+SPEC = re.compile(r"([a-z-]+)(?:@([a-z0-9][a-z0-9_-]{0,29}))?:([\w@/~][\w@/.:+\[\]-]{0,179})", re.ASCII)
+LONGEST_SPEC = 200
 
 
 def check_spec(spec: str) -> None:
-    kind, _, model = spec.partition(":")
-    if spec != PRACTICE and (kind == PRACTICE or kind not in CONCURRENCY or not MODEL_NAME.fullmatch(model)):
-        raise InputError(
-            f"{spec[:200]!r} doesn't name a model. "
-            "Write practice, claude-cli:MODEL, anthropic:MODEL, openai:MODEL or ollama:MODEL."
-        )
+    _parse(spec)
     call_timeout()
 
 
-def open_provider(spec: str) -> Provider:
-    check_spec(spec)
-    kind, _, model = spec.partition(":")
-    match kind:
-        case "openai":
-            from experiments.providers.openai import OpenAIProvider
+def open_provider(spec: str, billing: Billing = LIST_PRICES) -> Provider:
+    """Opens no connection: that waits for the first call."""
+    kind, server, model = _parse(spec)
+    provider: type[Provider] = pkgutil.resolve_name(PROVIDERS[kind])
+    return provider(model, server, billing.prices.get(spec), billing.flex)
 
-            return OpenAIProvider(model, read_endpoint(kind))
-        case "anthropic":
-            from experiments.providers.anthropic import AnthropicProvider
 
-            return AnthropicProvider(model, read_endpoint(kind))
-        case "ollama":
-            from experiments.providers.ollama import OllamaProvider
-
-            return OllamaProvider(model, read_endpoint(kind))
-        case "claude-cli":
-            from experiments.providers.claude_cli import ClaudeCliProvider
-
-            return ClaudeCliProvider(model, _endpoint(kind))
-        case _:
-            from experiments.practice import PracticeProvider
-
-            return PracticeProvider()
+def check_request(spec: str, *requests: Request) -> None:
+    """Refuse by name whatever the model can't be sent. Makes no call."""
+    provider = open_provider(spec)
+    try:
+        for request in requests:
+            provider.check(request)
+    except Unsendable as error:
+        raise InputError(f"{spec} can't take {error}") from None
 
 
 def is_simulated(spec: str) -> bool:
@@ -56,32 +51,32 @@ def is_simulated(spec: str) -> bool:
 
 
 def default_concurrency(spec: str) -> int:
-    return CONCURRENCY[spec.partition(":")[0]]
+    return open_provider(spec).concurrency
 
 
 def address_of(spec: str) -> str:
     """A digest of where this process would send the model's calls."""
-    return digest(PRACTICE if is_simulated(spec) else _endpoint(spec.partition(":")[0]).url)
+    return digest(open_provider(spec).address)
 
 
 def account_of(spec: str) -> str:
-    """A digest of that address, and of the key and client that this process would use. It gives no key away."""
-    if is_simulated(spec):
-        return digest(PRACTICE)
-    kind = spec.partition(":")[0]
-    has_client = kind == "claude-cli" and shutil.which("claude") is not None
-    return digest([address_of(spec), _endpoint(kind).headers, _endpoint(kind).secrets, has_client])
+    """A digest of that address, and of the key and client that this process would use."""
+    return open_provider(spec).account
 
 
-def price(spec: str, input_tokens: int, output_tokens: int) -> float | None:
-    """Dollars for that many tokens, or None where the price is unknown. Totals over many calls are welcome."""
-    kind, _, model = spec.partition(":")
-    if kind in (PRACTICE, "ollama"):
-        return 0.0
-    if kind == "claude-cli":
-        model = prices.expand_claude_alias(model)
-    return prices.estimate(model, _endpoint(kind).url, input_tokens, output_tokens)
+def price(spec: str, input_tokens: int, output_tokens: int, *, billing: Billing = LIST_PRICES) -> float | None:
+    """Undiscounted dollars for that many tokens, or None where the price is unknown. Totals are welcome."""
+    return open_provider(spec, billing).price(input_tokens, output_tokens)
 
 
-def _endpoint(kind: str) -> Endpoint:
-    return read_endpoint("anthropic" if kind == "claude-cli" else kind)
+def _parse(spec: str) -> tuple[str, str, str]:
+    if spec == PRACTICE:
+        return PRACTICE, "", ""
+    found = SPEC.fullmatch(spec)
+    if not found or found[1] == PRACTICE or found[1] not in PROVIDERS or len(spec) > LONGEST_SPEC:
+        kinds = ", ".join(f"{kind}:MODEL" for kind in PROVIDERS if kind != PRACTICE)
+        raise InputError(
+            f"{spec[:LONGEST_SPEC]!r} doesn't name a model. Write {kinds} or practice. "
+            "To use a second server, put its name after the provider in lower case, as in openai@local:MODEL."
+        )
+    return found[1], found[2] or "", found[3]

@@ -9,7 +9,7 @@ from zoneinfo import ZoneInfo
 UNITS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400}
 SPAN = re.compile(r"(\d+(?:\.\d+)?) ?(ms|[smhd])")
 WAIT = re.compile(r"(?:try again|retry) (?:in|after) ((?:\d+(?:\.\d+)? ?(?:ms|[smhd]))+)", re.IGNORECASE)
-EPOCH = re.compile(r"limit reached\|(\d{10})")
+EPOCH = re.compile(r"(?:limit reached\||X-RateLimit-Reset\W+)(\d{10})")  # The `claude` client's, and OpenRouter's.
 REGAIN = re.compile(r"regain access on (\d{4}-\d\d-\d\d) at (\d\d:\d\d) UTC")
 CLOCK = re.compile(
     r"resets? (?:at |on )?(?:(?P<weekday>mon|tue|wed|thu|fri|sat|sun)[a-z]*,? (?:at )?)?"

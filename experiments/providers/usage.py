@@ -1,12 +1,17 @@
-"""Counting tokens."""
+"""Counting tokens: those that a reply used, and the most that a request could use."""
 
+import json
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from experiments.providers.base import Request
+from experiments.providers.messages import arguments_text, write_tool
 
 CHARACTERS_PER_TOKEN = 4
-CHAT_OVERHEAD_TOKENS = 32
+MESSAGE_OVERHEAD_TOKENS = 16
+TOOLS_OVERHEAD_TOKENS = 1000  # The vendors add instructions of their own to tools and to a reply format.
+LIKELY_IMAGE_TOKENS = 1500
+MOST_IMAGE_TOKENS = 50_000  # gpt-4o-mini counts up to 48,169 for one image.
 
 
 @dataclass(frozen=True)
@@ -15,13 +20,22 @@ class Usage:
     output_tokens: int  # Reasoning included.
     cache_read_tokens: int = 0
     cache_write_tokens: int = 0
+    cache_write_1h_tokens: int = 0  # The part of those that is kept for an hour, at a higher price.
 
-    def completed(self, request: Request, reply: str) -> "Usage":
+    @property
+    def total(self) -> int:
+        return self.input_tokens + self.output_tokens
+
+    def completed(self, request: Request, written: str) -> "Usage":
         """Estimate what the server didn't count, so that limits still bind."""
-        input_tokens = self.input_tokens or likely_tokens(request.system + request.user)
+        input_tokens = self.input_tokens or likely_input_tokens(request)
         read = min(self.cache_read_tokens, input_tokens)
-        written = min(self.cache_write_tokens, input_tokens - read)
-        return Usage(input_tokens, self.output_tokens or likely_tokens(reply), read, written)
+        kept = min(self.cache_write_tokens, input_tokens - read)
+        output_tokens = self.output_tokens or likely_tokens(written)
+        return Usage(input_tokens, output_tokens, read, kept, min(self.cache_write_1h_tokens, kept))
+
+    def uncached(self) -> "Usage":
+        return replace(self, cache_read_tokens=0, cache_write_tokens=0, cache_write_1h_tokens=0)
 
 
 def count(usage: object, *path: str) -> int:
@@ -31,11 +45,35 @@ def count(usage: object, *path: str) -> int:
     return int(usage) if isinstance(usage, int | float) and 0 <= usage < 10**9 else 0
 
 
+def dollars(figure: object) -> float | None:
+    """A cost as a provider reported it, if it is one."""
+    return float(figure) if isinstance(figure, int | float) and 0 <= figure < 10**6 else None
+
+
 def likely_tokens(text: str) -> int:
     return math.ceil(len(text) / CHARACTERS_PER_TOKEN)
 
 
+def likely_input_tokens(request: Request) -> int:
+    return likely_tokens(prompt_text(request)) + LIKELY_IMAGE_TOKENS * image_count(request)
+
+
 def most_tokens(request: Request) -> Usage:
-    """No token is shorter than a byte."""
-    size = len((request.system + request.user).encode(errors="replace"))
-    return Usage(size + CHAT_OVERHEAD_TOKENS, request.max_tokens)
+    """The bound under which every budget is kept. No token is shorter than a byte."""
+    size = len(prompt_text(request).encode(errors="replace")) + MOST_IMAGE_TOKENS * image_count(request)
+    overhead = MESSAGE_OVERHEAD_TOKENS * (len(request.messages) + 1)
+    if request.tools or any(isinstance(value, dict) for value in request.options.values()):
+        overhead += TOOLS_OVERHEAD_TOKENS
+    return Usage(size + overhead, request.limit)
+
+
+def prompt_text(request: Request) -> str:
+    """All the text that the model reads, with any schema among the options."""
+    texts = [message.text for message in request.messages]
+    texts += [call.name + arguments_text(call) for message in request.messages for call in message.tool_calls]
+    tables = [*map(write_tool, request.tools), *(each for each in request.options.values() if isinstance(each, dict))]
+    return "".join([*texts, *map(json.dumps, tables)])
+
+
+def image_count(request: Request) -> int:
+    return sum(len(message.images) for message in request.messages)

@@ -8,7 +8,7 @@ from experiments.models.work import CHANGED, Halted
 from experiments.pipelines.base import RUNTIME_ERROR, Outcome, TrialInput
 from experiments.pipelines.prompts import Setup
 from experiments.planning.roster import setup_digest
-from experiments.providers.base import Outage
+from experiments.providers.base import Origin, Outage
 from experiments.runner.calls import Calls, outage_pause
 from experiments.runner.conversation import Conversation
 from experiments.runner.link import Link
@@ -56,7 +56,8 @@ class Bench:
     async def run(self, prepared: Prepared) -> None:
         claim, link = prepared.claim, self._link
         seed = f"{prepared.setup_digest}/{claim.problem_digest}/{claim.seed}"
-        ask = Conversation(self._calls, link, prepared.setup.models, seed, claim.replies, {"trial_id": claim.id})
+        origin = Origin(seed, claim.problem.name, claim.problem.data)
+        ask = Conversation(self._calls, link, prepared.setup.models, origin, claim.replies, {"trial_id": claim.id})
         trial = TrialInput(claim.id, claim.problem, claim.seed, prepared.setup, ask)
 
         async def run_program() -> Outcome:

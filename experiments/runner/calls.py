@@ -5,17 +5,18 @@ import random
 import time
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from dataclasses import replace
 from itertools import count
 from typing import TypeVar
 
 from experiments.models import Work
 from experiments.models.work import Halted, PauseReason
-from experiments.providers.base import Outage, Provider, Reply, Request
+from experiments.providers.base import Origin, Outage, Reply, Request
+from experiments.providers.prices import Billing
+from experiments.providers.provider import Provider
 from experiments.providers.registry import address_of, open_provider
+from experiments.providers.usage import most_tokens
 from experiments.runner.link import Link
 from experiments.runner.messages import NOTHING, Amount
-from experiments.text import storable
 
 T = TypeVar("T")
 
@@ -30,27 +31,23 @@ def outage_pause(outage: Outage) -> PauseReason:
 
 
 class Calls:
-    def __init__(self, link: Link, dearest: float | None) -> None:
-        self._link = link
+    def __init__(self, link: Link, dearest: float | None, billing: Billing) -> None:
+        self._link, self._billing = link, billing
         self._providers: dict[str, Provider] = {}
         self.addresses: dict[str, str] = {}
         self._successes = 0
         self._slowed_at = 0.0
         self.dearest = dearest  # Stands in for the worst case where a cost is known only afterwards.
 
-    async def ask(self, spec: str, request: Request, keep: Callable[[Reply], None]) -> Reply:
+    def provider(self, spec: str) -> Provider:
         if spec not in self._providers:
-            self._providers[spec] = open_provider(spec)
+            self._providers[spec] = open_provider(spec, self._billing)
             self.addresses[spec] = address_of(spec)
-        provider = self._providers[spec]
-        worst_cost = provider.worst_cost(request)
-        # No token is shorter than a byte.
-        most_tokens = len(request.system.encode()) + len(request.user.encode()) + request.max_tokens
-        worst = Amount(self.dearest or 0.0, most_tokens) if worst_cost is None else Amount(worst_cost)
+        return self._providers[spec]
 
-        async def complete() -> Reply:
-            reply = await provider.complete(request)
-            return replace(reply, text=storable(reply.text), model=storable(reply.model))
+    async def ask(self, provider: Provider, request: Request, origin: Origin, keep: Callable[[Reply], None]) -> Reply:
+        worst_cost = provider.worst_cost(request)
+        worst = Amount(self.dearest or 0.0, most_tokens(request).total) if worst_cost is None else Amount(worst_cost)
 
         def settle(reply: Reply) -> Amount:
             keep(reply)
@@ -58,7 +55,7 @@ class Calls:
             self._link.outbox.tokens += reply.tokens
             return Amount(tokens=reply.tokens) if reply.cost is None else Amount(reply.cost)
 
-        return await self.pay(worst, complete, settle)
+        return await self.pay(worst, lambda: provider.complete(request, origin), settle)
 
     async def pay(self, worst: Amount, attempt: Callable[[], Awaitable[T]], settle: Callable[[T], Amount]) -> T:
         """`settle` puts what was bought in the outbox and says what it cost."""

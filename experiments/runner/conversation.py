@@ -1,12 +1,11 @@
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import cast
 
 from experiments import models
-from experiments.providers.base import Finish, Reply, Request
+from experiments.providers.base import Origin, Reply, Request
+from experiments.providers.provider import Provider
 from experiments.runner.calls import Calls
 from experiments.runner.link import Link
-from experiments.text import storable
 
 
 class Conversation:
@@ -17,33 +16,36 @@ class Conversation:
         calls: Calls,
         link: Link,
         specs: Mapping[str, str],
-        seed: str,
+        origin: Origin,
         stored: Mapping[str, models.StoredReply],
         owner: Mapping[str, int],
         prefix: str = "",
     ) -> None:
-        self._calls, self._link, self._specs, self._seed = calls, link, specs, seed
+        self._calls, self._link, self._specs, self._origin = calls, link, specs, origin
         self._stored, self._owner, self._prefix = stored, owner, prefix
         self.replies: list[Reply] = []
         self.resolved_models: dict[str, str] = {}
         self.addresses: dict[str, str] = {}
 
     async def __call__(self, position: str, request: Request) -> Reply:
-        position = self._prefix + position
-        spec = self._specs[request.role]
-        request = replace(
-            request, seed=f"{self._seed}/{position}", system=storable(request.system), user=storable(request.user)
-        )
+        provider = self._calls.provider(self._specs[request.role])
+        position, request = self._prefix + position, provider.sized(request)
+        reply = await self._reply(provider, position, request)
+        while roomier := provider.roomier(request, reply):
+            position, request = f"{position}/more-room", roomier
+            reply = await self._reply(provider, position, request)
+        return reply
 
+    async def _reply(self, provider: Provider, position: str, request: Request) -> Reply:
         def keep(reply: Reply) -> None:
-            asked = {"position": position, "role": request.role, "system": request.system, "user": request.user}
-            self._link.outbox.replies.append(models.StoredReply(**self._owner, **asked, **vars(reply)))
+            self._link.outbox.replies.append(models.StoredReply.of(request, reply, position=position, **self._owner))
 
-        row = self._stored.get(position)
-        if row is not None and (row.system, row.user) == (request.system, request.user):
-            reply = Reply(row.text, row.model, row.input_tokens, row.output_tokens, row.cost, cast(Finish, row.finish))
+        spec, row = self._specs[request.role], self._stored.get(position)
+        if row is not None and row.answers(request):
+            reply = row.as_reply()
         else:
-            reply = await self._calls.ask(spec, request, keep)
+            origin = replace(self._origin, seed=f"{self._origin.seed}/{position}")
+            reply = await self._calls.ask(provider, request, origin, keep)
             self.addresses[spec] = self._calls.addresses[spec]
         self.replies.append(reply)
         self.resolved_models[spec] = reply.model

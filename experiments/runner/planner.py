@@ -1,7 +1,7 @@
 """Between batches: let `planning` say what comes next, and put its question to the optimizer if it has one."""
 
 from experiments.models import Lease
-from experiments.providers.base import Outage
+from experiments.providers.base import Origin, Outage
 from experiments.runner.calls import Calls, outage_pause
 from experiments.runner.conversation import Conversation
 from experiments.runner.database import DatabaseThread
@@ -17,7 +17,9 @@ async def plan_next(lease: Lease, link: Link, calls: Calls) -> None:
         step = await database.run(advance, lease)
         if step is not None:
             owner = {"campaign_id": lease.work_id}
-            ask = Conversation(calls, link, {"optimizer": step.model}, step.seed, step.replies, owner, step.prefix)
+            ask = Conversation(
+                calls, link, {"optimizer": step.model}, Origin(step.seed), step.replies, owner, step.prefix
+            )
             await database.run(step.record, await step.consult(ask))
     except Outage as outage:
         link.halt(outage_pause(outage))

@@ -49,7 +49,7 @@ class Runner:
         self._work, self._stop, self._capacity = work, stop, capacity
         runs_users_program = work.experiment.runs_users_program
         self._link = Link()
-        self._calls = Calls(self._link, _dearest_trial(work) if runs_users_program else 0.0)
+        self._calls = Calls(self._link, _dearest_trial(work) if runs_users_program else 0.0, work.experiment.billing)
         self._bench = Bench(work, self._link, self._calls)
         self._setups = Setups()
         self._ledger = Ledger(take_lease(work), runs_users_program, only_trial)

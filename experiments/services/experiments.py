@@ -153,7 +153,7 @@ def test_connection(model_spec: str) -> str:
 async def _ask(model_spec: str) -> Reply:
     provider = open_provider(model_spec)
     try:
-        request = Request("answerer", "", "Reply with the word ok.", max_tokens=32)
+        request = Request.of("answerer", "", "Reply with the word ok.", max_tokens=32)
         return await asyncio.wait_for(provider.complete(request), CONNECTION_TIMEOUT)
     finally:
         await provider.close()

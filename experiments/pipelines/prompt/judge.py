@@ -34,7 +34,7 @@ async def grade(trial: TrialInput, answer: str, rubric: str) -> bool | None:
     record = trial.trace["judge"] = {"system": system, "user": user, "replies": [], "reasons": ""}
     replies: list[str] = []
     for position in ("judge", "judge/repair"):
-        reply = await trial.ask(position, Request("judge", system, user, readings=(expected, answer)))
+        reply = await trial.ask(position, Request.of("judge", system, user))
         record["replies"] = replies = [*replies, reply.text]
         grades = list(GRADE.finditer(reply.text))
         if grades and reply.finish == "stop":

@@ -25,12 +25,12 @@ from experiments.problems.placeholders import (
     placeholders,
 )
 from experiments.problems.problem import ProblemSpec, SetKind
-from experiments.providers.base import Request
+from experiments.providers.base import ANSWER_ROOM, Request
 
 # Each is a hyperparameter only where the experiment sets it: many models refuse any temperature.
 HYPERPARAMETERS = {
     "temperature": Hyperparameter(1.0, "How much the answers vary.", 0, 2),
-    "max_tokens": Hyperparameter(Request.max_tokens, "The longest answer, in tokens.", 1, 128_000),
+    "max_tokens": Hyperparameter(ANSWER_ROOM, "The longest answer, in tokens.", 1, 128_000),
 }
 UNFINISHED = {
     "length": Diagnosis("cut-off", "The answer was cut off at the token limit."),
@@ -109,7 +109,7 @@ class PromptPipeline:
         trace = trial.trace
         trace.update(check=self.check_name, system=system, user=user, expected=expected)
         options: dict[str, Any] = {**self.defaults, **trial.setup.hyperparameters}
-        reply = await trial.ask("answer", Request("answerer", system, user, readings=(expected,), **options))
+        reply = await trial.ask("answer", Request.of("answerer", system, user, **options))
         trace.update(answer=reply.text, finish=reply.finish)
         if self.direct:
             note = await self.direct.fault(reply.text, expected)

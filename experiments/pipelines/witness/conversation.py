@@ -17,7 +17,6 @@ from experiments.problems.placeholders import (
     fill,
 )
 from experiments.providers.base import Reply, Request
-from experiments.providers.registry import PRACTICE
 
 T = TypeVar("T")
 QUOTED = 6_000  # Characters of an unreadable reply that go back to the model.
@@ -87,9 +86,7 @@ class Conversation:
 
     async def _call(self, question: Question) -> Reply:
         # Small models overlook a system message, so the form also ends the prompt, after any guidance.
-        request = Request(question.role, question.form, f"{question.prompt}\n\n{question.form}")
-        if self.trial.setup.models.get(question.role) == PRACTICE:
-            request = replace(request, readings=self.task.readings, inputs=self.task.inputs)
+        request = Request.of(question.role, question.form, f"{question.prompt}\n\n{question.form}")
         reply = await self.trial.ask(question.position, request)
         self.tokens += reply.tokens
         question.positions.append(question.position)

@@ -7,6 +7,7 @@ from experiments.pipelines.base import TrialInput
 from experiments.practice import PracticeProvider
 from experiments.problems.files import read_problems
 from experiments.problems.problem import builtin_path
+from experiments.providers.base import Origin
 from tests.experiments.pipelines.witness.harness import PIPELINE, version
 
 BASE = version("practice")
@@ -29,9 +30,8 @@ def simulate(spec, problem, seeds, requests=None):
         async def ask(position, request):
             if requests is not None:
                 requests.append(request)
-            return await provider.complete(
-                replace(request, seed=digest([setup.templates, problem.name, seed, position]))
-            )
+            origin = Origin(digest([setup.templates, problem.name, seed, position]), problem.name, problem.data)
+            return await provider.complete(request, origin)
 
         return await PIPELINE.run(TrialInput(seed, problem, seed, setup, ask))
 

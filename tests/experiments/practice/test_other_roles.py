@@ -8,14 +8,15 @@ from experiments.pipelines.prompts import VersionSpec
 from experiments.pipelines.registry import build_pipeline
 from experiments.practice import PracticeProvider, advice, provider
 from experiments.problems.problem import ProblemSpec
-from experiments.providers.base import Request
+from experiments.providers.base import Origin, Request
 from tests.experiments.pipelines.witness.harness import PIPELINE
 from tests.experiments.practice.simulation import BASE, problems, simulate
 
 
-def replies(request, count=100):
+def replies(request, expected, count=100):
     async def all_of_them():
-        return [await PracticeProvider().complete(replace(request, seed=str(seed))) for seed in range(count)]
+        origins = [Origin(str(seed), "case", {"expected": expected}) for seed in range(count)]
+        return [await PracticeProvider().complete(request, origin) for origin in origins]
 
     return [reply.text for reply in asyncio.run(all_of_them())]
 
@@ -28,14 +29,15 @@ def step(pipeline, findings):
 
 
 def test_the_answerer_errs_and_heeds_advice():
-    plain = Request("answerer", "", "What is six times seven?", readings=("42",))
-    told = replace(plain, system=f"{advice.BARE_ANSWER} {advice.CHECK_WORK}")
-    assert 0 < replies(plain).count("42") < replies(told).count("42") - 15
+    plain = Request.of("answerer", "", "What is six times seven?")
+    told = Request.of("answerer", f"{advice.BARE_ANSWER} {advice.CHECK_WORK}", plain.user)
+    assert 0 < replies(plain, "42").count("42") < replies(told, "42").count("42") - 15
 
 
 def test_the_judge_mostly_grades_rightly():
     def passes(answer):
-        return sum(text.endswith("PASS") for text in replies(Request("judge", "", "", readings=("Paris", answer))))
+        request = Request.of("judge", "", f"<expected>Paris</expected><answer-1>{answer}</answer-1>")
+        return sum(text.endswith("PASS") for text in replies(request, "Paris"))
 
     assert passes("It is paris.") > 90
     assert passes("Rome") < 10
@@ -74,7 +76,7 @@ def test_the_optimizer_edits_any_pipelines_templates():
 
 def test_the_model_id_changes_with_its_source(monkeypatch, tmp_path):
     def model_id():
-        return asyncio.run(PracticeProvider().complete(Request("answerer", "", "?", readings=("42",)))).model
+        return asyncio.run(PracticeProvider().complete(Request.of("answerer", "", "?"))).model
 
     shipped = model_id()
     (tmp_path / "provider.py").write_text("LAPSE = 1")

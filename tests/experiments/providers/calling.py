@@ -3,7 +3,7 @@ import asyncio
 from experiments.providers.base import Request
 from experiments.providers.registry import open_provider
 
-REQUEST = Request("answerer", "Be brief.", "What is six times seven?", max_tokens=100, temperature=0.5)
+REQUEST = Request.of("answerer", "Be brief.", "What is six times seven?", max_tokens=100, temperature=0.5)
 
 
 def with_provider(spec, use):
@@ -15,6 +15,10 @@ def with_provider(spec, use):
             await provider.close()
 
     return asyncio.run(run())
+
+
+def asking(user, system="Be brief.", **settings):
+    return Request.of("answerer", system, user, **settings)
 
 
 def call(spec, request=REQUEST):

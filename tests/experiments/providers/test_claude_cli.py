@@ -3,18 +3,18 @@
 import asyncio
 import json
 import shutil
-from dataclasses import replace
 
 import psutil
 import pytest
 
 from experiments.providers.base import Outage, RequestRejected
 from tests import mock_model
-from tests.experiments.providers.calling import REQUEST, call, with_provider
+from tests.experiments.providers.calling import asking, call, with_provider
 from tests.mock_model import Stopped, error, prompt_of
 
 pytestmark = [pytest.mark.client, pytest.mark.skipif(not shutil.which("claude"), reason="claude is not installed")]
 SPEC = "claude-cli:sonnet"
+REQUEST = asking("What is six times seven?", max_tokens=100)
 
 
 @pytest.fixture(autouse=True)
@@ -25,7 +25,7 @@ def home(mock, monkeypatch, tmp_path):
 
 def test_a_reply(mock):
     mock.reply = lambda body: "forty-two"
-    reply = call(SPEC)
+    reply = call(SPEC, REQUEST)
     (body,) = mock.requests
     assert (reply.text, reply.model, reply.finish) == ("forty-two", body["model"], "stop")
     assert min(reply.cost, reply.input_tokens, reply.output_tokens) > 0
@@ -42,7 +42,7 @@ def test_only_the_prompt_is_sent(mock, home, monkeypatch):
     (home / "notes.txt").write_text("private file")
     monkeypatch.chdir(home)
     prompt = f"/cost of @{home}/notes.txt"
-    assert call(SPEC, replace(REQUEST, system="", user=prompt)).text == "ok"
+    assert call(SPEC, asking(prompt, system="")).text == "ok"
     (body,) = mock.requests
     assert prompt in prompt_of(body)
     assert "private " not in json.dumps(body)
@@ -51,7 +51,7 @@ def test_only_the_prompt_is_sent(mock, home, monkeypatch):
 
 
 def test_prompts_too_long_for_a_command_line(mock):
-    call(SPEC, replace(REQUEST, system="--help " * 30_000, user="--version " * 20_000))
+    call(SPEC, asking("--version " * 20_000, system="--help " * 30_000))
     assert prompt_of(mock.requests[0]).count("--") >= 50_000
 
 
@@ -67,7 +67,7 @@ def test_prompts_too_long_for_a_command_line(mock):
 def test_an_outage_is_not_retried(mock, fault, kind):
     mock.reply = lambda body: fault
     with pytest.raises(Outage) as raised:
-        call(SPEC)
+        call(SPEC, REQUEST)
     assert (raised.value.kind, mock.count) == (kind, 1)
 
 
@@ -75,19 +75,19 @@ def test_an_outage_is_not_retried(mock, fault, kind):
 def test_other_outages(mock, fault, kind):
     mock.reply = lambda body: fault
     with pytest.raises(Outage) as raised:
-        call(SPEC)
+        call(SPEC, REQUEST)
     assert raised.value.kind == kind
 
 
 def test_a_prompt_that_is_too_long(mock):
     mock.reply = lambda body: error(400, "invalid_request_error", "prompt is too long: 250000 tokens > 200000 maximum")
     with pytest.raises(RequestRejected):
-        call(SPEC)
+        call(SPEC, REQUEST)
 
 
 def test_a_continued_reply_is_whole(mock):
     mock.reply = lambda body: Stopped("forty", "max_tokens") if mock.count == 1 else "-two"
-    assert call(SPEC).text == "forty-two"
+    assert call(SPEC, REQUEST).text == "forty-two"
 
 
 @pytest.mark.parametrize(("reason", "finish"), [("max_tokens", "length"), ("refusal", "refusal")])

@@ -6,7 +6,7 @@ import pytest
 from experiments.providers.base import Outage, RequestRejected
 from experiments.providers.claude_output import read_output
 from experiments.providers.environment import Endpoint
-from tests.experiments.providers.calling import REQUEST, call
+from tests.experiments.providers.calling import REQUEST, asking, call
 
 
 def read(*events, stderr=""):
@@ -69,5 +69,5 @@ def test_no_result(stderr, kind):
 def test_no_client(mock, monkeypatch, tmp_path):
     monkeypatch.setenv("PATH", str(tmp_path))
     with pytest.raises(Outage, match="npm install") as raised:
-        call("claude-cli:sonnet")
+        call("claude-cli:sonnet", asking("Hello"))
     assert not raised.value.is_passing

@@ -4,8 +4,14 @@ import sys
 import pytest
 
 from experiments.errors import InputError
-from experiments.providers.environment import read_endpoint
-from experiments.providers.registry import account_of, check_spec, default_concurrency, is_simulated, price
+from experiments.providers.registry import (
+    account_of,
+    check_spec,
+    default_concurrency,
+    is_simulated,
+    open_provider,
+    price,
+)
 
 
 @pytest.mark.parametrize(
@@ -43,9 +49,9 @@ def test_an_account_is_the_address_and_the_key(mock, monkeypatch):
 
 def test_only_the_vendors_own_address_needs_a_key(mock, monkeypatch):
     monkeypatch.delenv("OPENAI_API_KEY")
-    assert read_endpoint("openai").fault is None
+    assert open_provider("openai:a").endpoint.fault is None
     monkeypatch.delenv("OPENAI_BASE_URL")
-    assert str(read_endpoint("openai").fault) == "OPENAI_API_KEY isn't set."
+    assert str(open_provider("openai:a").endpoint.fault) == "OPENAI_API_KEY isn't set."
 
 
 @pytest.mark.parametrize(
@@ -54,7 +60,7 @@ def test_only_the_vendors_own_address_needs_a_key(mock, monkeypatch):
 )
 def test_ollamas_notation(monkeypatch, host, url):
     monkeypatch.setenv("OLLAMA_HOST", host)
-    assert read_endpoint("ollama").url == url
+    assert open_provider("ollama:a").address == url
 
 
 def test_prices(mock):

@@ -3,8 +3,9 @@ from dataclasses import replace
 
 import pytest
 
+from experiments.providers.base import Origin
 from experiments.providers.registry import price
-from tests.experiments.providers.calling import REQUEST, call, with_provider
+from tests.experiments.providers.calling import REQUEST, asking, call, with_provider
 from tests.mock_model import KEY, Fault, Stopped, error
 
 SPECS = ["openai:gpt-4o", "anthropic:claude-haiku-4-5", "ollama:small"]
@@ -17,8 +18,8 @@ def chat(message, **more):
 @pytest.mark.parametrize("spec", SPECS)
 def test_a_reply_has_its_text_tokens_and_cost(mock, spec):
     mock.reply = lambda body: "forty-two"
-    request = replace(REQUEST, seed="private-seed", readings=("private-reading",))
-    reply = call(spec, request)
+    origin = Origin("private-seed", "private-name", {"expected": "private-reading"})
+    reply = with_provider(spec, lambda provider: provider.complete(REQUEST, origin))
     assert (reply.text, reply.model, reply.finish) == ("forty-two", spec.partition(":")[2], "stop")
     assert (reply.input_tokens, reply.output_tokens) == (9, 3)
     assert reply.cost == pytest.approx(price(spec, 9, 3))
@@ -101,9 +102,9 @@ def test_the_worst_cost_covers_a_full_reply(mock):
 
 
 def test_known_reasoning_models_get_their_parameters_at_once(mock):
-    call("openai:gpt-5-mini")
+    call("openai:gpt-5-mini", asking("Hello", max_tokens=20, preferred_temperature=0))
     assert [set(body) for body in mock.requests] == [{"model", "messages", "max_completion_tokens"}]
-    assert mock.requests[0]["max_completion_tokens"] == 25_000 + REQUEST.max_tokens
+    assert mock.requests[0]["max_completion_tokens"] == 20
 
 
 def test_other_models_teach_their_parameters_once(mock):
@@ -113,9 +114,10 @@ def test_other_models_teach_their_parameters_once(mock):
         return error(400, "x", "`temperature` is deprecated for this model.") if "temperature" in body else "42"
 
     async def many(provider):
-        replies = await asyncio.gather(*(provider.complete(REQUEST) for _ in range(5)))
+        request = replace(REQUEST, temperature=None, preferred_temperature=0)
+        replies = await asyncio.gather(*(provider.complete(request) for _ in range(5)))
         mock.requests.clear()
-        return [*replies, await provider.complete(REQUEST)]
+        return [*replies, await provider.complete(request)]
 
     mock.reply = reply
     assert [reply.text for reply in with_provider("openai:my-deployment", many)] == ["42"] * 6
@@ -123,7 +125,7 @@ def test_other_models_teach_their_parameters_once(mock):
 
 
 def test_ollama_gets_room_for_the_prompt_and_may_not_cut_it(mock):
-    call("ollama:small", replace(REQUEST, user="word " * 10_000))
+    call("ollama:small", asking("word " * 10_000, max_tokens=100))
     (body,) = mock.requests
     assert (body["options"]["num_ctx"], body["truncate"]) == (32768, False)
 

@@ -58,7 +58,7 @@ def test_checks(check, expected, passing, failing):
 def test_the_prompt_is_filled_once_and_never_with_the_answer():
     outcome, [request] = run("exact", case(), "Paris", hyperparameters={"temperature": 0.0})
     assert (request.system, request.user) == ("Be brief.", 'Reply as {"a": 1}. Where is {{expected}}?')
-    assert (request.readings, request.temperature) == (("Paris",), 0.0)
+    assert request.temperature == 0.0
     assert outcome.metrics.keys() == PromptPipeline.metrics.keys()
 
 
