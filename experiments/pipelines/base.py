@@ -1,11 +1,11 @@
-from collections.abc import Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
 from experiments.metric import Metric
 from experiments.pipelines.prompts import HyperparameterValue, Setup, VersionSpec
 from experiments.problems.problem import ProblemSpec, SetKind
-from experiments.providers.base import Reply, Request
+from experiments.providers.base import Outage, OutageKind, Reply, Request
 
 RUNTIME_ERROR = "RUNTIME_ERROR"
 Trace = dict[str, Any]
@@ -37,6 +37,19 @@ class Outcome:
     # What was spent other than through `ask`, as by a command. A cost of None is unknown.
     tokens: int = 0
     cost: float | None = 0.0
+    model: str = ""  # The model that a program says it used.
+    seconds: float | None = None  # How long a program took, without our own share.
+
+
+class ProgramOutage(Outage):
+    """The user's program met an outage, perhaps after it had spent something."""
+
+    def __init__(self, kind: OutageKind, message: str, tokens: int, cost: float | None) -> None:
+        super().__init__(kind, message)
+        self.tokens, self.cost = tokens, cost
+
+
+Attempt = Callable[[], Awaitable[Outcome]]
 
 
 class Ask(Protocol):
@@ -56,10 +69,15 @@ class TrialInput:
     setup: Setup
     ask: Ask
     trace: Trace = field(default_factory=dict)  # Fill it as you go: it is kept even if the trial crashes.
+    # Runs the user's program once it has a slot and money, and charges what it reports.
+    pay: Callable[[Attempt], Awaitable[Outcome]] = lambda attempt: attempt()
 
 
 class Pipeline(Protocol):
     """What is run on a problem. It is built from an experiment's settings, which the optimizer can't edit."""
+
+    @property
+    def behaviour(self) -> int: ...
 
     @property
     def problem_kind(self) -> SetKind: ...
@@ -87,7 +105,10 @@ class Pipeline(Protocol):
         """A first guess for estimates, until trials have been measured."""
 
     def identity(self) -> str:
-        """A digest of the code and settings that decide a trial's result, read afresh. Part of the fingerprint."""
+        """A digest of what decides a trial's answer, read afresh. Part of the fingerprint.
+
+        Our own code is in it as a number, `behaviour`, which is raised when the same trial would go differently.
+        """
 
     def check(self, version: VersionSpec, problems: Sequence[ProblemSpec]) -> None:
         """Raise InputError if the version can't run on these problems. Makes no model call."""

@@ -38,10 +38,21 @@ class PromptKeys(FileKeys):
     rubric: str = ""
 
 
-class CommandKeys(FileKeys):
-    command: list[str] = []
+class ProgramKeys(FileKeys):
     timeout: float | None = None
+    cost: float | None = None
     watch: list[str] = []
-    watch_modules: list[str] = []
     ignore: list[str] = []
+    watch_env: list[str] = []
+    ignore_env: list[str] = []
     own_placeholders: list[str] = []
+
+
+class CommandKeys(ProgramKeys):
+    command: list[str] = []
+    watch_modules: list[str] = []
+
+
+class PythonKeys(ProgramKeys):
+    function: str
+    python: str | None = None

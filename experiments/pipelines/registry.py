@@ -19,7 +19,8 @@ class Kind:
 KINDS = {
     "witness": Kind("experiments.pipelines.witness:WitnessPipeline", "FileKeys"),
     "prompt": Kind("experiments.pipelines.prompt.pipeline:PromptPipeline", "PromptKeys"),
-    "command": Kind("experiments.pipelines.command.pipeline:CommandPipeline", "CommandKeys", runs_a_program=True),
+    "command": Kind("experiments.pipelines.program.command:CommandPipeline", "CommandKeys", runs_a_program=True),
+    "python": Kind("experiments.pipelines.program.python:PythonPipeline", "PythonKeys", runs_a_program=True),
 }
 DEFAULT_KIND = "witness"
 SITE_KINDS = tuple(name for name, kind in KINDS.items() if not kind.runs_a_program)

@@ -1,14 +1,13 @@
 import ast
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from typing import Any, cast
 
 from experiments import sandbox
+from experiments.digest import digest
 from experiments.errors import InputError
 from experiments.metric import Metric, mtok
 from experiments.pipelines.base import Outcome, Trace, TrialInput
 from experiments.pipelines.prompts import VersionSpec
-from experiments.pipelines.source import source_digest
 from experiments.pipelines.witness import templates
 from experiments.pipelines.witness.brief import brief
 from experiments.pipelines.witness.diagnoses import diagnose
@@ -26,6 +25,7 @@ from experiments.providers.registry import PRACTICE
 
 
 class WitnessPipeline:
+    behaviour = 1
     problem_kind: SetKind = "functions"
     roles = ("writer", "resolver")
     metrics = {
@@ -43,7 +43,7 @@ class WitnessPipeline:
         """The protocol has hyperparameters, but no settings."""
 
     def identity(self) -> str:
-        return source_digest(Path(__file__).parent, Path(sandbox.__file__).parent)
+        return digest(["witness", self.behaviour])
 
     def check(self, version: VersionSpec, problems: Sequence[ProblemSpec]) -> None:
         _check_templates(version)

@@ -11,10 +11,10 @@ import pytest
 
 from experiments.errors import InputError
 from experiments.pipelines.base import RUNTIME_ERROR, TrialInput
-from experiments.pipelines.command import process
-from experiments.pipelines.command.pipeline import CommandPipeline
+from experiments.pipelines.program.command import CommandPipeline
 from experiments.pipelines.prompts import Setup, VersionSpec
 from experiments.problems.problem import ProblemSpec
+from experiments.programs import process
 from experiments.providers.base import Outage
 
 CASE = ProblemSpec("one", {"Task": "007", "expected": "yes", "hidden_tests": "assert fixed()"}, "easy")
@@ -145,7 +145,7 @@ def test_nothing_outlives_a_cancelled_trial(tmp_path):
 
 def test_nothing_outlives_a_killed_worker(tmp_path):
     code = (
-        "import asyncio, sys; from experiments.pipelines.command.process import run_program;"
+        "import asyncio, sys; from experiments.programs.process import run_program;"
         "asyncio.run(run_program(['sh', '-c', sys.argv[1]], sys.argv[2], b'', 60))"
     )
     with subprocess.Popen([sys.executable, "-c", code, SLEEPER + "wait", tmp_path]) as worker:
@@ -178,3 +178,11 @@ def test_what_could_not_run_is_reported_first(tmp_path, settings, message):
     CommandPipeline(sound).check(version, [CASE])
     with pytest.raises(InputError, match=message):
         CommandPipeline(sound | settings).check(version, [CASE])
+
+
+def test_what_was_spent_before_an_outage_or_a_traceback_counts(tmp_path):
+    bill = """echo '{"cost": 2, "tokens": 7}'; echo Traceback; """
+    assert run(tmp_path, bill + "exit 1").cost == 2
+    with pytest.raises(Outage) as caught:
+        run(tmp_path, bill + "exit 75")
+    assert (caught.value.cost, caught.value.tokens) == (2, 7)

@@ -3,9 +3,9 @@ import shutil
 import pytest
 
 from experiments.errors import InputError
-from experiments.pipelines.command import program
 from experiments.pipelines.experiment_file import read_experiment_file
 from experiments.pipelines.registry import build_pipeline
+from experiments.programs import files
 
 EXPERIMENT = """
 pipeline = "command"
@@ -29,7 +29,7 @@ def identity(folder):
 
 @pytest.fixture
 def folder(tmp_path, monkeypatch):
-    monkeypatch.setattr(program, "SETTLED_SECONDS", 0)
+    monkeypatch.setattr(files, "SETTLED_SECONDS", 0)
     folder = tmp_path / "one"
     for name in ("../shared.py", "rules.txt", "cases.csv", "prompts/main.md", "lib/tools.py", "tasks/a/data.txt"):
         write(folder / name, "old")
@@ -75,6 +75,42 @@ def test_a_copy_elsewhere_is_the_same_program(folder):
 
 def test_unchanged_files_are_not_read_again(folder):
     identity(folder)
-    reads = program._read_digest.cache_info().misses
+    reads = files._contents.cache_info().misses
     identity(folder)
-    assert program._read_digest.cache_info().misses == reads
+    assert files._contents.cache_info().misses == reads
+
+
+@pytest.mark.parametrize(
+    "name", ["FLAVOUR", "BOT_STYLE", "OPENAI_MODEL", "ANTHROPIC_BASE_URL", "IN_DOTENV", "ASKED_FOR"]
+)
+def test_a_variable_that_can_decide_results_is_part_of_the_identity(folder, monkeypatch, name):
+    write(folder / "lib/tools.py", "os.environ['FLAVOUR'], os.environ[f'BOT_{key}']")
+    write(folder / ".env", "IN_DOTENV=1")
+    write(folder / "experiment.toml", EXPERIMENT + 'watch_env = ["ASKED_*"]')
+    identities = {identity(folder)}
+    for value in ("small", "large"):
+        monkeypatch.setenv(name, value)
+        identities.add(identity(folder))
+    assert len(identities) == 3
+
+
+@pytest.mark.parametrize("name", [".env", ".env.local", "lib/.env", "../.env", "prod.env"])
+def test_so_is_a_setting_in_a_dotenv_file_but_not_a_comment_or_a_new_key(folder, name):
+    write(folder / name, "ENGINE=small\nOPENAI_API_KEY=sk-first\nSTORE=postgres://me:first@db")
+    before = identity(folder)
+    write(folder / name, "# Keys\nOPENAI_API_KEY=sk-second\nexport ENGINE='small'\nSTORE=postgres://me:second@db")
+    assert identity(folder) == before
+    write(folder / name, "ENGINE=large\nOPENAI_API_KEY=sk-first\nSTORE=postgres://me:first@db")
+    assert identity(folder) != before
+
+
+def test_what_differs_between_terminals_and_ci_runs_is_not(folder, monkeypatch):
+    named = ("HOME", "TMPDIR", "GITHUB_RUN_ID", "CI_JOB_ID", "OPENAI_API_KEY", "LOG_LEVEL", "TICKET")
+    write(folder / "lib/tools.py", " ".join(named))
+    write(folder / "experiment.toml", EXPERIMENT + 'ignore_env = ["TICKET"]')
+    identities = set()
+    for terminal in ("first", "second"):
+        for name in (*named, "KITTY_WINDOW_ID", "INVOCATION_ID", f"ONLY_IN_{terminal}"):
+            monkeypatch.setenv(name, terminal)
+        identities.add(identity(folder))
+    assert len(identities) == 1

@@ -1,0 +1,1 @@
+"""The `command` and `python` pipelines. `pipeline.py` holds all that they share."""

@@ -1,0 +1,186 @@
+"""The user's own program on each case. A subclass says how it is started and which files are its code."""
+
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from glob import iglob
+from typing import Any
+
+from experiments.digest import digest
+from experiments.errors import InputError
+from experiments.metric import Metric, mtok
+from experiments.pipelines.base import RUNTIME_ERROR, Diagnosis, Outcome, ProgramOutage, Trace, TrialInput
+from experiments.pipelines.columns import check_placeholders, excerpt, fill, input_columns
+from experiments.pipelines.hyperparameters import declared_hyperparameters, hyperparameter_values
+from experiments.pipelines.program.report import Report, Spending, last_line, read_report, read_spending
+from experiments.pipelines.prompts import VersionSpec
+from experiments.problems.problem import ProblemSpec, SetKind
+from experiments.problems.rows import as_text, column_key
+from experiments.programs.environment import Secrets
+from experiments.programs.files import ProgramFiles
+from experiments.providers import prices
+from experiments.providers.base import Json, OutageKind
+from experiments.providers.reasoning import split_reasoning
+from experiments.providers.usage import Usage
+
+DEFAULT_TIMEOUT = 600
+STORED_CHARACTERS = 20_000
+HIDDEN_COLUMN = re.compile(r"(?<![a-z])(reference|hidden|solution|test)s?(?![a-z])")
+
+
+@dataclass(frozen=True)
+class Ran:
+    """One run of the program, with its secrets still in it."""
+
+    result: Json  # After a failure, only what it said that it had spent.
+    facts: Json  # For the trace.
+    printed: Mapping[str, str]  # By the name of the stream.
+    seconds: float
+    failure: str = ""  # The rest of a sentence that begins with the program's name.
+    outage: OutageKind | None = None
+    is_free: bool = False  # It can't have paid a model.
+
+
+class ProgramPipeline(ABC):
+    behaviour = 1
+    problem_kind: SetKind = "cases"
+    roles: Sequence[str] = ()
+    default_templates: Mapping[str, str] = {}
+    calls_per_trial = 0.0
+    rules = (
+        "Each case is one run of the user's own program. It is given every template by name, filled from the case's "
+        "columns, and the hyperparameters, and it reports the metrics. The program itself can't be changed."
+    )
+    subject: str  # How a sentence about the program begins.
+
+    def __init__(self, settings: Mapping[str, Any]) -> None:
+        self.timeout: float = settings.get("timeout", DEFAULT_TIMEOUT)
+        if self.timeout <= 0:
+            raise InputError("'timeout' must be more than 0 seconds.")
+        self.stated_cost: float | None = settings.get("cost")
+        if self.stated_cost is not None and self.stated_cost < 0:
+            raise InputError("'cost' is what one trial costs in dollars, so it can't be negative.")
+        self.files = ProgramFiles(settings)
+        self.own_placeholders = sorted(map(column_key, settings.get("own_placeholders", ())))
+        self.metrics = {name: Metric(**metric) for name, metric in settings.get("metrics", {}).items()}
+        self.hyperparameters = declared_hyperparameters(settings.get("hyperparameters", {}))
+        # For versions that are older than a hyperparameter.
+        self.defaults = hyperparameter_values(self.hyperparameters, {})
+
+    @abstractmethod
+    def program_digest(self) -> str: ...
+
+    @abstractmethod
+    def check_program(self) -> None:
+        """Raise InputError if it can't be started."""
+
+    @abstractmethod
+    async def run_program(self, problem: ProblemSpec, given: Json) -> Ran: ...
+
+    def identity(self) -> str:
+        return digest(
+            [self.behaviour, self.program_digest(), float(self.timeout), self.own_placeholders, self.defaults]
+        )
+
+    def check(self, version: VersionSpec, problems: Sequence[ProblemSpec]) -> None:
+        folder = self.files.folder
+        if not folder.is_dir():
+            raise InputError(f"{self.subject}'s folder, {folder}, is gone.")
+        self.check_program()
+        for pattern in self.files.watch:
+            if not any(iglob(pattern, root_dir=folder, recursive=True)):  # noqa: PTH207
+                raise InputError(f"{pattern!r} is under `watch`, but nothing in {folder} matches it.")
+        try:
+            check_placeholders(version, problems, exempt=self.own_placeholders)
+        except InputError as error:
+            raise InputError(f"{error} List those that the program fills under `own_placeholders`.") from None
+
+    async def run(self, trial: TrialInput) -> Outcome:
+        columns = input_columns(trial.problem)
+        values = {name: value for name, value in columns.items() if name not in self.own_placeholders}
+        given = {
+            "seed": trial.seed,
+            "prompts": {name: fill(text, values) for name, text in trial.setup.templates.items()},
+            "hyperparameters": {**self.defaults, **trial.setup.hyperparameters},
+            "trial": trial.id,
+            "category": trial.problem.category,
+        }
+        return await trial.pay(partial(self._attempt, trial, given))
+
+    async def _attempt(self, trial: TrialInput, given: Json) -> Outcome:
+        if self.files.env_files is None:
+            self.program_digest()  # Finds the .env files, whose secrets must be known.
+        ran = await self.run_program(trial.problem, given)
+        secrets, trace = Secrets(self.files.env_files or ()), trial.trace
+        trace.update(secrets.redact_all(ran.facts), seconds=round(ran.seconds, 3))
+        trace.update({stream: _end_of(secrets.redact(text)) for stream, text in ran.printed.items()})
+        spending = read_spending(ran.result)
+        tokens, cost, model = spending.tokens or 0, self._cost(spending, ran), secrets.redact(spending.model)[:200]
+        last_words = excerpt(last_line(trace["stderr"]), 500)
+        if ran.outage:
+            cause = excerpt(secrets.redact(f"{self.subject} {ran.failure}."))
+            raise ProgramOutage(ran.outage, last_words or cause, tokens, cost)
+        if model:
+            trace["model"] = model
+        crash = Outcome(RUNTIME_ERROR, {}, trace, tokens=tokens, cost=cost, model=model, seconds=ran.seconds)
+        if ran.failure:
+            cause = secrets.redact(f"{self.subject} {ran.failure.removesuffix('.')}.")
+            return replace(crash, error=excerpt(cause if last_words in cause else f"{cause} {last_words}"))
+        try:
+            report = read_report(secrets.redact_all(ran.result), is_graded=False)
+        except InputError as error:
+            return replace(crash, error=excerpt(f"{self.subject} {error}"))
+        metrics = report.metrics
+        if spending.tokens is not None and "mtok" in self.metrics:
+            metrics.setdefault("mtok", mtok(tokens))
+        _record(report, trace)
+        return replace(crash, status="DONE", metrics=metrics, diagnoses=list(map(_diagnosis, trace.get("flags", ()))))
+
+    def _cost(self, spending: Spending, ran: Ran) -> float | None:
+        if spending.cost is not None:
+            return spending.cost
+        priced = [prices.cost(use.model, "", Usage(use.input_tokens, use.output_tokens)) for use in spending.usage]
+        if priced and None not in priced:
+            return sum(cost or 0.0 for cost in priced)
+        return 0.0 if self.stated_cost is None and ran.is_free and not spending.tokens else self.stated_cost
+
+    def brief(self, problem: ProblemSpec, trace: Trace) -> str:
+        """Raw output is left out: nobody chose it for the optimizer, and it could hold anything."""
+        fields = {name: as_text(value) for name, value in problem.data.items() if not _is_hidden(name)}
+        lines = [f"Column {name}: {excerpt(text, 600)}" for name, text in fields.items() if text]
+        shown = ("answer", "tool_calls", "metrics", "flags", "log")
+        lines += [f"{key}: {excerpt(as_text(trace[key]))}" for key in shown if key in trace]
+        if "metrics" not in trace:
+            lines.append("The program timed out." if trace.get("timed_out") else "The program failed.")
+        return "\n".join(lines)
+
+    def answers(self, problem: ProblemSpec) -> Sequence[str]:
+        texts = (as_text(value) for name, value in problem.data.items() if name == "expected" or _is_hidden(name))
+        return [text for text in texts if text]
+
+
+def _record(report: Report, trace: Trace) -> None:
+    extras = {
+        "log": _end_of(report.log),
+        "session": report.session[:200],
+        "flags": [excerpt(flag, 300) for flag in report.flags],
+        "tool_calls": report.tool_calls,
+    }
+    if report.output is not None:
+        trace["answer"], extras["reasoning"] = split_reasoning(report.output)
+    trace.update({key: value for key, value in extras.items() if value}, metrics=report.metrics)
+
+
+def _diagnosis(flag: str) -> Diagnosis:
+    return Diagnosis("-".join(re.findall(r"\w+", flag.lower()))[:40] or "flag", flag)
+
+
+def _is_hidden(column: str) -> bool:
+    return bool(HIDDEN_COLUMN.search(column.lower()))
+
+
+def _end_of(text: str) -> str:
+    """Only for text that is already redacted, so that no cut leaves half a secret."""
+    return text if len(text) <= STORED_CHARACTERS else f"[…]{text[-STORED_CHARACTERS:]}"

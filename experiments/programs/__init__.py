@@ -1,0 +1,1 @@
+"""Running the user's own code, and telling when it has changed."""
