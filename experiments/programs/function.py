@@ -13,8 +13,9 @@ from pathlib import Path
 from typing import Any
 
 from experiments.errors import InputError
+from experiments.process_group import kill_all
 from experiments.programs.files import stamp
-from experiments.programs.process import KEPT_BYTES, OUTAGE_STATUS, Ended, Process, kill, started, wait
+from experiments.programs.process import KEPT_BYTES, OUTAGE_STATUS, Ended, Process, started, wait
 from experiments.providers.base import OutageKind
 
 INSIDE = Path(__file__).with_name("inside")
@@ -142,8 +143,8 @@ class _Server(Process):
                 if not self._is_busy:  # Let it flush its files and run its exit handlers.
                     family = self.family()
                     self.stdin.write_eof()
-                    await wait(self.closed, EXIT_SECONDS)
-                    kill(family)
+                    await wait(self.news, EXIT_SECONDS)
+                    kill_all(family)
 
     async def stop(self) -> None:
         self._unwanted.set()

@@ -4,7 +4,6 @@ import asyncio
 import errno
 import os
 import signal
-import subprocess
 import sys
 from collections.abc import AsyncIterator, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
@@ -13,14 +12,13 @@ from pathlib import Path
 
 import psutil
 
+from experiments.process_group import ProcessGroup, family, kill_all
 from experiments.providers.base import Outage
 
 KEPT_BYTES = 1_000_000
 MAX_OUTPUT_BYTES = 200_000_000
 DRAIN_SECONDS = 2.0
 OUTAGE_STATUS = 75
-# The guard leads the program's process group. Its input closes when we end, however we end.
-GUARD = ("/bin/sh", "-c", "trap '' HUP INT TERM; read _; kill -s KILL 0")
 
 
 @dataclass(frozen=True)
@@ -77,11 +75,7 @@ class Process(asyncio.SubprocessProtocol):
 
     def family(self) -> list[psutil.Process]:
         """Agents often start their tools in process groups of their own."""
-        with suppress(psutil.Error):
-            if self.transport.get_returncode() is None:
-                program = psutil.Process(self.transport.get_pid())
-                return [program, *program.children(recursive=True)]
-        return []
+        return family(self.transport.get_pid()) if self.transport.get_returncode() is None else []
 
 
 @asynccontextmanager
@@ -89,11 +83,10 @@ async def started(command: Sequence[str], folder: Path, process: Process) -> Asy
     """On leaving, the program and all that it started are ended, and its output is read to the end."""
     async with AsyncExitStack() as stack:
         try:
-            guard = subprocess.Popen(GUARD, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL, process_group=0)
-            stack.enter_context(guard)
+            group = stack.enter_context(ProcessGroup())
             environment = os.environ | {"KIBITZER_PYTHON": sys.executable}
             await asyncio.get_running_loop().subprocess_exec(
-                lambda: process, *command, cwd=folder, env=environment, process_group=guard.pid
+                lambda: process, *command, cwd=folder, env=environment, process_group=group.id
             )
         except OSError as error:
             if error.errno not in (errno.EAGAIN, errno.EMFILE, errno.ENFILE, errno.ENOMEM):
@@ -103,8 +96,8 @@ async def started(command: Sequence[str], folder: Path, process: Process) -> Asy
         try:
             yield
         finally:
-            kill(process.family())
-            os.killpg(guard.pid, signal.SIGKILL)
+            kill_all(process.family())
+            group.kill()
             await wait(process.closed, DRAIN_SECONDS)
 
 
@@ -123,9 +116,3 @@ async def wait(event: asyncio.Event, seconds: float) -> bool:
         async with asyncio.timeout(seconds):
             await event.wait()
     return event.is_set()
-
-
-def kill(processes: Sequence[psutil.Process]) -> None:
-    for process in processes:
-        with suppress(psutil.Error):
-            process.kill()

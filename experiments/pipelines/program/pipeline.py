@@ -12,10 +12,11 @@ from experiments.digest import digest
 from experiments.errors import InputError
 from experiments.metric import Metric, mtok
 from experiments.pipelines.base import RUNTIME_ERROR, Diagnosis, Outcome, ProgramOutage, Trace, TrialInput
-from experiments.pipelines.columns import check_placeholders, excerpt, fill, input_columns
+from experiments.pipelines.columns import check_placeholders, excerpt
 from experiments.pipelines.hyperparameters import declared_hyperparameters, hyperparameter_values
 from experiments.pipelines.program.report import Report, Spending, last_line, read_report, read_spending
 from experiments.pipelines.prompts import VersionSpec
+from experiments.problems.placeholders import EVERY_PLACEHOLDER, fill, input_columns
 from experiments.problems.problem import ProblemSpec, SetKind
 from experiments.problems.rows import as_text, column_key
 from experiments.programs.environment import Secrets
@@ -100,9 +101,12 @@ class ProgramPipeline(ABC):
     async def run(self, trial: TrialInput) -> Outcome:
         columns = input_columns(trial.problem)
         values = {name: value for name, value in columns.items() if name not in self.own_placeholders}
+        prompts = dict(trial.setup.templates)
+        if EVERY_PLACEHOLDER not in self.own_placeholders:
+            prompts = {name: fill(text, values) for name, text in prompts.items()}
         given = {
             "seed": trial.seed,
-            "prompts": {name: fill(text, values) for name, text in trial.setup.templates.items()},
+            "prompts": prompts,
             "hyperparameters": {**self.defaults, **trial.setup.hyperparameters},
             "trial": trial.id,
             "category": trial.problem.category,

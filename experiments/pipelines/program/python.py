@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from typing import Any
 
 from experiments.digest import digest
-from experiments.pipelines.columns import NEVER_PLACEHOLDERS
 from experiments.pipelines.program.pipeline import ProgramPipeline, Ran
 from experiments.pipelines.program.report import KEYS, last_bill
+from experiments.problems.placeholders import NEVER_PLACEHOLDERS
 from experiments.problems.problem import ProblemSpec
 from experiments.problems.rows import column_key
 from experiments.programs.function import Function

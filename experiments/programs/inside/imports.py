@@ -1,5 +1,4 @@
 """Follows a module's imports through the user's own code without running any of it, and prints what it found.
-# ruff: noqa: PTH112 (unlike Path.is_dir, os.path.isdir takes any text without raising)
 
 Arguments: the module, the function and the folders to import from.
 """
@@ -98,8 +97,8 @@ class Search:
     def places_named(self, path: Path, texts: list[str]) -> list[Path]:
         """Where a path that this file puts together could lead."""
         bases = [self.folder, *list(path.parents)[:4]]
-        halves = [place for base in bases for text in ["", *texts] for place in [base / text] if os.path.isdir(place)]
-        places = {Path(os.path.normpath(half / text)) for half in set(halves) for text in ["", *texts]}
+        halves = filter(os.path.isdir, {base / text for base in bases for text in ["", *texts]})
+        places = {Path(os.path.normpath(half / text)) for half in halves for text in ["", *texts]}
         return sorted(filter(os.path.exists, places))
 
     def add_roots(self, path: Path, texts: list[str]) -> None:
@@ -108,7 +107,7 @@ class Search:
             self.find(name)
 
     def add_computed(self, path: Path, texts: list[str]) -> None:
-        """The name is known only at run time, so all count that it could be: those beside the file, or that it names."""
+        """The name is known only at run time, so every module counts that is beside the file or named in it."""
         folders = {path.parent}
         for text in texts:
             if re.fullmatch(r"\w+(\.\w+)*\.?", text):

@@ -46,7 +46,8 @@ class Server:
             self.has_reached_out = True
 
     def load(self, module: str, name: str) -> None:
-        self.function: Any = reduce(getattr, name.split("."), importlib.import_module(module))
+        imported: Any = importlib.import_module(module)
+        self.function = reduce(getattr, name.split("."), imported)
         self.parameters = list(inspect.signature(self.function).parameters)
 
     def call(self, arguments: list[Any], offered: dict[str, Any]) -> object:
