@@ -1,11 +1,12 @@
 from experiments.models.experiments import Activation, Experiment, Version
 from experiments.models.iterations import InvalidProposal, Iteration, Measurement, ProblemResult
-from experiments.models.problems import Problem, ProblemRevision, ProblemSet
+from experiments.models.problems import Absence, Problem, ProblemRevision, ProblemSet
 from experiments.models.review import Comment, Decision, ReviewItem
 from experiments.models.trials import Run, StoredReply, Trace, Trial
 from experiments.models.work import Lease, Work
 
 __all__ = [
+    "Absence",
     "Activation",
     "Comment",
     "Decision",

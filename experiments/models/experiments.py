@@ -44,6 +44,7 @@ class Experiment(models.Model):
     program = models.CharField(max_length=64, blank=True)  # The identity of the user's program, when last seen.
     source_file = models.TextField(blank=True)
     loaded = models.JSONField(default=dict)  # path → digest, of the user's files as last read
+    places = models.JSONField(default=dict)  # Where its prompts are in the user's repository: see `Layout.places`.
     loaded_models = models.JSONField(default=dict)  # role → the model that the file named then
     created_at = models.DateTimeField(auto_now_add=True)
 

@@ -12,17 +12,21 @@ if TYPE_CHECKING:
 class ProblemSet(models.Model):
     name = models.CharField(max_length=100, unique=True)
     kind = models.CharField(max_length=16, choices=[("functions", "functions"), ("cases", "cases")])
-    # Counts the changes to the set, so that work can go on with the problems as they stood when it began.
+    # Numbers the states of the set, so that work can go on with the problems as they stood when it began.
+    # A set that is put back as it was gets its old number again, and with it its verdicts.
     edition = models.PositiveIntegerField(default=0)
+    editions = models.JSONField(default=dict)  # A digest of each state → its number
     created_at = models.DateTimeField(auto_now_add=True)
 
     def __str__(self) -> str:
         return self.name
 
     def revisions_at(self, edition: int) -> "QuerySet[ProblemRevision]":
-        return ProblemRevision.objects.filter(
+        revisions = ProblemRevision.objects.filter(
             Q(removed_in=None) | Q(removed_in__gt=edition), problem__problem_set=self, added_in__lte=edition
-        ).order_by("problem_id")
+        )
+        absent = Absence.objects.filter(removed_in__lte=edition, restored_in__gt=edition).values("revision")
+        return revisions.exclude(pk__in=absent).order_by("problem_id")
 
     def current_revisions(self) -> "QuerySet[ProblemRevision]":
         return self.revisions_at(self.edition)
@@ -67,3 +71,14 @@ class ProblemRevision(models.Model):
 
     def spec(self) -> ProblemSpec:
         return ProblemSpec(self.problem.name, self.data, self.category, cast(Split, self.split), self.problem.critical)
+
+
+class Absence(models.Model):
+    """The editions that lacked a revision before it was restored."""
+
+    revision = models.ForeignKey(ProblemRevision, models.PROTECT, related_name="+")
+    removed_in = models.PositiveIntegerField()
+    restored_in = models.PositiveIntegerField()
+
+    def __str__(self) -> str:
+        return f"from edition {self.removed_in} until {self.restored_in}"

@@ -1,15 +1,19 @@
 """Importing, editing and retiring problems."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+import json
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
 from django.db import transaction
+from django.db.models import Max, OuterRef, Subquery
 
+from experiments.digest import digest
 from experiments.errors import InputError
-from experiments.models import Problem, ProblemSet
-from experiments.problems.problem import ProblemFile, ProblemSpec, Skipped
-from experiments.services.editions import Edit
-from experiments.text import checked_text
+from experiments.models import Absence, Experiment, Problem, ProblemRevision, ProblemSet
+from experiments.models.bulk import in_chunks, insert_rows
+from experiments.problems.problem import MAX_NAME, ProblemFile, ProblemSpec, Skipped, default_split
+from experiments.text import checked_text, storable
 
 BUILTIN = "builtin"
 MAX_SET_NAME = 100
@@ -37,7 +41,7 @@ def import_problems(set_name: str, file: ProblemFile, *, mirror: bool = False) -
     problem_set, _ = ProblemSet.objects.get_or_create(name=set_name, defaults={"kind": file.kind})
     if problem_set.kind != file.kind:
         raise InputError(f"The set {set_name} holds {problem_set.kind}, and this file holds {file.kind}.")
-    edit = Edit(problem_set)
+    edit = SetEdit(problem_set)
     names = {spec.name for spec in file.problems}
     added, changed = edit.store(file.problems, revive=mirror)
     retired = edit.retire([name for name in edit.stored if name not in names]) if mirror else 0
@@ -47,7 +51,7 @@ def import_problems(set_name: str, file: ProblemFile, *, mirror: bool = False) -
 
 @transaction.atomic
 def save_problem(problem_set: ProblemSet, spec: ProblemSpec) -> Problem:
-    edit = Edit(problem_set)
+    edit = SetEdit(problem_set)
     edit.store([spec])
     edit.publish()
     return problem_set.problems.get(name=spec.name)
@@ -59,12 +63,13 @@ def set_retired(problems: Iterable[Problem], retired: bool) -> None:
     for problem_set in ProblemSet.objects.filter(pk__in={problem.problem_set_id for problem in problems}).order_by(
         "pk"
     ):
-        edit = Edit(problem_set)
+        edit = SetEdit(problem_set)
         own = [problem for problem in problems if problem.problem_set_id == problem_set.pk]
         if retired:
             edit.retire([problem.name for problem in own])
         else:
-            edit.store([problem.revisions.latest("number").spec() for problem in own], revive=True)
+            fresh = Problem.objects.select_related("revision").in_bulk([problem.pk for problem in own]).values()
+            edit.store([problem.revision.spec() for problem in fresh if problem.revision], revive=True)
         edit.publish()
 
 
@@ -74,3 +79,148 @@ def builtin_set() -> ProblemSet:
 
     existing = ProblemSet.objects.filter(name=BUILTIN).first()
     return existing or import_problems(BUILTIN, read_problems(builtin_path())).problem_set
+
+
+class Stored(NamedTuple):
+    retired: bool
+    critical: bool
+    seen: bool
+    revision_id: int
+    digest: str
+    category: str
+    split: Any
+
+
+class SetEdit:
+    """One change to a set, inside a transaction. An edit makes a revision, so an old trace keeps its meaning."""
+
+    def __init__(self, problem_set: ProblemSet) -> None:
+        self.problem_set = ProblemSet.objects.select_for_update(no_key=True).get(pk=problem_set.pk)
+        self._edition = max([self.problem_set.edition, *self.problem_set.editions.values()]) + 1
+        self._problems = self.problem_set.problems.all()
+        self._has_changes = False
+        self.stored = self._read()
+        self._state_before = _state(self.stored)
+        seen = ProblemRevision.objects.filter(problem__problem_set=problem_set, problem__seen_by_optimizer=True)
+        self._seen_content = {_content(data) for data in seen.values_list("data", flat=True)}
+
+    def store(self, specs: Sequence[ProblemSpec], *, revive: bool = False) -> tuple[int, int]:
+        """Returns how many problems were added and how many changed."""
+        specs = [self._settled(spec) for spec in specs]
+        new = [spec for spec in specs if spec.name not in self.stored]
+        known = [(spec, self.stored[spec.name]) for spec in specs if spec.name in self.stored]
+        changed = [
+            spec
+            for spec, old in known
+            if (digest(spec.data), spec.category, spec.split) != (old.digest, old.category, old.split)
+            or (revive and old.retired)
+        ]
+        for critical in (True, False):
+            self._update([s.name for s, old in known if s.critical == critical != old.critical], critical=critical)
+        if revive:
+            self._update([spec.name for spec, old in known if old.retired], retired=False)
+        self._withdraw([spec.name for spec in changed])
+        rows = ((spec.name, bool(spec.critical)) for spec in new)
+        insert_rows(Problem(problem_set=self.problem_set), ["name", "critical"], rows)
+        self._add_revisions(new + self._restore(changed))
+        return len(new), len(changed)
+
+    def retire(self, names: Iterable[str]) -> int:
+        names = [name for name in names if not self.stored[name].retired]
+        self._withdraw(names)
+        self._update(names, retired=True)
+        return len(names)
+
+    def publish(self) -> None:
+        if self._has_changes:
+            editions = self.problem_set.editions
+            editions[self._state_before] = self.problem_set.edition
+            self.problem_set.edition = editions.setdefault(_state(self._read()), self._edition)
+            self.problem_set.save(update_fields=["edition", "editions"])
+            for experiment_id in self.problem_set.experiments.order_by("pk").values_list("pk", flat=True):
+                Experiment.objects.lock(experiment_id).refresh_staleness()
+
+    def _read(self) -> dict[str, Stored]:
+        own = ("name", "retired", "critical", "seen_by_optimizer")
+        present = ("revision_id", "revision__digest", "revision__category", "revision__split")
+        return {row[0]: Stored(*row[1:]) for row in self._problems.values_list(*own, *present)}
+
+    def _settled(self, spec: ProblemSpec) -> ProblemSpec:
+        """Checked, and with a split."""
+        if not checked_text(spec.name, f"The problem name {spec.name[:40]!r}", MAX_NAME):
+            raise InputError("A problem has no name.")
+        checked_text(spec.category, f"The category of {spec.name}", MAX_NAME)
+        if storable(spec.data) != spec.data:
+            raise InputError(f"{spec.name} holds a NUL or a character that isn't valid Unicode.")
+        old = self.stored.get(spec.name)
+        split = spec.split or (old.split if old else default_split(spec.name))
+        stays_held_out = old is not None and old.split == "held-out"
+        if split == "held-out" and not stays_held_out and self._was_seen(spec, old):
+            if spec.split:
+                raise InputError(f"{spec.name} can't become held-out: the optimizer has already seen it.")
+            split = "train"
+        return replace(spec, split=split)
+
+    def _was_seen(self, spec: ProblemSpec, old: Stored | None) -> bool:
+        return bool(old and old.seen) or bool(self._seen_content and _content(spec.data) in self._seen_content)
+
+    def _update(self, names: Sequence[str], **values: object) -> None:
+        for chunk in in_chunks(names):
+            self._problems.filter(name__in=chunk).update(**values)
+            self._has_changes = True
+
+    def _withdraw(self, names: Sequence[str]) -> None:
+        for chunk in in_chunks(names):
+            problems = self._problems.filter(name__in=chunk)
+            ProblemRevision.objects.filter(problem__in=problems, removed_in=None).update(removed_in=self._edition)
+
+    def _restore(self, specs: Sequence[ProblemSpec]) -> list[ProblemSpec]:
+        """A problem that is put back as it was gets that revision again, with its trials. Returns the others."""
+        wanted = {(spec.name, digest(spec.data), spec.category, spec.split) for spec in specs}
+        found = {}
+        for chunk in in_chunks([spec.name for spec in specs]):
+            earlier = ProblemRevision.objects.filter(problem__in=self._problems.filter(name__in=chunk)).order_by(
+                "number"
+            )
+            for row in earlier.values_list("problem__name", "digest", "category", "split", "pk"):
+                if row[:4] in wanted:
+                    found[row[0]] = row[4]
+        for ids in in_chunks(list(found.values())):
+            revisions = ProblemRevision.objects.filter(pk__in=ids)
+            own = revisions.filter(problem=OuterRef("pk")).values("pk")
+            Problem.objects.filter(pk__in=revisions.values("problem")).update(revision=Subquery(own))
+            in_use = revisions.filter(problem__retired=False)
+            insert_rows(
+                Absence(restored_in=self._edition),
+                ["revision_id", "removed_in"],
+                list(in_use.values_list("pk", "removed_in")),
+            )
+            in_use.update(removed_in=None)
+            self._has_changes = True
+        return [spec for spec in specs if spec.name not in found]
+
+    def _add_revisions(self, specs: Sequence[ProblemSpec]) -> None:
+        if not specs:
+            return
+        counted = self._problems.annotate(last=Max("revisions__number", default=0))
+        problems = {row[0]: row[1:] for row in counted.values_list("name", "pk", "retired", "last")}
+
+        def row(spec: ProblemSpec) -> tuple[object, ...]:
+            pk, retired, last = problems[spec.name]
+            removed_in = self._edition if retired else None
+            return pk, last + 1, spec.category, spec.split, json.dumps(spec.data), digest(spec.data), removed_in
+
+        columns = ["problem_id", "number", "category", "split", "data", "digest", "removed_in"]
+        insert_rows(ProblemRevision(added_in=self._edition), columns, map(row, specs))
+        latest = ProblemRevision.objects.filter(problem=OuterRef("pk")).order_by("-number").values("pk")[:1]
+        self._update([spec.name for spec in specs], revision=Subquery(latest))
+
+
+def _state(stored: Mapping[str, Stored]) -> str:
+    """All of a set that a verdict rests on."""
+    return digest(sorted((problem.revision_id, problem.critical) for problem in stored.values() if not problem.retired))
+
+
+def _content(data: Mapping[str, Any]) -> str:
+    """The same under another name or category."""
+    return digest({column: value for column, value in data.items() if column not in ("id", "category")})

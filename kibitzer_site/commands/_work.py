@@ -4,7 +4,7 @@ import functools
 import signal
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import asdict, dataclass, fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -67,9 +67,20 @@ def runs_trials(function: Callable[..., None]) -> Callable[..., None]:
     def command(**given: Any) -> None:
         options = WorkOptions(**{field.name: given.pop(field.name) for field in fields(WorkOptions)})
         bootstrap.setup()
-        function(options=options, **given)
+        with undone() if options.dry_run else nullcontext():
+            function(options=options, **given)
 
     return functools.reduce(lambda wrapped, option: option(wrapped), reversed(OPTIONS), command)
+
+
+@contextmanager
+def undone() -> Iterator[None]:
+    """A dry run loads the files as a real one would, to estimate from them, and then keeps nothing."""
+    from django.db import transaction
+
+    with transaction.atomic():
+        yield
+        transaction.set_rollback(True)
 
 
 def load_experiment(name: str) -> "Experiment":
@@ -89,6 +100,7 @@ def announce(estimate: "Estimate", options: WorkOptions) -> None:
     """Ends the command on a dry run."""
     limits = options.limits
     if options.dry_run:
+        say("This is a dry run: it estimates from your files as they are, and keeps nothing.", err=True)
         report(asdict(estimate) | {"sentence": estimate.sentence} | limits.given(), estimate.sentence, options.as_json)
         raise click.exceptions.Exit
     say(estimate.sentence, err=True)

@@ -4,7 +4,7 @@ from experiments.errors import InputError
 from experiments.models import ProblemRevision
 from experiments.problems.problem import ProblemFile
 from experiments.services.problems import import_problems, save_problem, set_retired
-from tests.quiz import case
+from tests.quiz import case, measured, saying
 
 pytestmark = pytest.mark.django_db
 
@@ -53,3 +53,43 @@ def test_mirroring_a_file_retires_what_it_lacks_and_keeps_splits():
     done = load(case(1, split=None), case(3), mirror=True)
     assert (done.added, done.changed, done.retired) == (1, 0, 1)
     assert done.problem_set.current_revisions().first().split == "held-out"
+
+
+def test_a_set_that_is_put_back_is_the_same_edition_and_every_other_still_reads_as_it_did():
+    problem_set = load(case(1), case(2)).problem_set
+    states = [
+        [case(1)],
+        [case(1), case(2)],
+        [case(2, category="new")],
+        [case(1), case(2)],
+        [case(3), case(1)],
+        [case(1)],
+    ]
+    seen = []
+    for specs in states:
+        problem_set = load(*specs, mirror=True).problem_set
+        seen.append((problem_set.edition, list(problem_set.current_revisions())))
+        assert {revision.spec().name: revision.category for revision in seen[-1][1]} == {
+            s.name: s.category for s in specs
+        }
+        assert all(revision == revision.problem.revision for revision in seen[-1][1])
+    assert [edition for edition, _ in seen] == [2, 1, 3, 1, 4, 2]
+    assert all(list(problem_set.revisions_at(edition)) == revisions for edition, revisions in seen)
+    assert ProblemRevision.objects.count() == 4
+
+
+@pytest.mark.django_db(transaction=True)
+def test_a_verdict_stands_again_when_its_cases_are_put_back(quiz):
+    item = measured(quiz, saying(quiz, "Think twice")).item
+    problems = quiz.problem_set.problems.filter(name="case-1")
+    for change, put_back in [
+        (lambda: set_retired(problems, True), lambda: set_retired(problems, False)),
+        (lambda: save_problem(quiz.problem_set, case(1, data={})), lambda: save_problem(quiz.problem_set, case(1))),
+    ]:
+        change()
+        item.refresh_from_db()
+        assert item.state == item.State.STALE
+        put_back()
+        item.refresh_from_db()
+        assert item.state == item.State.AWAITING
+        assert problems.get().revision.trials.exists()
