@@ -10,7 +10,7 @@ import argparse
 import asyncio
 import json
 import threading
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from aiohttp import web
 
@@ -34,6 +34,25 @@ class Stopped:
     reason: str
 
 
+@dataclass(frozen=True)
+class Said:
+    """A reply with more than text. It is cut off if its thinking doesn't fit the request's limit."""
+
+    text: str = ""
+    calls: tuple = ()  # Each a tool's name and its arguments.
+    reasoning: str = ""
+    thinking_tokens: int = 0
+    reason: str | None = None
+
+
+@dataclass(frozen=True)
+class Tokens:
+    sent: int  # The cached ones included.
+    written: int
+    cache_read: int = 0
+    cache_write: int = 0
+
+
 def error(status, kind, message, headers=None):
     return Fault(status, {"type": "error", "error": {"type": kind, "message": message}}, headers or {})
 
@@ -53,9 +72,15 @@ CUT_OFF = Fault(0, "cut off")
 
 def prompt_of(body):
     """The system and user text of a request in any of the shapes."""
-    parts = [body.get("system") or "", *(message["content"] for message in body["messages"])]
+    messages = body.get("messages") or body["input"]
+    parts = [body.get("system") or "", *(message.get("content") or "" for message in messages)]
     texts = [part if isinstance(part, str) else "\n".join(block.get("text", "") for block in part) for part in parts]
     return "\n".join(filter(None, texts))
+
+
+def limit_of(body):
+    names = ("max_tokens", "max_completion_tokens", "max_output_tokens")
+    return next((body[name] for name in names if name in body), None) or body.get("options", {}).get("num_predict")
 
 
 class MockModel:
@@ -105,6 +130,9 @@ class MockModel:
         await web.TCPSite(self._runner, "127.0.0.1", self.port, backlog=1024).start()
         self.port = self._runner.addresses[0][1]
 
+    def tokens(self, body, said):
+        return Tokens(len(prompt_of(body)) // 4 + 1, max(1, said.thinking_tokens) + len(said.text) // 4)
+
     async def _stats(self, _):
         return web.json_response({"requests": self.count, "peak": self.peak})
 
@@ -118,12 +146,13 @@ class MockModel:
         self.peak = max(self.peak, self.in_flight)
         try:
             reply = self.reply(body)
+            said = None if isinstance(reply, Fault) else _said(reply, body, request.path)
+            tokens = said and self.tokens(body, said)
             if self.delay:
                 await asyncio.sleep(self.delay)
-            if isinstance(reply, Fault):
+            if said is None:
                 return await _fail(request, reply)
-            text, reason = (reply.text, reply.reason) if isinstance(reply, Stopped) else (reply, None)
-            return SHAPES[request.path](body, text, reason, len(prompt_of(body)) // 4 + 1, len(text) // 4 + 1)
+            return SHAPES[request.path](body, said, tokens)
         finally:
             self.in_flight -= 1
 
@@ -141,37 +170,139 @@ async def _fail(request, fault):
     return web.Response(status=fault.status, text=text, headers={"Content-Type": "application/json", **fault.headers})
 
 
-def _openai(body, text, reason, tokens_in, tokens_out):
-    choice = {"index": 0, "message": {"role": "assistant", "content": text}, "finish_reason": reason or "stop"}
-    usage = {"prompt_tokens": tokens_in, "completion_tokens": tokens_out, "total_tokens": tokens_in + tokens_out}
-    head = {"id": "chatcmpl-mock", "object": "chat.completion", "created": 0, "model": body["model"]}
-    return web.json_response({**head, "choices": [choice], "usage": usage})
+def _said(reply, body, path):
+    if not isinstance(reply, Said):
+        return Said(reply.text, reason=reply.reason) if isinstance(reply, Stopped) else Said(reply)
+    if reply.thinking_tokens < limit_of(body):
+        return reply
+    reason = "max_tokens" if path == "/v1/messages" else "length"
+    return replace(reply, text="", calls=(), thinking_tokens=limit_of(body), reason=reason)
 
 
-def _anthropic(body, text, reason, tokens_in, tokens_out):
-    usage = {"input_tokens": tokens_in, "output_tokens": tokens_out}
-    head = {"id": "msg_mock", "type": "message", "role": "assistant", "model": body["model"], "usage": usage}
-    end = {"stop_reason": reason or "end_turn", "stop_sequence": None}
-    if not body.get("stream"):
-        return web.json_response({**head, **end, "content": [{"type": "text", "text": text}]})
-    events = {
-        "message_start": {"message": {**head, "content": [], "stop_reason": None}},
-        "content_block_start": {"index": 0, "content_block": {"type": "text", "text": ""}},
-        "content_block_delta": {"index": 0, "delta": {"type": "text_delta", "text": text}},
-        "content_block_stop": {"index": 0},
-        "message_delta": {"delta": end, "usage": usage},
-        "message_stop": {},
+def _halves(text):
+    return text[: len(text) // 2], text[len(text) // 2 :]
+
+
+def _stream(events, end=""):
+    names = (f"event: {event['type']}\n" if "type" in event else "" for event in events)
+    text = "".join(f"{name}data: {json.dumps(event)}\n\n" for name, event in zip(names, events, strict=True))
+    return web.Response(text=text + end, content_type="text/event-stream")
+
+
+def _openai(body, said, tokens):
+    usage = {
+        "prompt_tokens": tokens.sent,
+        "completion_tokens": tokens.written,
+        "total_tokens": tokens.sent + tokens.written,
     }
-    stream = "".join(f"event: {name}\ndata: {json.dumps({'type': name, **data})}\n\n" for name, data in events.items())
-    return web.Response(text=stream, content_type="text/event-stream")
+    usage["prompt_tokens_details"] = {"cached_tokens": tokens.cache_read, "cache_write_tokens": tokens.cache_write}
+    head = {"id": "chatcmpl-mock", "object": "chat.completion", "created": 0, "model": body["model"]}
+    head["service_tier"] = body.get("service_tier", "default")
+    calls = [
+        {"id": f"call_{n}", "type": "function", "function": {"name": name, "arguments": json.dumps(arguments)}}
+        for n, (name, arguments) in enumerate(said.calls)
+    ]
+    opening = {"role": "assistant"} | ({"reasoning_content": said.reasoning} if said.reasoning else {})
+    end = {"index": 0, "finish_reason": said.reason or ("tool_calls" if calls else "stop")}
+    if not body.get("stream"):
+        message = opening | {"content": said.text} | ({"tool_calls": calls} if calls else {})
+        return web.json_response({**head, "choices": [{**end, "message": message}], "usage": usage})
+    deltas = [opening, *({"content": half} for half in _halves(said.text))]
+    for n, call in enumerate(calls):
+        first, second = _halves(call["function"]["arguments"])
+        pieces = [call | {"function": call["function"] | {"arguments": first}}, {"function": {"arguments": second}}]
+        deltas += [{"tool_calls": [{"index": n, **piece}]} for piece in pieces]
+    chunks = [{"choices": [{"index": 0, "delta": delta, "finish_reason": None}]} for delta in deltas]
+    chunks.append({"choices": [{**end, "delta": {}}]})
+    if body.get("stream_options", {}).get("include_usage"):
+        chunks.append({"choices": [], "usage": usage})
+    return _stream([head | {"object": "chat.completion.chunk"} | chunk for chunk in chunks], "data: [DONE]\n\n")
 
 
-def _ollama(body, text, reason, tokens_in, tokens_out):
-    end = {"done": True, "done_reason": reason or "stop", "prompt_eval_count": tokens_in, "eval_count": tokens_out}
-    return web.json_response({"model": body["model"], "message": {"role": "assistant", "content": text}, **end})
+def _responses(body, said, tokens):
+    text = {"type": "output_text", "text": said.text, "annotations": []}
+    output = [
+        {"type": "reasoning", "id": "rs_mock", "summary": [{"type": "summary_text", "text": said.reasoning}]},
+        {"type": "message", "id": "msg_mock", "role": "assistant", "status": "completed", "content": [text]},
+        *(
+            {
+                "type": "function_call",
+                "id": f"fc_{n}",
+                "call_id": f"call_{n}",
+                "name": name,
+                "arguments": json.dumps(given),
+            }
+            for n, (name, given) in enumerate(said.calls)
+        ),
+    ]
+    usage = {"input_tokens": tokens.sent, "output_tokens": tokens.written, "total_tokens": tokens.sent + tokens.written}
+    usage["input_tokens_details"] = {"cached_tokens": tokens.cache_read, "cache_write_tokens": tokens.cache_write}
+    usage["output_tokens_details"] = {"reasoning_tokens": said.thinking_tokens}
+    status = "incomplete" if said.reason else "completed"
+    reason = {"reason": said.reason.replace("length", "max_output_tokens")} if said.reason else None
+    head = {"id": "resp_mock", "object": "response", "created_at": 0, "model": body["model"], "error": None}
+    head["service_tier"] = body.get("service_tier", "default")
+    answer = head | {"status": status, "incomplete_details": reason, "output": output, "usage": usage}
+    if not body.get("stream"):
+        return web.json_response(answer)
+    begun = {"type": "response.created", "response": head | {"status": "in_progress", "output": []}}
+    return _stream([begun, {"type": f"response.{status}", "response": answer}])
 
 
-SHAPES = {"/v1/chat/completions": _openai, "/v1/messages": _anthropic, "/api/chat": _ollama}
+def _anthropic(body, said, tokens):
+    usage = {"input_tokens": tokens.sent - tokens.cache_read - tokens.cache_write, "output_tokens": tokens.written}
+    usage |= {"cache_read_input_tokens": tokens.cache_read, "cache_creation_input_tokens": tokens.cache_write}
+    head = {"id": "msg_mock", "type": "message", "role": "assistant", "model": body["model"], "usage": usage}
+    end = {"stop_reason": said.reason or ("tool_use" if said.calls else "end_turn"), "stop_sequence": None}
+    blocks = [
+        *([{"type": "thinking", "thinking": said.reasoning, "signature": "mock"}] if said.reasoning else []),
+        {"type": "text", "text": said.text},
+        *(
+            {"type": "tool_use", "id": f"call_{n}", "name": name, "input": given}
+            for n, (name, given) in enumerate(said.calls)
+        ),
+    ]
+    if not body.get("stream"):
+        return web.json_response({**head, **end, "content": blocks})
+    begun = head | {"content": [], "stop_reason": None, "usage": usage | {"output_tokens": 1}}
+    events = [{"type": "message_start", "message": begun}]
+    for index, block in enumerate(blocks):
+        kind = block["type"]
+        if kind == "tool_use":
+            empty, piece, whole = {"input": {}}, "partial_json", json.dumps(block["input"])
+        else:
+            empty, piece, whole = {kind: ""}, kind, block[kind]
+        deltas = [{"type": f"{kind}_delta".replace("tool_use", "input_json"), piece: half} for half in _halves(whole)]
+        events += [
+            {"type": "content_block_start", "index": index, "content_block": block | empty},
+            *({"type": "content_block_delta", "index": index, "delta": delta} for delta in deltas),
+            {"type": "content_block_stop", "index": index},
+        ]
+    events += [
+        {"type": "message_delta", "delta": end, "usage": {"output_tokens": tokens.written}},
+        {"type": "message_stop"},
+    ]
+    return _stream(events)
+
+
+def _ollama(body, said, tokens):
+    end = {
+        "done": True,
+        "done_reason": said.reason or "stop",
+        "prompt_eval_count": tokens.sent,
+        "eval_count": tokens.written,
+    }
+    calls = [{"function": {"name": name, "arguments": arguments}} for name, arguments in said.calls]
+    message = {"role": "assistant", "content": said.text, "thinking": said.reasoning, "tool_calls": calls}
+    return web.json_response({"model": body["model"], "message": message, **end})
+
+
+SHAPES = {
+    "/v1/chat/completions": _openai,
+    "/v1/responses": _responses,
+    "/v1/messages": _anthropic,
+    "/api/chat": _ollama,
+}
 
 
 def main():

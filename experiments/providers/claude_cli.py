@@ -3,14 +3,13 @@
 import asyncio
 import os
 import shutil
-import signal
 import tempfile
-from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from subprocess import PIPE
 
 from experiments.digest import digest
+from experiments.process_group import ProcessGroup
 from experiments.providers.anthropic import VARIABLES
 from experiments.providers.base import Origin, Outage, Request, RequestRejected, Unsendable
 from experiments.providers.claude_output import read_output
@@ -117,21 +116,20 @@ class ClaudeCliProvider(Provider):
         system.write_bytes(request.system.encode(errors="replace"))
         # A leading slash would make the prompt a command for the client.
         prompt = f" {request.user}" if request.user.startswith("/") else request.user
-        process = await asyncio.create_subprocess_exec(
-            *("claude", *self.translate(request), "--system-prompt-file", str(system)),
-            stdin=PIPE,
-            stdout=PIPE,
-            stderr=PIPE,
-            cwd=folder,
-            env=self._environment(request),
-            start_new_session=True,
-        )
-        try:
-            async with asyncio.timeout(self.timeout):
-                stdout, stderr = await process.communicate(prompt.encode(errors="replace"))
-        except BaseException:
-            with suppress(ProcessLookupError):
-                os.killpg(process.pid, signal.SIGKILL)
-            await process.wait()
-            raise
+        with ProcessGroup() as group:
+            process = await asyncio.create_subprocess_exec(
+                *("claude", *self.translate(request), "--system-prompt-file", str(system)),
+                stdin=PIPE,
+                stdout=PIPE,
+                stderr=PIPE,
+                cwd=folder,
+                env=self._environment(request),
+                process_group=group.id,
+            )
+            try:
+                async with asyncio.timeout(self.timeout):
+                    stdout, stderr = await process.communicate(prompt.encode(errors="replace"))
+            finally:
+                group.kill()
+                await process.wait()
         return stdout.decode(errors="replace"), stderr.decode(errors="replace")

@@ -2,8 +2,8 @@
 
 import json
 import os
+import platform
 import ssl
-import sys
 from urllib.parse import urlsplit
 from urllib.request import getproxies, proxy_bypass
 
@@ -82,7 +82,7 @@ def _proxy(url: str) -> str | None:
 
 def _trusted_certificates() -> ssl.SSLContext | bool:
     """True stands for OpenSSL's own, which reads SSL_CERT_FILE and SSL_CERT_DIR but not the keychain of macOS."""
-    if sys.platform.startswith("linux") or os.environ.get("SSL_CERT_FILE") or os.environ.get("SSL_CERT_DIR"):
+    if platform.system() == "Linux" or os.environ.get("SSL_CERT_FILE") or os.environ.get("SSL_CERT_DIR"):
         return True
     import truststore
 
