@@ -1,20 +1,41 @@
-"""The Celery app. Import it after `bootstrap.setup()`, and only to run or send tasks."""
+"""What `celery -A kibitzer_site worker` loads. `kibitzer worker` runs the same app."""
 
-from celery import Celery
-from django.conf import settings
+import os
+import signal
+import threading
+from typing import Any
 
-# No Django fix-up: it would load the URL tree to run checks, and close the pool after every task.
-app = Celery("kibitzer", broker=settings.KIBITZER_BROKER_URL, include=["experiments.tasks"], fixups=[])
-app.conf.update(
-    task_ignore_result=True,  # Results are rows in the database.
-    accept_content=["json"],
-    worker_hijack_root_logger=False,
-    worker_redirect_stdouts=False,
-    worker_enable_remote_control=False,
-    broker_connection_retry_on_startup=True,
-    broker_connection_max_retries=None,
-)
-if settings.KIBITZER_BROKER_URL.startswith("memory:"):
-    # Without a host, kombu warns.
-    app.conf.update(broker_url="memory://localhost", broker_transport_options={"polling_interval": 0.02})
+from celery import bootsteps, signals
+
+from kibitzer_site import bootstrap
+
+bootstrap.setup()
+
+from experiments.runner.broker import celery_app  # noqa: E402
+from experiments.runner.dispatcher import dispatcher  # noqa: E402
+
+
+class Sweep(bootsteps.StartStopStep):
+    def start(self, worker: Any) -> None:
+        threading.Thread(target=dispatcher.sweep_until_stopped, args=[worker.concurrency], daemon=True).start()
+
+    def close(self, worker: Any) -> None:
+        """Called before Celery waits for its tasks, which would otherwise run to the end of their work."""
+        dispatcher.stop.set()
+
+
+# Celery can't end a thread, so its own cold shutdown would wait for the tasks. Ours leaves their leases to expire.
+@signals.worker_ready.connect
+def _let_sigquit_end_the_process(**_: Any) -> None:
+    signal.signal(signal.SIGQUIT, lambda *_: os._exit(1))
+
+
+@signals.worker_shutting_down.connect
+def _start_no_more_calls(**_: Any) -> None:
+    dispatcher.stop.set()
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+
+app = celery_app()
+app.steps["worker"].add(Sweep)
 app.set_default()

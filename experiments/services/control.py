@@ -9,6 +9,7 @@ from django.utils import timezone
 from experiments.errors import Conflict, InputError
 from experiments.models import Experiment, Iteration, Run, Work
 from experiments.planning.opening import open_runs
+from experiments.runner.broker import publish_on_commit
 from experiments.runner.leases import holder_died
 from experiments.services.limits import Limits
 from experiments.services.start import apply_limits, plan_benchmark
@@ -44,6 +45,7 @@ def resume(work: Work, limits: Limits) -> Work:
     if is_outdated or work.experiment.pipeline.identity() != work.identity:
         _start_afresh(work)
     work.save()
+    publish_on_commit(work.pk)
     return work
 
 

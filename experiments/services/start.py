@@ -15,6 +15,7 @@ from experiments.planning.opening import open_iteration, open_runs
 from experiments.planning.roster import roster
 from experiments.planning.trials import open_run, plan_batch
 from experiments.providers.registry import check_spec, default_concurrency
+from experiments.runner.broker import publish_on_commit
 from experiments.runner.leases import environment_digest
 from experiments.services.experiments import create_experiment, current_problems
 from experiments.services.limits import Limits
@@ -201,6 +202,7 @@ def _new_work(
     )
     apply_limits(work, limits)
     work.save()
+    publish_on_commit(work.pk)
     return work
 
 

@@ -57,11 +57,12 @@ def _database() -> str:
 
 
 def _broker() -> str:
-    from kibitzer_site.celery import app
+    from experiments.runner import broker
 
-    with app.connection_for_write(connect_timeout=3) as broker:
-        broker.ensure_connection(max_retries=0)
-        return "embedded." if broker.transport_cls == "memory" else f"{broker.as_uri()} answers."
+    if not broker.is_shared():
+        return "None is set, and none is needed: each worker finds its work in the database."
+    with broker.connect() as connection:
+        return f"{connection.as_uri()} answers."
 
 
 def _model(spec: str) -> str:

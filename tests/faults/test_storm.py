@@ -3,7 +3,6 @@
 import json
 import random
 import signal
-import socket
 import time
 from contextlib import suppress
 
@@ -11,6 +10,7 @@ import psutil
 import pytest
 from celery import Celery
 
+from experiments.runner.broker import QUEUE
 from tests.mock_model import CUT_OFF, HANG, HTML, SERVER_ERROR, prompt_of, throttled
 from tests.quiz import answer
 from tests.servers import wait_until
@@ -79,7 +79,8 @@ class Storm:
 
     def kill_a_child_of_the_site(self):
         with suppress(psutil.NoSuchProcess):
-            self.random.choice(wait_until(psutil.Process(self.site.pid).children)).kill()
+            site = psutil.Process(self.site.pid)
+            self.random.choice(wait_until(lambda: [child for child in site.children() if child.name() != "sh"])).kill()
 
     def freeze_worker(self):
         self.worker.send_signal(signal.SIGSTOP)
@@ -87,10 +88,9 @@ class Storm:
         self.worker.send_signal(signal.SIGCONT)
 
     def deliver_twice(self):
-        queue = f"kibitzer.{socket.gethostname()}.{self.worker.pid}"
         with Celery(broker=self.lab.redis.url, set_as_current=False) as app:
             for work_id in (1, 2, 3, 3, 4, 4):
-                app.send_task("kibitzer.work_on", [work_id], queue=queue)
+                app.send_task("kibitzer.work_on", [work_id], queue=QUEUE)
 
 
 def test_nothing_is_lost_and_the_scores_are_those_of_a_calm_run(any_lab, model):
