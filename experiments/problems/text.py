@@ -15,7 +15,12 @@ MAX_TOML_BYTES = 10 * MEGABYTE
 
 
 def read_text(path: Path, name: str, limit: int) -> str:
-    """UTF-8 text with LF line ends. `name` is what messages call the file; one that ends in .gz is unpacked."""
+    """Text with LF line ends and no byte-order mark."""
+    return unix_lines(read_exactly(path, name, limit).removeprefix("\ufeff"))
+
+
+def read_exactly(path: Path, name: str, limit: int) -> str:
+    """UTF-8 text. `name` is what messages call the file; one that ends in .gz is unpacked."""
     try:
         with gzip.open(path) if name.lower().endswith(".gz") else path.open("rb") as file:
             content = file.read(limit + 1)
@@ -24,14 +29,14 @@ def read_text(path: Path, name: str, limit: int) -> str:
     if len(content) > limit:
         raise InputError(f"{name} is larger than the limit of {limit // MEGABYTE} MB.")
     try:
-        text = content.decode("utf-8-sig")
+        text = content.decode()
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
         raise InputError(f'{name}, line {line}: this is not UTF-8. Save it as UTF-8 (in Excel, "CSV UTF-8").') from None
     if "\0" in text:
         line = text.count("\n", 0, text.index("\0")) + 1
         raise InputError(f"{name}, line {line}: there is a NUL character. Save the file as UTF-8 text.")
-    return unix_lines(text)
+    return text
 
 
 def unix_lines(text: str) -> str:
