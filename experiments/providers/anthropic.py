@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from experiments.providers.base import Finish, Image, Json, Message, Request, ToolCall, Unsendable
 from experiments.providers.environment import Variables
 from experiments.providers.http import HttpProvider
-from experiments.providers.messages import inline_image, nested, read_tool_call, write_tool
+from experiments.providers.messages import inline_image, nested, read_tool_call, refuse_names, write_tool
 from experiments.providers.provider import Completion
 from experiments.providers.usage import Usage, count
 
@@ -37,6 +37,7 @@ class AnthropicProvider(HttpProvider):
     extras = ("temperature", "stream", "cache_control")
 
     def translate(self, request: Request) -> tuple[str, Json]:
+        refuse_names(request)
         leading = request.leading_system
         system = [_block(part) for message in leading for part in message.parts if part]
         tools = [write_tool(tool, "input_schema") for tool in request.tools]

@@ -44,6 +44,7 @@ class Message:
     content: str | tuple[str | Image, ...] = ""
     tool_calls: tuple[ToolCall, ...] = ()  # An assistant's.
     tool_call_id: str = ""  # The call that a tool's message answers.
+    name: str = ""  # Tells speakers of one role apart, as in the examples of OpenAI's evals.
 
     @property
     def parts(self) -> tuple[str | Image, ...]:

@@ -14,6 +14,7 @@ from experiments.providers.anthropic import VARIABLES
 from experiments.providers.base import Origin, Outage, Request, RequestRejected, Unsendable
 from experiments.providers.claude_output import read_output
 from experiments.providers.environment import variable_of
+from experiments.providers.messages import refuse_names
 from experiments.providers.prices import Tariff, expand_claude_alias, listed_tariff
 from experiments.providers.provider import Completion, Provider
 from experiments.providers.usage import Usage, most_tokens
@@ -59,6 +60,7 @@ class ClaudeCliProvider(Provider):
 
     def translate(self, request: Request) -> list[str]:
         """The client's arguments."""
+        refuse_names(request)
         advice = "Remove it, or use anthropic:MODEL."
         if request.tools:
             raise Unsendable(f"a list of tools. {advice}")

@@ -5,6 +5,7 @@ import re
 import time
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import takewhile
 from typing import Any
 
 from experiments.providers.anthropic import finish_of, usage_of
@@ -34,6 +35,10 @@ def read_output(stdout: str, stderr: str, model: str, request: Request, endpoint
     if result.get("num_turns") == 0:
         raise RequestRejected("claude took the prompt for one of its own commands.")
 
+    # The client has the model go on with a reply that was cut off. That would undo a limit which a person chose.
+    first_turn = list(takewhile(lambda event: event.get("type") != "user", events))
+    if request.chosen_limit and len(first_turn) < len(events):
+        events, finish, result = first_turn, "length", result | {"result": ""}
     # `result` holds only the last piece of a reply that the client had the model go on with.
     text = "".join(_written(events, "text")) or ("" if result.get("is_error") else str(result.get("result") or ""))
     by_model = result.get("modelUsage") or {}

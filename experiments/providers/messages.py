@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import Any
 
 from experiments.errors import InputError
-from experiments.providers.base import Image, Json, Message, Speaker, Tool, ToolCall, Unsendable
+from experiments.providers.base import Image, Json, Message, Request, Speaker, Tool, ToolCall, Unsendable
 
 SPEAKERS: dict[str, Speaker] = {
     "system": "system",
@@ -17,6 +17,7 @@ SPEAKERS: dict[str, Speaker] = {
     "assistant": "assistant",
     "tool": "tool",
 }
+UNSENDABLE_KEYS = ("audio", "function_call", "images")  # Any other key is taken for a data set's own note.
 TOOL_NAME = re.compile(r"[\w.-]{1,128}", re.ASCII)
 TOOL_KEYS = {"type", "name", "description", "parameters", "input_schema", "strict", "cache_control"}
 DATA_IMAGE = re.compile(r"data:(image/[\w.+-]+);base64,")
@@ -67,6 +68,8 @@ def write_message(message: Message) -> Json:
             {"id": call.id, "type": "function", "function": {"name": call.name, "arguments": arguments_text(call)}}
             for call in message.tool_calls
         ]
+    if message.name:
+        written["name"] = message.name
     if message.role == "tool":
         written["tool_call_id"] = message.tool_call_id
     return written
@@ -86,6 +89,11 @@ def inline_image(image: Image) -> tuple[str, str] | None:
     return (found[1], image.url[found.end() :]) if (found := DATA_IMAGE.match(image.url)) else None
 
 
+def refuse_names(request: Request) -> None:
+    if any(message.name for message in request.messages):
+        raise Unsendable("a message's 'name', which only chat completions have. Remove it from the messages.")
+
+
 def nested(settings: Json, table: str, key: str, value: object) -> None:
     """Put a setting where a vendor keeps it, beside whatever else the person wrote there."""
     present = settings.get(table, {})
@@ -100,6 +108,8 @@ def _messages(item: Any) -> Iterator[Message]:
         raise InputError("needs a role: system, user, assistant or tool.")
     if not isinstance(listed := item.get("tool_calls") or [], list):
         raise InputError("has tool_calls that aren't a list.")
+    if unsent := [key for key in UNSENDABLE_KEYS if item.get(key)]:
+        raise InputError(f"has {unsent[0]!r}, which can't be sent. Give text, images and tool_calls.")
     content, calls = item.get("content"), [read_tool_call(call) for call in listed]
     if isinstance(content, list) and content:
         blocks, content = content, []
@@ -114,7 +124,8 @@ def _messages(item: Any) -> Iterator[Message]:
         if not content and not calls:
             return
     content = _content((content or "") if calls else content)
-    yield Message(SPEAKERS[item["role"]], content, tuple(calls), str(item.get("tool_call_id") or ""))
+    call_id, name = (str(item.get(key) or "") for key in ("tool_call_id", "name"))
+    yield Message(SPEAKERS[item["role"]], content, tuple(calls), call_id, "" if item["role"] == "tool" else name)
 
 
 def _with_call_ids(messages: list[Message]) -> Iterator[Message]:

@@ -3,7 +3,7 @@
 from experiments.providers.base import Json, Message, Request, Unsendable
 from experiments.providers.environment import Variables
 from experiments.providers.http import HttpProvider
-from experiments.providers.messages import inline_image, read_tool_call, write_tool
+from experiments.providers.messages import inline_image, read_tool_call, refuse_names, write_tool
 from experiments.providers.provider import THINKING_ROOM, Completion
 from experiments.providers.usage import Usage, count, likely_input_tokens
 
@@ -29,6 +29,7 @@ class OllamaProvider(HttpProvider):
     _context = 8192
 
     def translate(self, request: Request) -> tuple[str, Json]:
+        refuse_names(request)
         while self._context < CONTEXT_MARGIN * likely_input_tokens(request) + request.limit:
             self._context *= 2
         called = {call.id: call.name for message in request.messages for call in message.tool_calls}

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from experiments.providers.base import Finish, Image, Json, Message, Request
-from experiments.providers.messages import arguments_text, nested, read_tool_call, write_tool
+from experiments.providers.messages import arguments_text, nested, read_tool_call, refuse_names, write_tool
 from experiments.providers.provider import Completion
 from experiments.providers.usage import Usage, count, dollars
 
@@ -12,6 +12,7 @@ LAST_EVENTS = ("response.completed", "response.incomplete")
 
 
 def write(request: Request, settings: Json, mark: Json) -> Json:
+    refuse_names(request)
     items = [item for message in request.messages for item in _items(message)]
     if mark and request.leading_system:
         marked = request.leading_system[-1]

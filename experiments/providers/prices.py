@@ -37,6 +37,11 @@ class Billing:
     prices: Mapping[str, Price] = field(default_factory=dict)  # By model spec.
     flex: bool = False
 
+    def tariff(self, model: str) -> "Tariff | None":
+        """For a model that a program says it used, which comes without a provider or an address."""
+        given = next((price for spec, price in self.prices.items() if model in (spec, spec.partition(":")[2])), None)
+        return given_tariff(given) if given else listed_tariff(model, "")
+
 
 LIST_PRICES = Billing()
 
@@ -56,6 +61,7 @@ class Tariff:
         return float(rates.calc_price(usage)["total_price"])
 
 
+@lru_cache(maxsize=64)
 def given_tariff(price: Price) -> Tariff:
     from genai_prices.types import ClauseEquals, ModelInfo, ModelPrice
 

@@ -34,6 +34,7 @@ def split_reasoning(text: str) -> tuple[str, str]:
         return text[position:].lstrip(), "\n\n".join(filter(None, thoughts))
     if lone := LONE_CLOSING.search(text):
         before = text[: lone.start()]
-        if lone[0].replace("/", "") not in before and before.count("```") % 2 == 0:
+        is_quoted = before.lstrip().startswith("{") or before.count("```") % 2
+        if lone[0].replace("/", "") not in before and not is_quoted:
             return text[lone.end() :].lstrip(), before.strip()
     return text, ""

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import re
 import shutil
 
 import psutil
@@ -10,7 +11,7 @@ import pytest
 from experiments.providers.base import Outage, RequestRejected
 from tests import mock_model
 from tests.experiments.providers.calling import asking, call, with_provider
-from tests.mock_model import Stopped, error, prompt_of
+from tests.mock_model import MockModel, Said, Stopped, error, prompt_of
 
 pytestmark = [pytest.mark.client, pytest.mark.skipif(not shutil.which("claude"), reason="claude is not installed")]
 SPEC = "claude-cli:sonnet"
@@ -87,7 +88,43 @@ def test_a_prompt_that_is_too_long(mock):
 
 def test_a_continued_reply_is_whole(mock):
     mock.reply = lambda body: Stopped("forty", "max_tokens") if mock.count == 1 else "-two"
-    assert call(SPEC, REQUEST).text == "forty-two"
+    assert call(SPEC, asking("What is six times seven?")).text == "forty-two"
+
+
+def test_a_chosen_limit_holds_although_the_client_goes_on(mock):
+    mock.reply = lambda body: Stopped("forty", "max_tokens") if mock.count == 1 else "-two"
+    reply = call(SPEC, REQUEST)
+    assert (reply.text, reply.finish) == ("forty", "length")
+
+
+@pytest.mark.parametrize("model", ["fable", "opus", "sonnet"])
+def test_a_refusal_is_not_asked_again(mock, model):
+    mock.reply = lambda body: Stopped("No.", "refusal") if mock.count == 1 else "Another model's answer."
+    reply = call(f"claude-cli:{model}", REQUEST)
+    assert (reply.text, reply.finish, reply.model, mock.count) == ("No.", "refusal", mock.requests[0]["model"], 1)
+
+
+def test_the_prompt_is_the_same_on_any_day_and_in_any_shell(mock, monkeypatch):
+    monkeypatch.setenv("CLAUDE_CODE_EXTRA_BODY", '{"top_k": 3}')
+    call(SPEC, REQUEST)
+    (body,) = mock.requests
+    assert not re.search(r"kibitzer-claude|\d{4}-\d\d-\d\d", prompt_of(body))
+    assert "top_k" not in body
+
+
+def test_effort_and_reasoning(mock):
+    mock.reply = lambda body: Said("42", reasoning="Six sevens.")
+    reply = call(SPEC, asking("Well?", options={"reasoning_effort": "low"}))
+    assert (reply.text, reply.reasoning) == ("42", "Six sevens.")
+    assert mock.requests[0]["output_config"]["effort"] == "low"
+
+
+def test_a_named_server_gets_only_its_own_key(mock, monkeypatch):
+    with MockModel() as other:
+        monkeypatch.setenv("ANTHROPIC_BASE_URL_OTHER", other.url)
+        monkeypatch.setenv("ANTHROPIC_API_KEY_OTHER", "sk-other")
+        call("claude-cli@other:sonnet", REQUEST)
+    assert (mock.count, other.headers[0]["x-api-key"]) == (0, "sk-other")
 
 
 @pytest.mark.parametrize(("reason", "finish"), [("max_tokens", "length"), ("refusal", "refusal")])

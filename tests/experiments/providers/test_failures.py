@@ -10,6 +10,8 @@ from tests import mock_model
 from tests.experiments.providers.calling import call
 from tests.mock_model import KEY, Fault, MockModel, error
 
+VIOLATION = {"violations": [{"quotaId": "GenerateRequestsPerDayPerProjectPerModel-FreeTier"}]}
+GEMINI_DAILY_QUOTA = Fault(429, [{"error": {"message": "Please retry in 21.5s.", "details": [VIOLATION]}}])
 OUTAGES = [
     (mock_model.throttled(), "rate-limit"),
     (error(429, "rate_limit_exceeded", "Slow down, or add a card at example.test/account/billing."), "rate-limit"),
@@ -22,6 +24,14 @@ OUTAGES = [
     (error(400, "invalid_request_error", "Your credit balance is too low."), "quota"),
     (error(400, "invalid_request_error", "You have reached your specified API usage limits."), "quota"),
     (error(402, "billing_error", "Pay."), "quota"),
+    (error(429, "x", "Rate limit exceeded: free-models-per-day.", {"Retry-After": "1"}), "quota"),
+    (GEMINI_DAILY_QUOTA, "quota"),
+    (error(429, "resource_unavailable", "Resource Unavailable"), "capacity"),
+    (error(400, "invalid_request_error", "Words that nobody has seen before."), "rejected"),
+    (Fault(403, "<html>Blocked by the firewall</html>"), "rejected"),
+    (error(400, "invalid_request_error", "Model Not Exist"), "model"),
+    (Fault(200, 'data: {"choices": [{"delta": {"content": "ha"}}]}\n\n'), "connection"),
+    (Fault(200, 'event: error\ndata: {"type": "error", "error": {"type": "overloaded_error"}}\n\n'), "overload"),
     (mock_model.BAD_KEY, "key"),
     (error(403, "permission_error", "Not for you."), "key"),
     (Fault(400, [{"error": {"code": 400, "message": "API key not valid."}}]), "key"),
@@ -67,6 +77,9 @@ def test_outages(mock, spec):
         error(413, "request_too_large", "No."),
         error(429, "rate_limit_exceeded", "Request too large for it on tokens per min: Limit 30000, Requested 45000."),
         error(400, "content_filter", "The prompt was filtered."),
+        error(400, "invalid_request_error", "Content Exists Risk"),
+        error(400, "cyber_policy", "This request was flagged."),
+        error(403, "bio_policy", "We have limited access to this content."),
         Fault(400, {"error": "the input length exceeds the context length"}),
     ],
 )
@@ -74,6 +87,27 @@ def test_faults_of_one_request(mock, fault):
     mock.reply = lambda body: fault
     with pytest.raises(RequestRejected):
         call("openai:local")
+
+
+def test_geminis_filter_is_a_refusal(mock):
+    choice = {"finish_reason": "content_filter: PROHIBITED_CONTENT", "index": 0}
+    mock.reply = lambda body: Fault(200, {"choices": [choice]})
+    reply = call("openai:local")
+    assert (reply.text, reply.finish) == ("", "refusal")
+
+
+def test_a_daily_quota_does_not_return_after_the_short_delay(mock):
+    mock.reply = lambda body: GEMINI_DAILY_QUOTA
+    with pytest.raises(Outage) as raised:
+        call("openai:local")
+    assert raised.value.retry_at is None
+
+    reset = int(time.time()) + 9000
+    details = {"message": "free-models-per-day", "metadata": {"headers": {"X-RateLimit-Reset": f"{reset}000"}}}
+    mock.reply = lambda body: Fault(429, {"error": details})
+    with pytest.raises(Outage) as raised:
+        call("openai:local")
+    assert raised.value.retry_at == reset
 
 
 def test_an_outage_has_the_providers_words_and_time(mock):
@@ -88,7 +122,7 @@ def test_a_hang_ends_at_the_timeout(mock, monkeypatch):
     mock.reply = lambda body: mock_model.HANG
     with pytest.raises(Outage, match="in time") as raised:
         call("openai:local")
-    assert raised.value.is_passing
+    assert raised.value.is_passing and raised.value.maybe_billed
 
 
 def test_a_stopped_server(mock, monkeypatch):
@@ -96,7 +130,7 @@ def test_a_stopped_server(mock, monkeypatch):
         monkeypatch.setenv("OPENAI_BASE_URL", stopped.url)
     with pytest.raises(Outage, match=stopped.url) as raised:
         call("openai:local")
-    assert raised.value.kind == "connection"
+    assert (raised.value.kind, raised.value.maybe_billed) == ("connection", False)
 
 
 def test_a_redirect_is_not_followed(mock):
