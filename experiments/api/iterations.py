@@ -1,5 +1,6 @@
 """Changes: proposing one, reading its evidence, and carrying it on."""
 
+import json
 from datetime import datetime
 from typing import Any
 
@@ -17,6 +18,7 @@ from experiments.api.work import WorkOut
 from experiments.errors import Conflict
 from experiments.models import Decision, Iteration, Measurement, ProblemResult
 from experiments.pipelines.prompts import HyperparameterValue, VersionSpec
+from experiments.providers.base import Json
 from experiments.services import approval, start
 
 router = Router(tags=["iterations"], auth=api_auth.viewer)
@@ -73,6 +75,8 @@ class ProposalIn(LimitsIn):
     guidance: dict[str, dict[str, str]] = Field({}, description="Category, then template name, then text.")
     hyperparameters: dict[str, HyperparameterValue] = {}
     models: dict[str, str] = {}
+    tools: list[Json] | None = Field(None, description="All the tools, in either vendor's spelling.")
+    request: Json | None = Field(None, description="All the request options.")
 
     def laid_over(self, live: VersionSpec) -> VersionSpec:
         guidance = {category: live.guidance.get(category, {}) | texts for category, texts in self.guidance.items()}
@@ -81,6 +85,8 @@ class ProposalIn(LimitsIn):
             live.guidance | guidance,
             live.hyperparameters | self.hyperparameters,
             live.models | self.models,
+            live.tools if self.tools is None else json.dumps(self.tools),
+            live.request if self.request is None else json.dumps(self.request),
         )
 
 

@@ -1,5 +1,6 @@
 """Experiments and their versions."""
 
+import json
 from datetime import datetime
 from typing import Any, Literal
 
@@ -14,6 +15,8 @@ from experiments.api.common import Body, Number, ReasonIn, Url, experiment_named
 from experiments.api.review import DecisionOut
 from experiments.models import Activation, Decision, Experiment, Version
 from experiments.pipelines.prompts import HyperparameterValue
+from experiments.pipelines.request_parts import options_in
+from experiments.providers.base import Json
 from experiments.providers.registry import PRACTICE
 from experiments.services import approval, experiments
 
@@ -55,6 +58,16 @@ class VersionOut(Schema):
     guidance: dict[str, dict[str, str]] = Field(validation_alias="content.guidance")
     hyperparameters: dict[str, HyperparameterValue] = Field(validation_alias="content.hyperparameters")
     models: dict[str, str] = Field(validation_alias="content.models")
+    tools: list[Json]
+    request: Json
+
+    @staticmethod
+    def resolve_tools(version: Version) -> Any:
+        return json.loads(version.spec.tools or "[]")
+
+    @staticmethod
+    def resolve_request(version: Version) -> Json:
+        return options_in(version.spec.request)
 
 
 class ActivationOut(Schema):

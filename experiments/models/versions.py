@@ -11,6 +11,8 @@ from experiments.errors import InputError
 from experiments.models.experiments import Experiment, Version
 from experiments.pipelines.folder import tidy
 from experiments.pipelines.prompts import VersionSpec
+from experiments.pipelines.request_parts import tidy_options, tidy_tools
+from experiments.problems.text import located
 from experiments.providers.registry import check_spec, is_simulated
 from experiments.text import storable
 
@@ -27,8 +29,14 @@ def tidied(spec: VersionSpec) -> VersionSpec:
         category: {name: tidy(text) for name, text in texts.items() if text.strip()}
         for category, texts in spec.guidance.items()
     }
+    with located("The tools"):
+        tools = tidy_tools(spec.tools)
+    with located("The request options"):
+        request = tidy_options(spec.request)
     return replace(
         spec,
+        tools=tools,
+        request=request,
         templates={name: tidy(text) for name, text in spec.templates.items()},
         guidance={category: texts for category, texts in guidance.items() if texts},
     )

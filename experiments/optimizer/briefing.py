@@ -1,5 +1,6 @@
 """What the optimizer reads. Each part is built from named fields of training data; nothing is passed on whole."""
 
+import json
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -19,6 +20,7 @@ SCORES_SHARE, COMMENTS_SHARE, ATTEMPTS_SHARE = 0.1, 0.15, 0.25
 FEWEST_FAILURES = 6
 LONGEST_REMARK = 1000
 LATEST_COMMENTS = 3
+LONGEST_TOOLS = 6000
 LONGEST_DIFF = 1500
 TAGS_AND_GAPS = 300
 
@@ -43,13 +45,14 @@ def write_briefing(
     values = findings.parent.hyperparameters
     sections = {
         "rules": pipeline.rules,
+        "tools": _tools(findings),
         "score": "M = " + " + ".join(f"{metric.weight:g} × {name}" for name, metric in findings.weights.items()),
         "hyperparameters": "\n".join(
             _hyperparameter(name, hyperparameter, values.get(name))
             for name, hyperparameter in pipeline.hyperparameters.items()
         ),
     }
-    last = closing(list(findings.parent.templates))
+    last = closing(changes.names(findings.parent))
     room = limit - sum(map(len, (INSTRUCTIONS, last, *sections.values()))) - TAGS_AND_GAPS
 
     score_lines = (_score_line(name, sizes[name], findings.scores.get(name, {})) for name in categories)
@@ -118,6 +121,16 @@ def _hyperparameter(name: str, hyperparameter: Hyperparameter, value: object) ->
 
 def _score_line(category: str, size: int, scores: Mapping[str, float]) -> str:
     return f"- {category or '(no category)'} ({size} problems): {_figures(scores) or 'not measured'}"
+
+
+def _tools(findings: Findings) -> str:
+    tools = changes.bare_tools(findings.parent)
+    lines = [f"- {name}: {json.dumps(tool.parameters, ensure_ascii=False)}" for name, tool in tools.items()]
+    opening = (
+        f"The model is offered these tools. The template {changes.TOOL}NAME is a tool's description, which you may "
+        "reword. It takes no placeholder or guidance. Their names and parameters are fixed:"
+    )
+    return "\n".join([opening, *_fitting(lines, LONGEST_TOOLS)]) if tools else ""
 
 
 def _version(findings: Findings, categories: Mapping[str, int]) -> str:

@@ -51,7 +51,8 @@ def edit_violations(
     found = found or [*_misplaced(parent, candidate, problems), *_bad_settings(pipeline, candidate)]
     if candidate == parent:
         found.append("Nothing has changed.")
-    if not found and _all_placeholders(parent) and not _all_placeholders(candidate):
+    has_conversations = any(problem.data.get("messages") for problem in problems)
+    if not found and not has_conversations and _all_placeholders(parent) and not _all_placeholders(candidate):
         found.append("No placeholder is left, so every problem would get the same prompt.")
     for place, problem in _pasted(Answers(pipeline, problems), parent, candidate):
         found.append(
@@ -106,11 +107,13 @@ def _unmet(hyperparameter: Hyperparameter, value: HyperparameterValue) -> str:
 def _overreach(parent: VersionSpec, candidate: VersionSpec) -> Iterator[str]:
     if candidate.models != parent.models:
         yield "Only a person changes the models."
+    if (changes.bare_tools(candidate), candidate.request) != (changes.bare_tools(parent), parent.request):
+        yield "Only a person changes the request options, or anything of a tool but its description."
     if candidate.templates.keys() != parent.templates.keys():
         yield "Templates can't be added or removed."
-    for name, text in candidate.templates.items():
-        if not text.strip() and parent.templates.get(name, "").strip():
-            yield f"The template {name} is empty."
+    for (name, category), text in changes.changed(parent, candidate).items():
+        if category is None and not text.strip() and changes.texts(parent).get((name, None), "").strip():
+            yield f"The {changes.place(name, None)} is empty."
 
 
 def _all_placeholders(version: VersionSpec) -> set[str]:
@@ -135,9 +138,7 @@ def _braced(names: set[str]) -> str:
 
 def _oversize(parent: VersionSpec, candidate: VersionSpec) -> Iterator[str]:
     for name, category in changes.changed(parent, candidate):
-        old, new = (
-            len(version.for_category(category or "").templates.get(name, "")) for version in (parent, candidate)
-        )
+        old, new = (len(_whole_text(version, name, category)) for version in (parent, candidate))
         most = min(old + MOST_GROWTH, max(LARGEST_PROMPT, old))
         if new > most:
             yield f"The {changes.place(name, category)} is {new - most:,} characters too long."
@@ -146,9 +147,13 @@ def _oversize(parent: VersionSpec, candidate: VersionSpec) -> Iterator[str]:
             yield f"{name} is too long."
 
 
+def _whole_text(version: VersionSpec, name: str, category: str | None) -> str:
+    return version.for_category(category or "").templates.get(name) or changes.texts(version).get((name, None), "")
+
+
 def _essence(version: VersionSpec) -> object:
     words = {place: text.split() for place, text in changes.texts(version).items() if text.strip()}
-    return words, version.hyperparameters, version.models
+    return words, version.hyperparameters, version.models, changes.bare_tools(version), version.request
 
 
 def _pasted(answers: Answers, parent: VersionSpec, candidate: VersionSpec) -> Iterator[tuple[str, ProblemSpec]]:

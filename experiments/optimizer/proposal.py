@@ -87,7 +87,7 @@ class _Draft:
 
     def _places(self, target: str) -> list[changes.Place]:
         name, *scope = FOR.split(target, maxsplit=1)
-        name = _named(name, self.parent.templates, "template")
+        name = _named(name, changes.names(self.parent), "template")
         if not scope:
             return [(name, None)]
         listed = scope if scope[0] in self.categories else scope[0].split(",")

@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from experiments.optimizer import changes
 from experiments.optimizer.answers import Answers
 from experiments.optimizer.briefing import LIMIT, Briefing, quote, write_briefing
 from experiments.optimizer.findings import Findings
@@ -82,5 +83,5 @@ def _repair_request(invalid: InvalidReply, parent: VersionSpec) -> str:
     faults = "\n".join(f"- {violation}" for violation in invalid.violations)
     return (
         f"\n\nYour first reply was refused, for the faults listed under it. Write it again in full, without them.\n"
-        f"<refused>\n{quote(invalid.reply, LONGEST_ECHO)}\n{faults}\n</refused>\n\n{closing(list(parent.templates))}"
+        f"<refused>\n{quote(invalid.reply, LONGEST_ECHO)}\n{faults}\n</refused>\n\n{closing(changes.names(parent))}"
     )

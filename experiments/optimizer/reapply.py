@@ -7,6 +7,7 @@ from typing import NamedTuple, TypeVar
 
 from experiments.optimizer import changes
 from experiments.pipelines.prompts import VersionSpec
+from experiments.pipelines.request_parts import options_in, options_text, tools_text
 
 Key = TypeVar("Key")
 Value = TypeVar("Value")
@@ -38,11 +39,15 @@ def reapply(old_parent: VersionSpec, old_candidate: VersionSpec, new_parent: Ver
             texts[place] = merged
     hyperparameters, clashing = _merge(*(version.hyperparameters for version in versions))
     models, roles = _merge(*(version.models for version in versions))
+    tools, clashing_tools = _merge(*map(changes.bare_tools, versions))
+    options, clashing_options = _merge(*(options_in(version.request) for version in versions))
+    places += [f"tool {name}" for name in clashing_tools] + [f"request option {name}" for name in clashing_options]
     places += [f"hyperparameter {name}" for name in clashing] + [f"model {role}" for role in roles]
     places += [changes.place(name, category) for name, category in texts if (name, None) not in texts and category]
     if places:
         return Conflict(places)
-    return replace(changes.with_texts(new_parent, texts), hyperparameters=hyperparameters, models=models)
+    merged_parent = replace(new_parent, tools=tools_text(tools.values()), request=options_text(options))
+    return replace(changes.with_texts(merged_parent, texts), hyperparameters=hyperparameters, models=models)
 
 
 def _merge(

@@ -6,6 +6,7 @@ from experiments.metric import Metric
 from experiments.pipelines.prompts import HyperparameterValue, Setup, VersionSpec
 from experiments.problems.problem import ProblemSpec, SetKind
 from experiments.providers.base import Outage, OutageKind, Reply, Request
+from experiments.providers.prices import LIST_PRICES, Billing
 
 RUNTIME_ERROR = "RUNTIME_ERROR"
 Trace = dict[str, Any]
@@ -71,6 +72,7 @@ class TrialInput:
     trace: Trace = field(default_factory=dict)  # Fill it as you go: it is kept even if the trial crashes.
     # Runs the user's program once it has a slot and money, and charges what it reports.
     pay: Callable[[Attempt], Awaitable[Outcome]] = lambda attempt: attempt()
+    billing: Billing = LIST_PRICES  # For pricing the usage that a program reports.
 
 
 class Pipeline(Protocol):
@@ -109,6 +111,9 @@ class Pipeline(Protocol):
 
         Our own code is in it as a number, `behaviour`, which is raised when the same trial would go differently.
         """
+
+    def one_spelling(self, setup: Setup) -> Setup:
+        """The same for setups that differ only in ways that no trial can tell. The rest of the fingerprint."""
 
     def check(self, version: VersionSpec, problems: Sequence[ProblemSpec]) -> None:
         """Raise InputError if the version can't run on these problems. Makes no model call."""

@@ -11,10 +11,11 @@ from experiments.metric import Metric
 from experiments.pipelines import file_keys
 from experiments.pipelines.base import Pipeline
 from experiments.pipelines.file_keys import FileKeys
-from experiments.pipelines.folder import default_version, read_folder
+from experiments.pipelines.folder import NO_TEMPLATES, default_version, read_folder
 from experiments.pipelines.hyperparameters import hyperparameter_values
 from experiments.pipelines.prompts import VersionSpec
 from experiments.pipelines.registry import KINDS, build_pipeline, find_kind
+from experiments.pipelines.request_parts import REQUEST_FILE, options_in, options_text
 from experiments.problems.columns import Columns
 from experiments.problems.schema import check_keys, validated
 from experiments.problems.text import located, read_toml
@@ -61,6 +62,9 @@ def _experiment(document: Mapping[str, Any], path: Path) -> ExperimentFile:
     with located("[models]"):
         check_keys(keys.models, (*pipeline.roles, "optimizer"))
     version = _version(pipeline, paths.get("prompts"), {} if "hyperparameters" in settings else keys.hyperparameters)
+    if not version.templates and kind.runs_a_program:
+        raise InputError("'prompts' is missing: name a folder of .md files.")
+    version = replace(version, templates=version.templates or dict(NO_TEMPLATES), request=_request(keys, version))
     return ExperimentFile(
         kind=keys.pipeline,
         settings=settings,
@@ -79,11 +83,17 @@ def _version(pipeline: Pipeline, prompts: Path | None, given: Mapping[str, Any])
         version = replace(
             default_version(pipeline), hyperparameters=hyperparameter_values(pipeline.hyperparameters, given)
         )
-    if prompts:
-        return read_folder(prompts, version, pipeline)
-    if not version.templates:
-        raise InputError("'prompts' is missing: name a folder of .md files.")
-    return version
+    return read_folder(prompts, version, pipeline) if prompts else version
+
+
+def _request(keys: FileKeys, version: VersionSpec) -> str:
+    """The options of [request], and of the prompts folder's own file."""
+    from_folder = options_in(version.request)
+    with located("[request]"):
+        for name in sorted(from_folder.keys() & keys.request.keys()):
+            if from_folder[name] != keys.request[name]:
+                raise InputError(f"{name!r} has another value in {REQUEST_FILE}. Set it in one place.")
+        return options_text(keys.request | from_folder)
 
 
 def _metrics(keys: FileKeys, produced: Mapping[str, Metric] | None) -> dict[str, Metric]:

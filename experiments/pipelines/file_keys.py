@@ -30,6 +30,7 @@ class FileKeys(Table):
     weights: dict[str, float] | None = None
     ranges: dict[str, list[float]] = {}
     hyperparameters: dict[str, Any] = {}
+    request: dict[str, Any] = {}
     gate: GateKeys = GateKeys.model_construct()
 
 

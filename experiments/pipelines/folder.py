@@ -1,4 +1,4 @@
-"""A version as a folder: NAME.md for each template, guidance/CATEGORY/NAME.md and hyperparameters.toml."""
+"""A version as a folder: NAME.md for each template, guidance/CATEGORY/NAME.md, and a file for each other part."""
 
 import re
 from collections.abc import Collection, Iterable, Mapping
@@ -12,22 +12,28 @@ from experiments.errors import InputError, suggestion
 from experiments.pipelines.base import Hyperparameter, Pipeline
 from experiments.pipelines.hyperparameters import hyperparameter_values
 from experiments.pipelines.prompts import HyperparameterValue, VersionSpec
+from experiments.pipelines.request_parts import REQUEST_FILE, TOOLS_FILE, tidy_options, tidy_tools
 from experiments.problems.schema import Scalar, validated
 from experiments.problems.text import MEGABYTE, located, read_text, read_toml, unix_lines
 
 HYPERPARAMETERS = "hyperparameters.toml"
 NO_CATEGORY = "(none)"
 MAX_PROMPT_BYTES = MEGABYTE
+JSON_FILES = {TOOLS_FILE: tidy_tools, REQUEST_FILE: tidy_options}
+NO_TEMPLATES = {"system": ""}  # A conversation needs none, and this leaves a place to write one.
 
 
 def read_folder(folder: Path, base: VersionSpec | None, pipeline: Pipeline | None = None) -> VersionSpec:
-    """Models and absent hyperparameters come from `base`; absent templates and all bounds from `pipeline`."""
+    """Models and absent hyperparameters or options come from `base`; absent templates and bounds from `pipeline`."""
     if not folder.is_dir():
         raise InputError(f"{folder} is not a folder.")
     old = base or VersionSpec({})
     templates = _texts(folder, old.templates)
+    tools, request = _part(folder / TOOLS_FILE), _part(folder / REQUEST_FILE)
     if not templates:
-        raise InputError(f"{folder} has no prompts: each is a file whose name ends in .md.")
+        if tools is None and request is None:
+            raise InputError(f"{folder} has no prompts: each is a file whose name ends in .md.")
+        templates = dict(NO_TEMPLATES)
     if pipeline:
         templates = default_version(pipeline).templates | templates
     if loose := _texts(folder / "guidance", {}):
@@ -44,7 +50,8 @@ def read_folder(folder: Path, base: VersionSpec | None, pipeline: Pipeline | Non
     for name, value in old.hyperparameters.items():
         declared[name] = replace(declared.get(name, Hyperparameter(value, "")), default=value)
     hyperparameters = _hyperparameters(folder / HYPERPARAMETERS, declared if base or pipeline else None)
-    return VersionSpec(templates, guidance, hyperparameters, dict(old.models))
+    request = old.request if request is None else request
+    return VersionSpec(templates, guidance, hyperparameters, dict(old.models), tools or "", request)
 
 
 def default_version(pipeline: Pipeline) -> VersionSpec:
@@ -59,6 +66,7 @@ def as_files(version: VersionSpec) -> dict[str, str]:
         files |= {f"guidance/{place}/{name}.md": text for name, text in sorted(texts.items()) if text.strip()}
     if version.hyperparameters:
         files[HYPERPARAMETERS] = tomli_w.dumps(dict(sorted(version.hyperparameters.items())))
+    files |= {name: text for name, text in ((TOOLS_FILE, version.tools), (REQUEST_FILE, version.request)) if text}
     return {name: f"{tidy(text)}\n" for name, text in files.items()}
 
 
@@ -67,7 +75,9 @@ def write_folder(folder: Path, version: VersionSpec, known: Iterable[VersionSpec
     files = as_files(version)
     stored = {(name, tidy(text)) for other in (version, *known) for name, text in as_files(other).items()}
     present = {
-        name: tidy(read_text(folder / name, str(folder / name), MAX_PROMPT_BYTES))
+        name: _part(folder / name)
+        if name in JSON_FILES
+        else tidy(read_text(folder / name, str(folder / name), MAX_PROMPT_BYTES))
         for name in {name for name, _ in stored}
         if (folder / name).is_file()
     }
@@ -102,6 +112,15 @@ def _texts(folder: Path, old: Mapping[str, str]) -> dict[str, str]:
         is_unchanged = path.stem in old and tidy(old[path.stem]) == text
         texts[path.stem] = old[path.stem] if is_unchanged else text
     return texts
+
+
+def _part(path: Path) -> str | None:
+    """Tools or options in their one spelling, if the file is there."""
+    if not path.exists():
+        return None
+    text = read_text(path, str(path), MAX_PROMPT_BYTES)
+    with located(str(path)):
+        return JSON_FILES[path.name](text)
 
 
 def _hyperparameters(path: Path, declared: Mapping[str, Hyperparameter] | None) -> dict[str, HyperparameterValue]:

@@ -13,6 +13,11 @@ class Setup:
     templates: Mapping[str, str]
     hyperparameters: Mapping[str, HyperparameterValue]
     models: Mapping[str, str]
+    tools: str = ""
+    request: str = ""
+
+    def as_dict(self) -> dict[str, object]:
+        return _without_absent_parts(vars(self))
 
 
 @dataclass(frozen=True)
@@ -21,6 +26,9 @@ class VersionSpec:
     guidance: dict[str, dict[str, str]] = field(default_factory=dict)  # category → template name → text
     hyperparameters: dict[str, HyperparameterValue] = field(default_factory=dict)
     models: dict[str, str] = field(default_factory=dict)  # role → model spec
+    # JSON, as `request_parts` writes it.
+    tools: str = ""
+    request: str = ""
 
     def for_category(self, category: str) -> Setup:
         guidance = self.guidance.get(category, {})
@@ -28,7 +36,12 @@ class VersionSpec:
             name: f"{text.rstrip()}\n\n{guidance[name]}" if guidance.get(name) else text
             for name, text in self.templates.items()
         }
-        return Setup(templates, self.hyperparameters, self.models)
+        return Setup(templates, self.hyperparameters, self.models, self.tools, self.request)
 
     def as_dict(self) -> dict[str, object]:
-        return asdict(self)
+        return _without_absent_parts(asdict(self))
+
+
+def _without_absent_parts(content: Mapping[str, object]) -> dict[str, object]:
+    """So that a version has the same digest whichever parts a release knows of."""
+    return {part: value for part, value in content.items() if value != ""}

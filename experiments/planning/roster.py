@@ -29,15 +29,16 @@ def roster(experiment: Experiment, edition: int) -> list[Entry]:
 
 
 def setup_digest(setup: Setup) -> str:
-    return digest(vars(setup))
+    return digest(setup.as_dict())
 
 
 class Fingerprints(dict[str, str]):
     """A version's fingerprint for each category. Trials with the same fingerprint are samples of the same thing."""
 
     def __init__(self, version: Version, identity: str) -> None:
-        self._spec, self._identity = version.spec, identity
+        self._spec, self._pipeline, self._identity = version.spec, version.experiment.pipeline, identity
 
     def __missing__(self, category: str) -> str:
-        self[category] = digest([setup_digest(self._spec.for_category(category)), self._identity])
+        setup = self._pipeline.one_spelling(self._spec.for_category(category))
+        self[category] = digest([setup_digest(setup), self._identity])
         return self[category]

@@ -1,10 +1,14 @@
 """The answerer and the judge of the prompt pipeline."""
 
+import json
 import re
+from contextlib import suppress
 from random import Random
 
+from experiments.errors import InputError
 from experiments.practice.advice import advice_in
-from experiments.providers.base import Request
+from experiments.providers.base import Request, ToolCall
+from experiments.providers.messages import read_tool_call
 
 MOST_ERRORS = 0.5  # The error rate of the hardest case; each case has its own, from 0 up to this.
 ERRORS_LEFT_BY_CHECKING = 0.4
@@ -21,6 +25,14 @@ def answer(request: Request, expected: str, rng: Random) -> str:
     if rng.random() < (CHATTER_WHEN_TOLD if advice.bare_answer else CHATTER):
         return f"Happy to help! The answer is: {text}"
     return text
+
+
+def tool_calls(answer: str) -> tuple[ToolCall, ...]:
+    """An answer that is nothing but the JSON of a call, or of several, is made as those calls."""
+    with suppress(ValueError, RecursionError, InputError):
+        calls = json.loads(answer)
+        return tuple(map(read_tool_call, calls if isinstance(calls, list) else [calls]))
+    return ()
 
 
 def grade(request: Request, expected: str, rng: Random) -> str:

@@ -2,10 +2,8 @@
 
 import asyncio
 from functools import cached_property
-from pathlib import Path
 from random import Random
 
-from experiments.pipelines.source import source_digest
 from experiments.pipelines.witness.task import Task
 from experiments.pipelines.witness.templates import RULE_FORMAT
 from experiments.practice import answers, optimizer, resolver, writer
@@ -19,6 +17,7 @@ from experiments.providers.usage import Usage
 
 
 class PracticeProvider(Provider):
+    behaviour = 1  # Raised when its habits change: that makes another model, whose trials aren't pooled with these.
     concurrency = 32
     is_free = True
     address = "practice"
@@ -30,8 +29,8 @@ class PracticeProvider(Provider):
     async def send(self, request: Request, origin: Origin) -> Completion:
         problem = ProblemSpec(origin.problem_name, origin.problem_data)
         text = await self._text(request, problem, Random(origin.seed))
-        # An upgrade that changes these habits makes another model, whose trials mustn't be pooled with this one's.
-        return Completion(text, "stop", Usage(0, 0), f"practice-{source_digest(Path(__file__).parent)[:6]}")
+        calls = answers.tool_calls(text) if request.tools else ()
+        return Completion("" if calls else text, "stop", Usage(0, 0), f"practice-{self.behaviour}", tool_calls=calls)
 
     @cached_property
     def _studying(self) -> asyncio.Lock:

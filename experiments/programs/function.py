@@ -47,7 +47,7 @@ class Imports:
 class Function:
     """A process serves one call at a time, and is kept for the next until its event loop ends."""
 
-    def __init__(self, target: str, folder: Path, python: str | None = None) -> None:
+    def __init__(self, target: str, folder: Path, python: str | None = None, first_roots: Sequence[str] = ()) -> None:
         if not (match := TARGET.fullmatch(target)):
             raise InputError(f'A function is named as in "app.bot:answer" or "app/bot.py:answer", not as {target!r}.')
         self.target, self.folder, self._python = target, folder, python
@@ -56,7 +56,7 @@ class Function:
             path = Path(os.path.normpath(folder / match["file"]))
             root = next(parent for parent in path.parents if not (parent / "__init__.py").exists())
             module, roots = ".".join(path.relative_to(root).with_suffix("").parts), [root, *roots]
-        self._arguments = (module, match["name"], *map(str, roots))
+        self._arguments = (module, match["name"], *first_roots, *map(str, roots))
         self._idle: list[_Server] = []
 
     def interpreter(self) -> str:
@@ -90,9 +90,11 @@ class Function:
         files = [os.path.relpath(path, self.folder) for path in found["files"]]
         return Imports(files, found["versions"], {path: stamp(path) for path in found["looked_at"]})
 
-    async def call(self, arguments: Sequence[object], offered: Mapping[str, object], timeout: float) -> Called:
-        """Of what is `offered`, the function gets those that it has a parameter for."""
-        request = json.dumps([arguments, offered]).encode() + b"\n"
+    async def call(
+        self, arguments: Sequence[object], offered: Mapping[str, object], timeout: float, required: Sequence[str] = ()
+    ) -> Called:
+        """Of what is `offered`, the function gets what is `required` and what it has a parameter for."""
+        request = json.dumps([arguments, offered, required]).encode() + b"\n"
         self._idle = [server for server in self._idle if not server.is_over]
         is_new = not self._idle
         server = _Server() if is_new else self._idle.pop()

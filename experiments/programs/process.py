@@ -79,12 +79,16 @@ class Process(asyncio.SubprocessProtocol):
 
 
 @asynccontextmanager
-async def started(command: Sequence[str], folder: Path, process: Process) -> AsyncIterator[None]:
+async def started(
+    command: Sequence[str], folder: Path, process: Process, python_path: Sequence[str] = ()
+) -> AsyncIterator[None]:
     """On leaving, the program and all that it started are ended, and its output is read to the end."""
     async with AsyncExitStack() as stack:
         try:
             group = stack.enter_context(ProcessGroup())
             environment = os.environ | {"KIBITZER_PYTHON": sys.executable}
+            if python_path:
+                environment["PYTHONPATH"] = os.pathsep.join(filter(None, [*python_path, os.getenv("PYTHONPATH")]))
             await asyncio.get_running_loop().subprocess_exec(
                 lambda: process, *command, cwd=folder, env=environment, process_group=group.id
             )
@@ -101,9 +105,11 @@ async def started(command: Sequence[str], folder: Path, process: Process) -> Asy
             await wait(process.closed, DRAIN_SECONDS)
 
 
-async def run_program(command: Sequence[str], folder: Path, stdin: bytes, timeout: float) -> Ended:
+async def run_program(
+    command: Sequence[str], folder: Path, stdin: bytes, timeout: float, python_path: Sequence[str] = ()
+) -> Ended:
     process = Process()
-    async with started(command, folder, process):
+    async with started(command, folder, process, python_path):
         process.stdin.write(stdin)
         process.stdin.write_eof()
         timed_out = not await wait(process.news, timeout)

@@ -89,10 +89,10 @@ def _gate_estimate(
 ) -> gate.Estimate:
     entries = roster(experiment, experiment.problem_set.edition)
     identity = experiment.pipeline.identity()
-    before = _unsaved(parent)
+    before = _unsaved(experiment, parent)
     touched = set(entries)
     if candidate is not None:
-        old, new = Fingerprints(before, identity), Fingerprints(_unsaved(candidate), identity)
+        old, new = Fingerprints(before, identity), Fingerprints(_unsaved(experiment, candidate), identity)
         touched = {entry for entry in entries if old[entry.category] != new[entry.category]}
     is_scoped = len(touched) < len(entries)
     # A large set is estimated from an even sample, so that a page can show its estimate at once.
@@ -118,8 +118,8 @@ def _gate_estimate(
     )
 
 
-def _unsaved(spec: VersionSpec) -> Version:
-    return Version(content=tidied(spec).as_dict(), simulated=is_simulated_spec(spec))
+def _unsaved(experiment: Experiment, spec: VersionSpec) -> Version:
+    return Version(experiment=experiment, content=tidied(spec).as_dict(), simulated=is_simulated_spec(spec))
 
 
 def _priced(
@@ -150,7 +150,7 @@ def _guess(experiment: Experiment, spec: VersionSpec) -> tuple[float | None, flo
     if not spec.models:
         return None, None
     calls = experiment.pipeline.calls_per_trial
-    prompt = max(map(len, spec.templates.values())) // CHARACTERS_PER_TOKEN + GUESSED_PROBLEM_TOKENS
+    prompt = (max(map(len, spec.templates.values())) + len(spec.tools)) // CHARACTERS_PER_TOKEN + GUESSED_PROBLEM_TOKENS
     prices = [price(model, prompt, GUESSED_REPLY_TOKENS) for model in set(spec.models.values())]
     cost = None if None in prices else calls * max(each or 0.0 for each in prices)
     return calls * (prompt + GUESSED_REPLY_TOKENS), cost

@@ -34,7 +34,8 @@ FORMULA_SIGNS = ("=", "+", "-", "@", "＝", "＋", "－", "＠")
 def live_prompts(experiment: Experiment, category: str = "") -> dict[str, Any]:
     version = experiment.live_version
     content = {"experiment": experiment.name, "version": version.number, "category": category}
-    content |= vars(version.spec.for_category(category))
+    setup = version.spec.for_category(category)
+    content |= vars(setup) | {"tools": json.loads(setup.tools or "[]"), "request": json.loads(setup.request or "{}")}
     return content | {"etag": digest(content)}
 
 

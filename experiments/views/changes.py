@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 from experiments.pipelines.prompts import VersionSpec
 
+SETTINGS = ("Hyperparameters", "Models", "Request options", "Tools")  # They come after the prompts.
+
 
 @dataclass(frozen=True)
 class Part:
@@ -16,7 +18,7 @@ class Part:
 def changed_parts(before: VersionSpec, after: VersionSpec) -> list[Part]:
     old, new = _texts(before), _texts(after)
     scopes: dict[tuple[str, str, str], list[str]] = {}
-    for title, category in sorted(old | new, key=lambda key: (key[0] in ("Hyperparameters", "Models"), key)):
+    for title, category in sorted(old | new, key=lambda key: (key[0] in SETTINGS, key)):
         texts = old.get((title, category), ""), new.get((title, category), "")
         if texts[0] != texts[1]:  # The same guidance for several categories is one part.
             scopes.setdefault((title, *texts), []).append(category)
@@ -29,4 +31,4 @@ def _texts(version: VersionSpec) -> dict[tuple[str, str], str]:
         texts |= {(f"{name} guidance", category or "no category"): text for name, text in guidance.items()}
     for title, values in (("Hyperparameters", version.hyperparameters), ("Models", version.models)):
         texts[title, ""] = "\n".join(f"{name} = {value}" for name, value in sorted(values.items()))
-    return texts
+    return texts | {("Tools", ""): version.tools, ("Request options", ""): version.request}

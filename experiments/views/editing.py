@@ -7,7 +7,7 @@ from django.shortcuts import get_object_or_404, redirect, render
 from experiments.access.decorators import SignedInRequest, requires
 from experiments.errors import Conflict
 from experiments.models import Experiment, Version
-from experiments.models.versions import JUDGE
+from experiments.models.versions import JUDGE, tidied
 from experiments.pipelines.folder import tidy
 from experiments.pipelines.prompts import VersionSpec
 from experiments.services import estimate, start
@@ -24,7 +24,10 @@ class EditForm(LimitsForm):
         super().__init__(request.POST or None)
         self.base = spec = base.spec
         self.texts: dict[str, tuple[str | None, str]] = {}  # field → category (None for the template), template
+        # Beside a conversation, even the user's template is optional.
         self.optional = optional_templates(experiment.pipeline_kind)
+        if self.optional and "user" not in spec.templates:
+            self.optional.append("user")
         for name in dict.fromkeys([*spec.templates, *self.optional]):
             label = f"{name} template (optional)" if name in self.optional else f"{name} template"
             self._add_text(None, name, label, spec.templates.get(name, ""))
@@ -41,6 +44,13 @@ class EditForm(LimitsForm):
             label="After template", required=False, choices=[(name, name) for name in spec.templates]
         )
         self.fields["new_guidance"] = prompt_field("New guidance", help_text="Only that category's problems are run.")
+        if experiment.pipeline.problem_kind == "cases":
+            self.fields["json-tools"] = prompt_field(
+                "Tools", spec.tools, help_text="A JSON list of tools, each with a name, description and parameters."
+            )
+            self.fields["json-request"] = prompt_field(
+                "Request options", spec.request, help_text='A JSON object, such as {"reasoning_effort": "low"}.'
+            )
         declared = experiment.pipeline.hyperparameters
         for name, value in spec.hyperparameters.items():
             kind = {bool: forms.BooleanField, int: forms.IntegerField, float: forms.FloatField, str: forms.CharField}
@@ -62,7 +72,8 @@ class EditForm(LimitsForm):
 
     def groups(self) -> dict[str, list[forms.BoundField]]:
         return {
-            kind: [f for f in self if f.name.startswith(f"{kind}-")] for kind in ("text", "hyperparameter", "model")
+            kind: [f for f in self if f.name.startswith(f"{kind}-")]
+            for kind in ("text", "json", "hyperparameter", "model")
         }
 
     def spec(self) -> VersionSpec:
@@ -85,9 +96,9 @@ class EditForm(LimitsForm):
             for name, old in hyperparameters.items()
             if data[f"hyperparameter-{name}"] != old
         }
-        return VersionSpec(
-            templates, guidance, hyperparameters, {role: data[f"model-{role}"] for role in self.base.models}
-        )
+        models = {role: data[f"model-{role}"] for role in self.base.models}
+        tools, request = data.get("json-tools", ""), data.get("json-request", "")
+        return tidied(VersionSpec(templates, guidance, hyperparameters, models, tools, request))
 
 
 @requires("reviewer")
@@ -96,9 +107,9 @@ def edit(request: SignedInRequest, name: str, number: int) -> HttpResponse:
     base = get_object_or_404(experiment.versions, number=number)
     form, parts, forecast = EditForm(request, experiment, base), None, None
     if form.is_valid():
-        spec = form.spec()
-        parts = changed_parts(experiment.live_version.spec, spec)
         with errors_on(form):
+            spec = form.spec()
+            parts = changed_parts(experiment.live_version.spec, spec)
             # With the live version in the order, an approval meanwhile can't be undone unnoticed.
             if form.confirms(experiment.live_id, spec.as_dict()):
                 return redirect(

@@ -1,3 +1,4 @@
+from dataclasses import replace
 from pathlib import Path
 
 import click
@@ -24,7 +25,7 @@ def command(name: str, folder: Path, category: str | None, as_json: bool) -> Non
     def rendered(spec: VersionSpec) -> VersionSpec:
         if category is None:
             return spec
-        return VersionSpec(dict(spec.for_category(category).templates), {}, spec.hyperparameters, spec.models)
+        return replace(spec, templates=dict(spec.for_category(category).templates), guidance={})
 
     experiment = get_experiment(name)
     live = experiment.live_version

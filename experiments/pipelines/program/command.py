@@ -49,7 +49,7 @@ class CommandPipeline(ProgramPipeline):
 
     async def run_program(self, problem: ProblemSpec, given: Json) -> Ran:
         stdin, began = json.dumps({"problem": dict(problem.data), **given}).encode() + b"\n", time.monotonic()
-        ended = await run_program(self.command, self.files.folder, stdin, self.timeout)
+        ended = await run_program(self.command, self.files.folder, stdin, self.timeout, self.python_path)
         result, failure = as_object(last_line(ended.stdout)), ""
         if ended.status != 0:
             failure = ended.failure(self.timeout)

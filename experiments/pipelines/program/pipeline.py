@@ -1,5 +1,6 @@
 """The user's own program on each case. A subclass says how it is started and which files are its code."""
 
+import json
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
@@ -14,16 +15,17 @@ from experiments.metric import Metric, mtok
 from experiments.pipelines.base import RUNTIME_ERROR, Diagnosis, Outcome, ProgramOutage, Trace, TrialInput
 from experiments.pipelines.columns import check_placeholders, excerpt
 from experiments.pipelines.hyperparameters import declared_hyperparameters, hyperparameter_values
-from experiments.pipelines.program.report import Report, Spending, last_line, read_report, read_spending
-from experiments.pipelines.prompts import VersionSpec
+from experiments.pipelines.program.report import Report, Spending, Use, last_line, read_report, read_spending
+from experiments.pipelines.prompts import Setup, VersionSpec
 from experiments.problems.placeholders import EVERY_PLACEHOLDER, fill, input_columns
 from experiments.problems.problem import ProblemSpec, SetKind
 from experiments.problems.rows import as_text, column_key
 from experiments.programs.environment import Secrets
 from experiments.programs.files import ProgramFiles
-from experiments.providers import prices
 from experiments.providers.base import Json, OutageKind
+from experiments.providers.prices import Billing
 from experiments.providers.reasoning import split_reasoning
+from experiments.providers.registry import PROVIDERS
 from experiments.providers.usage import Usage
 
 DEFAULT_TIMEOUT = 600
@@ -63,6 +65,8 @@ class ProgramPipeline(ABC):
         self.stated_cost: float | None = settings.get("cost")
         if self.stated_cost is not None and self.stated_cost < 0:
             raise InputError("'cost' is what one trial costs in dollars, so it can't be negative.")
+        # Where a checkout of another commit keeps its packages, which an editable install would otherwise hide.
+        self.python_path: Sequence[str] = settings.get("python_path", ())
         self.files = ProgramFiles(settings)
         self.own_placeholders = sorted(map(column_key, settings.get("own_placeholders", ())))
         self.metrics = {name: Metric(**metric) for name, metric in settings.get("metrics", {}).items()}
@@ -81,9 +85,10 @@ class ProgramPipeline(ABC):
     async def run_program(self, problem: ProblemSpec, given: Json) -> Ran: ...
 
     def identity(self) -> str:
-        return digest(
-            [self.behaviour, self.program_digest(), float(self.timeout), self.own_placeholders, self.defaults]
-        )
+        return digest([self.behaviour, self.program_digest(), float(self.timeout), self.own_placeholders])
+
+    def one_spelling(self, setup: Setup) -> Setup:
+        return replace(setup, hyperparameters={**self.defaults, **setup.hyperparameters})
 
     def check(self, version: VersionSpec, problems: Sequence[ProblemSpec]) -> None:
         folder = self.files.folder
@@ -107,10 +112,14 @@ class ProgramPipeline(ABC):
         given = {
             "seed": trial.seed,
             "prompts": prompts,
-            "hyperparameters": {**self.defaults, **trial.setup.hyperparameters},
+            "hyperparameters": self.one_spelling(trial.setup).hyperparameters,
             "trial": trial.id,
             "category": trial.problem.category,
         }
+        if trial.setup.tools:
+            given["tools"] = json.loads(trial.setup.tools)
+        if trial.setup.request:
+            given["request"] = json.loads(trial.setup.request)
         return await trial.pay(partial(self._attempt, trial, given))
 
     async def _attempt(self, trial: TrialInput, given: Json) -> Outcome:
@@ -121,7 +130,11 @@ class ProgramPipeline(ABC):
         trace.update(secrets.redact_all(ran.facts), seconds=round(ran.seconds, 3))
         trace.update({stream: _end_of(secrets.redact(text)) for stream, text in ran.printed.items()})
         spending = read_spending(ran.result)
-        tokens, cost, model = spending.tokens or 0, self._cost(spending, ran), secrets.redact(spending.model)[:200]
+        tokens, cost, model = (
+            spending.tokens or 0,
+            self._cost(spending, ran, trial.billing),
+            secrets.redact(spending.model)[:200],
+        )
         last_words = excerpt(last_line(trace["stderr"]), 500)
         if ran.outage:
             cause = excerpt(secrets.redact(f"{self.subject} {ran.failure}."))
@@ -142,10 +155,10 @@ class ProgramPipeline(ABC):
         _record(report, trace)
         return replace(crash, status="DONE", metrics=metrics, diagnoses=list(map(_diagnosis, trace.get("flags", ()))))
 
-    def _cost(self, spending: Spending, ran: Ran) -> float | None:
+    def _cost(self, spending: Spending, ran: Ran, billing: Billing) -> float | None:
         if spending.cost is not None:
             return spending.cost
-        priced = [prices.cost(use.model, "", Usage(use.input_tokens, use.output_tokens)) for use in spending.usage]
+        priced = [_price(use, billing) for use in spending.usage]
         if priced and None not in priced:
             return sum(cost or 0.0 for cost in priced)
         return 0.0 if self.stated_cost is None and ran.is_free and not spending.tokens else self.stated_cost
@@ -163,6 +176,13 @@ class ProgramPipeline(ABC):
     def answers(self, problem: ProblemSpec) -> Sequence[str]:
         texts = (as_text(value) for name, value in problem.data.items() if name == "expected" or _is_hidden(name))
         return [text for text in texts if text]
+
+
+def _price(use: Use, billing: Billing) -> float | None:
+    """A program may name its model as an experiment does, with the provider first."""
+    provider, _, bare = use.model.partition(":")
+    tariff = billing.tariff(bare if provider in PROVIDERS else use.model) if use.model else None
+    return tariff.cost(Usage(use.input_tokens, use.output_tokens)) if tariff else None
 
 
 def _record(report: Report, trace: Trace) -> None:

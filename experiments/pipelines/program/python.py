@@ -18,7 +18,7 @@ class PythonPipeline(ProgramPipeline):
 
     def __init__(self, settings: Mapping[str, Any]) -> None:
         super().__init__(settings)
-        self.function = Function(settings["function"], self.files.folder, settings.get("python"))
+        self.function = Function(settings["function"], self.files.folder, settings.get("python"), self.python_path)
 
     def program_digest(self) -> str:
         imports = self.function.imports()
@@ -32,7 +32,9 @@ class PythonPipeline(ProgramPipeline):
         columns = {name: value for name, value in problem.data.items() if column_key(name) not in NEVER_PLACEHOLDERS}
         case = {"id": problem.name, "category": problem.category} | columns
         offered = {name: value for name, value in given.items() if name != "prompts"}
-        called = await self.function.call([case, given["prompts"]], offered, self.timeout)
+        # A function with no parameter for a part of the version must fail, not leave that part out.
+        required = [name for name in ("tools", "request") if name in given]
+        called = await self.function.call([case, given["prompts"]], offered, self.timeout, required)
         failure = called.error
         if not failure and called.value is None:
             failure = "returned None. It must return text, or a mapping with its `output` or `metrics`"

@@ -2,30 +2,33 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 from experiments.digest import digest
 from experiments.errors import InputError, suggestion
 from experiments.metric import Metric, mtok
-from experiments.pipelines import columns
 from experiments.pipelines.base import RUNTIME_ERROR, Diagnosis, Hyperparameter, Outcome, Trace, TrialInput
 from experiments.pipelines.columns import check_placeholders, excerpt
 from experiments.pipelines.hyperparameters import hyperparameter_values
 from experiments.pipelines.prompt.checks import CHECKS, DIRECT_CHECKS
 from experiments.pipelines.prompt.judge import DEFAULT_RUBRIC, grade
-from experiments.pipelines.prompts import VersionSpec
-from experiments.pipelines.source import source_digest
+from experiments.pipelines.prompt.request import (
+    build_request,
+    check_requests,
+    one_spelling,
+    prompt_in,
+    traced,
+    traced_calls,
+)
+from experiments.pipelines.prompts import Setup, VersionSpec
 from experiments.problems.columns import how_to_name_answers
 from experiments.problems.placeholders import (
     check_columns,
     expected_text,
-    fill,
-    input_columns,
-    placeholders,
 )
 from experiments.problems.problem import ProblemSpec, SetKind
-from experiments.providers.base import ANSWER_ROOM, Request
+from experiments.problems.rows import as_text
+from experiments.providers.base import ANSWER_ROOM
 
 # Each is a hyperparameter only where the experiment sets it: many models refuse any temperature.
 HYPERPARAMETERS = {
@@ -39,6 +42,7 @@ UNFINISHED = {
 
 
 class PromptPipeline:
+    behaviour = 1
     problem_kind: SetKind = "cases"
     metrics = {"correctness": Metric(1.0), "mtok": Metric(0.0)}
     default_templates: Mapping[str, str] = {}
@@ -56,10 +60,7 @@ class PromptPipeline:
         self.calls_per_trial = float(len(self.roles))
         given = settings.get("hyperparameters", {})
         values = hyperparameter_values(HYPERPARAMETERS, given)
-        self.defaults = {name: values[name] for name in given}  # For versions that are older than a hyperparameter.
-        self.hyperparameters = {
-            name: replace(HYPERPARAMETERS[name], default=value) for name, value in self.defaults.items()
-        }
+        self.hyperparameters = {name: replace(HYPERPARAMETERS[name], default=values[name]) for name in given}
 
     @property
     def rules(self) -> str:
@@ -70,22 +71,16 @@ class PromptPipeline:
         )
 
     def identity(self) -> str:
-        ours = source_digest(Path(__file__).parent, Path(columns.__file__))
-        return digest([ours, self.check_name, self.rubric, self.defaults])
+        return digest([self.behaviour, self.check_name, self.rubric])
+
+    def one_spelling(self, setup: Setup) -> Setup:
+        return one_spelling(setup)
 
     def check(self, version: VersionSpec, problems: Sequence[ProblemSpec]) -> None:
-        for name in sorted(version.templates.keys() - {"user", "system"}):
-            raise InputError(f"{name}.md would never be used: the prompt pipeline reads user.md and system.md.")
-        if not version.templates.get("user", "").strip():
-            raise InputError("The prompt pipeline needs a user.md that isn't empty.")
         hyperparameter_values(HYPERPARAMETERS, version.hyperparameters)
         check_placeholders(version, problems)
         check_columns("The rubric", self.rubric, problems, exempt=["expected"])
-        if len(problems) > 1 and not any(map(placeholders, version.templates.values())):
-            raise InputError(
-                "The prompts have no placeholder, so every case would get the same prompt. "
-                "Write a column's name in double braces, as in {{question}}."
-            )
+        check_requests(version, problems)
         for problem in problems:
             self._check_expected(problem)
 
@@ -104,13 +99,13 @@ class PromptPipeline:
 
     async def run(self, trial: TrialInput) -> Outcome:
         self._check_expected(trial.problem)  # Before paying for an answer that couldn't be checked.
-        values, expected = input_columns(trial.problem), expected_text(trial.problem)
-        system, user = (fill(trial.setup.templates.get(name, "").rstrip(), values) for name in ("system", "user"))
+        request, expected = build_request(trial.setup, trial.problem), expected_text(trial.problem)
         trace = trial.trace
-        trace.update(check=self.check_name, system=system, user=user, expected=expected)
-        options: dict[str, Any] = {**self.defaults, **trial.setup.hyperparameters}
-        reply = await trial.ask("answer", Request.of("answerer", system, user, **options))
+        trace.update(traced(request), check=self.check_name, expected=expected)
+        reply = await trial.ask("answer", request)
         trace.update(answer=reply.text, finish=reply.finish)
+        if reply.tool_calls:
+            trace["tool_calls"] = traced_calls(reply.tool_calls)
         if self.direct:
             note = await self.direct.fault(reply.text, expected)
         else:
@@ -127,8 +122,9 @@ class PromptPipeline:
 
     def brief(self, problem: ProblemSpec, trace: Trace) -> str:
         fields = {
-            "Prompt": trace.get("user"),
+            "Prompt": prompt_in(trace),
             "Answer": trace.get("answer"),
+            "Tool calls": as_text(trace.get("tool_calls")),
             "Expected": trace.get("expected"),
             "Check": "Passed." if trace.get("passed") else trace.get("note"),
             "Judge's reasons": trace.get("judge", {}).get("reasons"),

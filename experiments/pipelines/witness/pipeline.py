@@ -7,7 +7,7 @@ from experiments.digest import digest
 from experiments.errors import InputError
 from experiments.metric import Metric, mtok
 from experiments.pipelines.base import Outcome, Trace, TrialInput
-from experiments.pipelines.prompts import VersionSpec
+from experiments.pipelines.prompts import Setup, VersionSpec
 from experiments.pipelines.witness import templates
 from experiments.pipelines.witness.brief import brief
 from experiments.pipelines.witness.diagnoses import diagnose
@@ -45,7 +45,12 @@ class WitnessPipeline:
     def identity(self) -> str:
         return digest(["witness", self.behaviour])
 
+    def one_spelling(self, setup: Setup) -> Setup:
+        return setup
+
     def check(self, version: VersionSpec, problems: Sequence[ProblemSpec]) -> None:
+        if version.tools or version.request:
+            raise InputError("The witness pipeline writes its own requests, so it takes no tools.json or [request].")
         _check_templates(version)
         _check_hyperparameters(version)
         tasks = []

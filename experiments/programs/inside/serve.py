@@ -50,8 +50,8 @@ class Server:
         self.function = reduce(getattr, name.split("."), imported)
         self.parameters = list(inspect.signature(self.function).parameters)
 
-    def call(self, arguments: list[Any], offered: dict[str, Any]) -> object:
-        taken = {name: offered[name] for name in self.parameters[len(arguments) :] if name in offered}
+    def call(self, arguments: list[Any], offered: dict[str, Any], required: list[str]) -> object:
+        taken = {name: offered[name] for name in [*self.parameters[len(arguments) :], *required] if name in offered}
         value = self.function(*arguments, **taken)
         return self.loop.run_until_complete(value) if inspect.isawaitable(value) else value
 

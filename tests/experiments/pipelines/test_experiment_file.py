@@ -61,7 +61,7 @@ def test_the_site_may_not_create_a_command():
         ("", "must name a pipeline"),
         ('pipeline = "promt"', "Did you mean 'prompt'"),
         ('pipeline = "prompt"\ncheck = "exact"', "'problems' is missing"),
-        (PROMPT.replace('prompts = "prompts"', ""), "'prompts' is missing"),
+        (COMMAND.replace('prompts = "prompts"', ""), "'prompts' is missing"),
         (PROMPT.replace("judge", "exakt"), "Did you mean 'exact'"),
         (PROMPT.replace("judge", "exact") + 'rubric = "x"', "uses no rubric"),
         (PROMPT + 'command = ["ls"]', "'command' is not a known key"),

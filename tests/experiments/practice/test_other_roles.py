@@ -6,7 +6,7 @@ from experiments.optimizer.findings import Attempt, Findings, TrainingTrial
 from experiments.optimizer.propose import propose
 from experiments.pipelines.prompts import VersionSpec
 from experiments.pipelines.registry import build_pipeline
-from experiments.practice import PracticeProvider, advice, provider
+from experiments.practice import PracticeProvider, advice
 from experiments.problems.problem import ProblemSpec
 from experiments.providers.base import Origin, Request
 from tests.experiments.pipelines.witness.harness import PIPELINE
@@ -74,12 +74,11 @@ def test_the_optimizer_edits_any_pipelines_templates():
     assert advice.BARE_ANSWER in proposal.candidate.templates["user"]
 
 
-def test_the_model_id_changes_with_its_source(monkeypatch, tmp_path):
+def test_the_model_id_changes_with_its_behaviour(monkeypatch):
     def model_id():
         return asyncio.run(PracticeProvider().complete(Request.of("answerer", "", "?"))).model
 
     shipped = model_id()
-    (tmp_path / "provider.py").write_text("LAPSE = 1")
-    monkeypatch.setattr(provider, "__file__", str(tmp_path / "provider.py"))
-    assert re.fullmatch("practice-[0-9a-f]{6}", shipped)
+    monkeypatch.setattr(PracticeProvider, "behaviour", PracticeProvider.behaviour + 1)
+    assert re.fullmatch(r"practice-\d+", shipped)
     assert model_id() != shipped
