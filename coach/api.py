@@ -10,14 +10,16 @@ from django.utils import timezone
 from ninja import Field, Router, Schema
 from ninja.pagination import paginate
 
+from coach.costs import Costs, costs_of
 from coach.events import Family
-from coach.live import LiveEvent, answer_hook, backlog
+from coach.live import LiveEvent, admit, answer_hook, backlog
 from coach.models import Principle, Project, Session, Suggestion
 from coach.ratchet.rates import Difference, Rate
 from coach.ratchet.tallies import Tally, tallies
 from coach.readers.loose import Json
 from coach.readers.neutral import ReportedEvent
 from experiments.access import api_auth
+from experiments.access.tokens import bearer_secret
 
 router = Router(auth=api_auth.viewer, tags=["coach"])
 Id = Annotated[int, Field(ge=1, lt=2**63)]
@@ -42,25 +44,32 @@ class Answer(Schema):
 )
 def claude_code_hook(request: HttpRequest) -> Json:
     """Takes Claude Code's hook payloads as they are, and answers in its format."""
-    return answer_hook(request.body, request.headers)
+    return answer_hook(request.body, request.headers, token=bearer_secret(request) or "")
 
 
 @router.post("/events", response=Answer, auth=api_auth.coach)
 def report_event(request: HttpRequest, event: ReportedEvent) -> Answer:
     """One event of any other agent. Show `suggestion` to the model; with `redirect`, instead of running the call."""
-    response = backlog.take(LiveEvent(event.read(timezone.now())))
+    read = event.read(timezone.now())
+    response = backlog.take(LiveEvent(read, trusted=admit(bearer_secret(request) or "", read)))
     return Answer(suggestion=response.text or None, redirect=response.redirect)
 
 
 class ProjectOut(Schema):
     id: int
+    name: str
     folder: str
     kind: str
+
+    @staticmethod
+    def resolve_name(project: Project) -> str:
+        return str(project)
 
 
 class SessionOut(Schema):
     id: int
     key: str
+    origin: str
     project_id: int
     kind: str = Field(alias="project.kind")
     client: str
@@ -77,6 +86,7 @@ class SuggestionOut(Schema):
     session_id: int
     project_id: int
     kind: str = Field(alias="project.kind")
+    call: str
     rule: str
     family: str
     text: str
@@ -134,3 +144,9 @@ def list_suggestions(
 def list_rules(request: HttpRequest, project: Id | None = None) -> list[Tally]:
     """Each rule on each family of models, for one project or over all the real ones."""
     return list(tallies(get_object_or_404(Project, pk=project) if project else None).values())
+
+
+@router.get("/costs", response=Costs)
+def get_costs(request: HttpRequest, project: Id | None = None) -> Costs:
+    """What the turns spent in each pattern cost, for one project or over all the real ones."""
+    return costs_of([get_object_or_404(Project, pk=project)] if project else None)

@@ -1,88 +1,93 @@
-"""One agent's stored session, taking events. Hooks, imports and the sample all come through here."""
+"""One agent's stored session: the project and the row that it gets, and how a live event changes them."""
 
+import posixpath
 import random
-from collections import Counter
-from collections.abc import Sequence
 
-from coach.engine import Coach, Delivery, Draw, Reason, Response
-from coach.events import Call, Event, family_of
+from coach.engine import Coach, Delivery, Draw, Firing, Reason, Response
+from coach.events import Event, family_of
 from coach.models import Project, Session, Suggestion
-from coach.models.hot_queries import locked_session, save_progress
-from coach.ratchet.recommend import News
+from coach.models.hot_queries import add_to_episodes, locked_session, save_progress
+from coach.models.projects import long_names
+from coach.ratchet.recommend import News, reconsider
 from coach.readers.loose import file_path
-from coach.rules.base import Setting
 from coach.toolbox import notice_tools, tools_of
+from experiments.models import ReviewItem
 
 SPOKEN_BEFORE_LOTS = 10
 WITHHELD_SHARE = 0.2
 
 
 def project_at(folder: str, kind: str = Project.Kind.REAL) -> Project:
-    return Project.objects.get_or_create(kind=kind, folder=file_path(folder, ""))[0]
+    project, is_new = Project.objects.get_or_create(kind=kind, folder=file_path(folder, ""))
+    if is_new and project.is_real:
+        _tell_namesakes_apart(project)
+    return project
 
 
-def open_session(event: Event, project: Project | None = None) -> Session:
+def _tell_namesakes_apart(project: Project) -> None:
+    ending = f"/{posixpath.basename(project.folder)}"
+    others = Project.objects.filter(kind=project.kind, folder__endswith=ending).exclude(pk=project.pk)
+    namesakes = [project, *others]
+    names = long_names([each.folder for each in namesakes])
+    for each in namesakes if others else ():
+        if each.long_name != names[each.folder]:
+            each.long_name = names[each.folder]
+            each.save(update_fields=["long_name"])
+            ReviewItem.objects.filter(recommendation__project=each).update(subject=str(each))
+
+
+def open_session(event: Event, project: Project | None = None, trusted: bool = True) -> Session:
     """The event's session, locked until the transaction ends. It stays in the project where it began."""
     if session := locked_session(event.session, event.agent):
         return session
-    new = {"client": event.client, "started_at": event.at, "last_at": event.at}
+    new = {"client": event.client, "started_at": event.began or event.at, "last_at": event.at, "trusted": trusted}
     parent = Session.objects.filter(key=event.session, agent="").first()
     if not parent:
-        project = project or project_at(event.folder)
-        parent = Session.objects.get_or_create(key=event.session, agent="", defaults={**new, "project": project})[0]
+        defaults = {**new, "origin": event.session, "project": project or project_at(event.folder)}
+        parent = Session.objects.get_or_create(key=event.session, agent="", defaults=defaults)[0]
     if event.agent:
-        defaults = {**new, "parent": parent, "project_id": parent.project_id}
+        defaults = {**new, "origin": parent.origin, "parent": parent, "project_id": parent.project_id}
         Session.objects.get_or_create(key=event.session, agent=event.agent, defaults=defaults)
     return open_session(event)
+
+
+def suggestion_of(firing: Firing, session: Session, event: Event, family: str) -> Suggestion:
+    said = {name: getattr(firing, name) for name in ("rule", "text", "call", "delivery", "reason")}
+    where = {"session_id": session.pk, "project_id": session.project_id}
+    return Suggestion(event=event.id, family=family, at=event.at, **where, **said)
 
 
 class Coaching:
     def __init__(self, session: Session, draw: Draw | None = None) -> None:
         self.session = session
         self.draw = draw or self._draw_lots
-        self.fired: Counter[str] = Counter()
-        self.news: set[News] = set()
-        self._unsaved: dict[tuple[str, str], Suggestion] = {}
-        self._settings: dict[str, dict[str, Setting]] = {}
 
-    def count(self, event: Event, new_calls: int, finished: Sequence[Call]) -> None:
+    def answer(self, event: Event) -> Response:
+        """Changes the session in memory, and stores nothing."""
         session = self.session
         session.model = event.model or session.model
         session.agent_type = event.agent_type or session.agent_type
+        settings = session.project.settings_for(family_of(session.model))
+        return Coach(session.state, settings, tools_of(session, session.state, event.at), self.draw).take(event)
+
+    def record(self, event: Event) -> Response:
+        session = self.session
+        notice_tools(session, session.state, event)
+        response = self.answer(event)
+        family = family_of(session.model)
         session.last_at = max(session.last_at, event.at)
-        session.failed_edits += sum(call.failed_edit for call in finished)
-        if new_calls:
-            family = family_of(session.model)
-            session.calls[family] = session.calls.get(family, 0) + new_calls
-
-    def watch(self, event: Event) -> Response:
-        session, family = self.session, family_of(self.session.model)
-        notice_tools(session, event)
-        response = self.coach_for(event).take(event)
+        if event.kind == "turn":
+            session.add_calls(family, len(event.calls), sum(call.failed_edit for call in event.calls))
+        save_progress(session)
         for rule, fired_by, followed in response.settled:
-            if unsaved := self._unsaved.get((rule, fired_by)):
-                unsaved.followed = followed
-            else:
-                session.suggestions.filter(rule=rule, event=fired_by).update(followed=followed)
-            self.news.add(News(family, rule, settled=True))
-        for firing in response.firings:
-            self._unsaved[firing.rule, event.id] = Suggestion(
-                session=session, project=session.project, event=event.id, family=family, at=event.at, **vars(firing)
-            )
-            self.fired[firing.rule] += 1
-            self.news.add(News(family, firing.rule, settled=False))
+            session.suggestions.filter(rule=rule, event=fired_by).update(followed=followed)
+        Suggestion.objects.bulk_create(suggestion_of(firing, session, event, family) for firing in response.firings)
+        spent = [(rule, fired_by, event.id) for rule, fired_by in response.continued]
+        spent += [(firing.rule, event.id, turn) for firing in response.firings for turn in firing.turns]
+        add_to_episodes((session.pk, rule, fired_by, session.pk, turn) for rule, fired_by, turn in spent)
+        news = {News(family, rule, settled=True) for rule, _, _ in response.settled}
+        reconsider(session.project, news | {News(family, firing.rule, settled=False) for firing in response.firings})
         return response
-
-    def save(self) -> None:
-        Suggestion.objects.bulk_create(self._unsaved.values())
-        self._unsaved.clear()
-        save_progress(self.session)
-
-    def coach_for(self, event: Event) -> Coach:
-        session, family = self.session, family_of(self.session.model)
-        if family not in self._settings:
-            self._settings[family] = session.project.settings_for(family)
-        return Coach(session.state, self._settings[family], tools_of(session, event.at), self.draw)
 
     def _draw_lots(self, rule: str) -> tuple[Delivery, Reason]:
         project = self.session.project

@@ -3,11 +3,12 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime
-from functools import cached_property
-from typing import Any, Literal, get_args
+from functools import cached_property, lru_cache
+from typing import Any, Literal, NamedTuple, get_args
 
-# "git" is add, commit or push. "idle" is bookkeeping and waiting, which neither makes nor breaks a pattern.
-Action = Literal["read", "search", "semantic", "edit", "test", "git", "idle", "other"]
+# "git" is add, commit or push; "move" renames, copies or removes files. "idle" is bookkeeping and waiting, which
+# neither makes nor breaks a pattern.
+Action = Literal["read", "search", "semantic", "edit", "move", "test", "git", "idle", "other"]
 Ending = Literal["ok", "failed", "rejected", "cancelled", "unknown"]
 Cause = Literal["", "not-found", "several-matches", "not-read", "no-file"]
 # A turn is one reply of the model with the results of its calls; an intent is one call that is about to run.
@@ -25,6 +26,7 @@ class Act:
     path: str = ""
     capability: str = ""  # the special tool that did it, such as "jetsam"
     words: tuple[str, ...] = ()  # of a shell command; never stored
+    waits: bool = False  # for a job, as `sleep` does
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,6 +38,7 @@ class Call:
     cause: Cause = ""
     shell: bool = False
     command: str = ""  # programs and subcommands, without arguments
+    understood: bool = True  # False for a tool of which we know nothing
 
     def does(self, *actions: Action) -> bool:
         for act in self.acts:  # noqa: SIM110 (the rules ask this of every call, and any() takes three times as long)
@@ -70,6 +73,19 @@ class Call:
         return "" if self.shell else next((act.path for act in self.acts if act.path), "")
 
 
+class Tokens(NamedTuple):
+    """What one reply used, by the rate that it is billed at. No token is in two of these."""
+
+    uncached: int = 0
+    cache_read: int = 0
+    cache_write: int = 0
+    cache_write_1h: int = 0
+    output: int = 0
+
+
+NO_TOKENS = Tokens()
+
+
 @dataclass(frozen=True)
 class Event:
     kind: Kind
@@ -83,7 +99,11 @@ class Event:
     model: str = ""
     planning: bool = False
     calls: tuple[Call, ...] = ()
-    continued: bool = False  # the rest of a turn that a transcript had cut off, and so not another turn
+    parallel: bool = False  # the client lets a model make several calls in one turn
+    # Only a transcript tells these.
+    tokens: Tokens = NO_TOKENS
+    forked_from: str = ""  # the session whose history this one began with
+    began: datetime | None = None  # the time of the agent's first line
 
     @cached_property
     def work(self) -> list[Call]:
@@ -94,6 +114,7 @@ class Event:
         return ((call, act) for call in self.calls if call.ran for act in call.acts if act.action in actions)
 
 
+@lru_cache(maxsize=64)
 def family_of(model: str) -> str:
     return next((family for family in FAMILIES if family in model.lower()), "other")
 
@@ -116,6 +137,7 @@ def split_name(tool: str) -> tuple[str, str]:
     return server, name
 
 
+@lru_cache(maxsize=256)
 def capability_of(tool: str) -> str:
     server, name = split_name(tool)
     if name in CAPABILITIES:

@@ -1,50 +1,45 @@
-"""Replaying past sessions through the rules. What is already stored is left alone, so it is safe to repeat."""
+"""Importing transcripts: which files are read, and what the user is told of them."""
 
+import os
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field, replace
-from itertools import islice
+from contextlib import suppress
+from dataclasses import dataclass, field
+from itertools import chain, islice
 from pathlib import Path
 from typing import IO, Any
 
-from django.db import transaction
+from django.db.models import Exists, OuterRef
 from django.utils import timezone
 
-from coach.coaching import Coaching, open_session
 from coach.events import Event
-from coach.models import Project
-from coach.models.hot_queries import add_turns
-from coach.ratchet.recommend import News, reconsider
-from coach.readers.calls import with_own_tests
-from coach.readers.loose import Json, label
+from coach.models import Project, Session
+from coach.ratchet.recommend import reconsider, recount
+from coach.readers.loose import file_path, label
 from coach.readers.transcript import Transcript
+from coach.replay import Gains, Replay
 from coach.rules import RULES
 from experiments.errors import InputError
 
 # Events per transaction: few enough that a live agent's hook hardly waits for the database.
-CHUNK = 200
+CHUNK = 400
+NAMED_TOOLS = 3
 
 
 @dataclass
 class Import:
-    """The counts are of what was new."""
-
-    agents: set[tuple[str, str]] = field(default_factory=set)
-    tool_calls: int = 0
-    known_calls: int = 0
-    failed_edits: int = 0
+    within: str = ""  # Only the sessions in this folder are wanted.
+    gains: Gains = field(default_factory=Gains)
     unreadable_lines: int = 0
     files: int = 0
-    suggestions: Counter[str] = field(default_factory=Counter)
     skipped: list[dict[str, str]] = field(default_factory=list)
-    news: defaultdict[int, set[News]] = field(default_factory=lambda: defaultdict(set))
+    calls_read: Counter[str] = field(default_factory=Counter)  # by client
+    unknown_tools: defaultdict[str, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
 
     def read(self, name: str, file: IO[bytes]) -> None:
         transcript = Transcript(file, timezone.now())
         try:
-            events = transcript.events()
-            while chunk := list(islice(events, CHUNK)):
-                self._store(chunk)
+            self._replay(transcript.events())
         except InputError as error:
             self.skip(name, str(error))
         else:
@@ -55,77 +50,64 @@ class Import:
         self.skipped.append({"name": name, "reason": reason})
 
     def finish(self) -> dict[str, Any]:
-        for project in Project.objects.filter(pk__in=self.news):
-            reconsider(project, self.news[project.pk])
+        """The counts are of what was new."""
+        gains = self.gains
+        for project in Project.objects.filter(pk__in=gains.news):
+            recount(project)
+            reconsider(project, gains.news[project.pk])
         if not self.files:
             causes = "; ".join(f"{item['name']}: {item['reason']}" for item in self.skipped[:3])
             raise InputError(f"Found no transcript to import. {causes or 'There is no .jsonl file there'}.")
         return {
-            "sessions": len({session for session, _ in self.agents}),
-            "subagents": sum(bool(agent) for _, agent in self.agents),
-            "tool_calls": self.tool_calls,
-            "failed_edits": self.failed_edits,
-            "suggestions": {name: self.suggestions[name] for name in RULES},
-            "known_calls": self.known_calls,
+            "sessions": len({session for session, _ in gains.agents}),
+            "subagents": sum(bool(agent) for _, agent in gains.agents),
+            "tool_calls": max(gains.calls, 0),
+            "failed_edits": max(gains.failed_edits, 0),
+            "suggestions": {name: max(gains.firings[name], 0) for name in RULES},
+            "would_speak": {name: max(gains.would_speak[name], 0) for name in RULES},
+            "known_calls": gains.known_calls,
+            "unknown_calls": sum(tools.total() for tools in self.unknown_tools.values()),
             "unreadable_lines": self.unreadable_lines,
             "skipped": self.skipped,
+            "warnings": list(self._warnings()),
+            "projects": sorted(gains.news),
         }
 
-    def _store(self, chunk: list[Event]) -> None:
-        by_agent = defaultdict(list)
-        for event in chunk:
-            by_agent[event.session, event.agent].append(event)
-        for events in by_agent.values():
-            self._store_agent(events)
+    def _replay(self, events: Iterator[Event]) -> None:
+        first = next(events, None)
+        if not first or not f"{file_path(first.folder, '')}/".startswith(self.within):
+            return
+        events = chain([first], events)
+        replays: defaultdict[tuple[str, str], Replay] = defaultdict(lambda: Replay(self.gains))
+        while chunk := list(islice(events, CHUNK)):
+            by_agent = defaultdict(list)
+            for event in chunk:
+                by_agent[event.session, event.agent].append(event)
+            for agent, own in by_agent.items():
+                replays[agent].store(own)
+            calls = [call for event in chunk for call in event.calls]
+            self.calls_read[first.client] += len(calls)
+            self.unknown_tools[first.client].update(call.tool for call in calls if not call.understood)
 
-    @transaction.atomic
-    def _store_agent(self, events: list[Event]) -> None:
-        session = open_session(events[0])
-        coaching = Coaching(session, lambda rule: ("observed", "past"))
-        calls_before, failures_before = session.call_count, session.failed_edits
-        turns = dict(session.turns.filter(key__in=[event.id for event in events]).values_list("key", "calls"))
-        stored_before = set(turns)
-        new_turns, test_commands = [], session.project.test_commands
-        for event in events:
-            # A live session was watched as it happened, and its prompts are stored under other ids.
-            if event.kind == "prompt" and (session.live or event.id in turns):
-                continue
-            if event.id not in turns:
-                turns[event.id] = []
-                new_turns.append((event.id, event.at, turns[event.id]))
-            has_grown = self._merge(coaching, turns[event.id], with_own_tests(event, test_commands))
-            if has_grown and event.id in stored_before:
-                session.turns.filter(key=event.id).update(calls=turns[event.id])
-        add_turns(session, new_turns)
-        coaching.save()
-        self.tool_calls += session.call_count - calls_before
-        self.failed_edits += session.failed_edits - failures_before
-        self.suggestions += coaching.fired
-        self.news[session.project_id] |= coaching.news
-
-    def _merge(self, coaching: Coaching, calls: list[Json], event: Event) -> bool:
-        """Add to a turn's stored calls what they lack, if anything: its file may have been cut off in the turn."""
-        stored = {call["id"]: call for call in calls}
-        known = sum(call.id in stored for call in event.calls)
-        fresh = tuple(
-            call
-            for call in event.calls
-            if call.id not in stored or stored[call.id]["outcome"] == "unknown" != call.outcome
-        )
-        self.known_calls += known
-        if event.calls and not fresh:
-            return False
-        self.agents.add((event.session, event.agent))
-        calls[:] = (stored | {call.id: call.stored() for call in fresh}).values()
-        coaching.count(event, len(event.calls) - known, fresh)
-        if not coaching.session.live:
-            continued = any(call["outcome"] in ("ok", "failed") and call["actions"] for call in stored.values())
-            coaching.watch(replace(event, calls=fresh, continued=continued) if known else event)
-        return True
+    def _warnings(self) -> Iterator[str]:
+        for client, tools in self.unknown_tools.items():
+            if 2 * tools.total() > self.calls_read[client]:
+                names = ", ".join(name or "(no name)" for name, _ in tools.most_common(NAMED_TOOLS))
+                yield (
+                    f"Most calls from {client} were not understood ({tools.total():,} of {self.calls_read[client]:,}, "
+                    f"chiefly {names}), so the rules will have missed patterns in them."
+                )
 
 
-def import_paths(paths: Iterable[Path]) -> dict[str, Any]:
-    result = Import()
+def clients_folders() -> list[Path]:
+    """Where Claude Code and Codex keep their transcripts on this machine."""
+    claude = Path(os.environ.get("CLAUDE_CONFIG_DIR") or Path.home() / ".claude")
+    codex = Path(os.environ.get("CODEX_HOME") or Path.home() / ".codex")
+    return [folder for folder in (claude / "projects", codex / "sessions") if folder.is_dir()]
+
+
+def import_paths(paths: Iterable[Path], within: str = "") -> dict[str, Any]:
+    result = Import(within)
     for path in _files(paths):
         try:
             with path.open("rb") as file:
@@ -133,6 +115,21 @@ def import_paths(paths: Iterable[Path]) -> dict[str, Any]:
         except OSError as error:
             result.skip(label(str(path), 500), error.strerror or "it can't be read")
     return result.finish()
+
+
+def projects_to_report(folder: Path | None) -> tuple[list[Project], dict[str, Any] | None]:
+    """The projects in a folder, or all; and the counts of an import, if there was no session of theirs without one."""
+    within = f"{file_path(str(folder), '').rstrip('/')}/" if folder else ""
+    projects = Project.objects.filter(Exists(Session.objects.filter(project=OuterRef("pk"))), kind=Project.Kind.REAL)
+    if known := [project for project in projects if f"{project.folder}/".startswith(within)]:
+        return known, None
+    for paths, wanted in ((clients_folders(), within), ([folder] if folder else [], "")):
+        with suppress(InputError):
+            if (counts := import_paths(paths, wanted))["projects"]:
+                return list(projects.filter(pk__in=counts["projects"])), counts
+    if folder:
+        raise InputError(f"Found no session in {folder}. Name its transcripts with `kibitzer coach import PATH`.")
+    return [], None
 
 
 def _files(paths: Iterable[Path]) -> Iterator[Path]:
@@ -145,7 +142,8 @@ def describe(counts: dict[str, Any]) -> str:
         "Sessions": counts["sessions"],
         "Tool calls": counts["tool_calls"],
         "Failed edits": counts["failed_edits"],
-        "Suggestions": sum(counts["suggestions"].values()),
+        "Patterns found": sum(counts["suggestions"].values()),
+        "Times the coach would have spoken": sum(counts["would_speak"].values()),
     }
     asides = {"Calls stored before": counts["known_calls"], "Lines cut off or unreadable": counts["unreadable_lines"]}
     shown |= {name: count for name, count in asides.items() if count}

@@ -11,20 +11,21 @@ from pathlib import Path
 from sqlite3 import SQLITE_BUSY
 from urllib.parse import unquote
 
+from django.core.exceptions import PermissionDenied
 from django.db import OperationalError, close_old_connections, connection, transaction
 from django.utils import timezone
 
-from coach.coaching import Coaching, open_session
+from coach.coaching import Coaching, open_session, project_at
 from coach.engine import Delivery, Draw, Reason, Response
 from coach.events import Event, capability_of
 from coach.hook_settings import PROJECT_HEADER, TOOLS_HEADER
-from coach.models import Project, Session
-from coach.models.hot_queries import add_turn, has_turn, locked_session
-from coach.ratchet.recommend import reconsider
+from coach.models import Project, Session, TokenTie
+from coach.models.hot_queries import add_turn, has_turn, locked_session, reporter
 from coach.readers.calls import with_own_tests
 from coach.readers.claude_hooks import hook_answer, read_hook
-from coach.readers.loose import Json, label, parse
+from coach.readers.loose import Json, file_path, label, parse
 from coach.toolbox import set_installed
+from experiments.access.models import Token
 
 logger = logging.getLogger(__name__)
 LONGEST = 500
@@ -40,30 +41,24 @@ class LiveEvent:
     project: Project | None = None  # For a new session; by default, that of its folder.
     draw: Draw | None = None
     installed_tools: list[str] | None = None
+    trusted: bool = True
 
     @transaction.atomic
     def record(self) -> Response:
-        session = open_session(self.event, self.project)
+        session = open_session(self.event, self.project, self.trusted)
         event = with_own_tests(self.event, session.project.test_commands)
-        if not session.live and self.installed_tools is not None:
+        if not session.live and self.trusted and self.installed_tools is not None:
             set_installed(session.project, self.installed_tools)
         session.live = True
         # A prompt only ends episodes, so that taking one twice does no harm.
         if event.kind in ("prompt", "turn") and not add_turn(session, event) and event.kind == "turn":
             return Response()
-        coaching = Coaching(session, self.draw)
-        finished = event.calls if event.kind == "turn" else ()
-        coaching.count(event, len(finished), finished)
-        response = coaching.watch(event)
-        coaching.save()
-        reconsider(session.project, coaching.news)
-        return response
+        return Coaching(session, self.draw).record(event)
 
     def foresee(self, session: Session) -> tuple[Response, "LiveEvent"]:
         """The answer, with nothing written; and the event that will be logged as that answer, lots included."""
         event = with_own_tests(self.event, session.project.test_commands)
-        session.model = event.model or session.model
-        response = Coaching(session, self.draw).coach_for(event).take(event)
+        response = Coaching(session, self.draw).answer(event)
 
         def same_lot(rule: str) -> tuple[Delivery, Reason]:
             lots = ((firing.delivery, firing.reason) for firing in response.firings if firing.rule == rule)
@@ -73,7 +68,7 @@ class LiveEvent:
 
 
 def answer_hook(
-    body: bytes, headers: Mapping[str, str], project: Project | None = None, draw: Draw | None = None
+    body: bytes, headers: Mapping[str, str], project: Project | None = None, draw: Draw | None = None, token: str = ""
 ) -> Json:
     event = read_hook(parse(body), timezone.now())
     if not event:
@@ -84,8 +79,33 @@ def answer_hook(
     installed = None
     if TOOLS_HEADER in headers:
         installed = [name for name in map(label, unquote(headers[TOOLS_HEADER]).split(",")[:20]) if capability_of(name)]
-    response = backlog.take(LiveEvent(event, project, draw, installed))
+    response = backlog.take(LiveEvent(event, project, draw, installed, trusted=not token or admit(token, event)))
     return hook_answer(response.text, response.redirect)
+
+
+def admit(secret: str, event: Event) -> bool:
+    """Whether this token's event counts towards recommendations. A viewer's is tied to the first project it names."""
+    token, reviews, project_id, trusted = reporter(secret)
+    if project_id is None and reviews:
+        return True
+    if project_id is None:
+        tie = _tie_on_first_use(Token.objects.get(pk=token), event.folder)
+        project_id, trusted = tie.project_id, tie.trusted
+    project, trusted = Project.objects.get(pk=project_id), trusted or reviews
+    session = Session.objects.filter(key=event.session, agent="").values_list("project", "trusted").first()
+    if session and session[0] == project_id and (trusted or not session[1]):
+        return trusted
+    if session or file_path(event.folder, "") != project.folder:
+        raise PermissionDenied(f"This token may report only its own sessions in {project.folder}.")
+    return trusted
+
+
+@transaction.atomic
+def _tie_on_first_use(token: Token, folder: str) -> TokenTie:
+    is_new = not Project.objects.filter(kind=Project.Kind.REAL, folder=file_path(folder, "")).exists()
+    project = project_at(folder)
+    is_own = is_new or TokenTie.objects.filter(project=project, token__user=token.user_id, trusted=True).exists()
+    return TokenTie.objects.get_or_create(token=token, defaults={"project": project, "trusted": is_own})[0]
 
 
 @dataclass

@@ -40,6 +40,7 @@ def load_sample() -> None:
         return
     start = timezone.now() - timedelta(minutes=5)
     agent: dict[str, Any] = {"session": "sample", "project": FOLDER, "client": "claude-code", "model": "haiku (sample)"}
+    agent["parallel"] = True
     LiveEvent(ReportedEvent(kind="prompt", **agent).read(start), project).record()
     for number, turn in enumerate(TURNS, 1):
         calls = [_call(f"sample-{number}-{position}", *call) for position, call in enumerate(turn)]

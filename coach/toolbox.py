@@ -1,6 +1,7 @@
 """Which special tools an agent has: found at install, seen in use, or set on a page."""
 
 from datetime import datetime
+from typing import Any
 
 from coach.events import PROGRAMS, Event, capability_of, split_name
 from coach.models import Project, Session
@@ -9,9 +10,9 @@ from coach.models import Project, Session
 SEEN_FOR_DAYS = 30
 
 
-def tools_of(session: Session, at: datetime) -> dict[str, str]:
+def tools_of(session: Session, state: dict[str, Any], at: datetime) -> dict[str, str]:
     project = session.project
-    names = list(session.state.get("tools", []))
+    names = list(state.get("tools", []))
     # Other subagents may be given any part of their parent's tools, and no payload says which.
     if not session.agent or session.agent_type == "general-purpose":
         names += project_tools(project, session.client, at)
@@ -30,16 +31,19 @@ def by_capability(project: Project, names: list[str]) -> dict[str, str]:
     return {key: name for key, name in tools.items() if key not in project.hidden_capabilities}
 
 
-def notice_tools(session: Session, event: Event) -> None:
-    for name in _used(event):
-        own = session.state.setdefault("tools", [])
+def notice_tools(session: Session, state: dict[str, Any], event: Event) -> bool:
+    """Whether the event used any."""
+    used = _used(event)
+    for name in used:
+        own = state.setdefault("tools", [])
         if capability_of(name) not in map(capability_of, own):
             own.append(name)
         day = event.at.toordinal()
-        if session.project.seen_tools.get(event.client, {}).get(name, 0) < day:
+        if session.trusted and session.project.seen_tools.get(event.client, {}).get(name, 0) < day:
             project = session.project = Project.objects.locked(session.project_id)
             project.seen_tools.setdefault(event.client, {})[name] = day
             project.save(update_fields=["seen_tools"])
+    return bool(used)
 
 
 def set_installed(project: Project, names: list[str]) -> None:

@@ -7,6 +7,7 @@ urlpatterns = [
     path("", sessions.session_list, name="sessions"),
     path("sessions/<path:key>/", sessions.find_session, name="session"),
     path("timeline/<int:pk>/", sessions.timeline, name="timeline"),
+    path("costs/", log.cost_table, name="costs"),
     path("rules/", log.rule_table, name="rules"),
     path("log/", log.suggestion_log, name="log"),
     path("import/", sessions.upload, name="upload"),

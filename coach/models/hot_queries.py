@@ -1,14 +1,14 @@
 """The queries of every hook and every imported turn. Building them through the ORM would take most of the time."""
 
 from collections.abc import Iterable
-from datetime import datetime
+from typing import Any
 
 from django.db import connection
 
 from coach.events import Event
 from coach.models.projects import Project
 from coach.models.sessions import Session
-from coach.readers.loose import Json
+from experiments.access.models import hashed
 
 
 def locked_session(key: str, agent: str) -> Session | None:
@@ -28,21 +28,53 @@ def has_turn(session: Session, event: Event) -> bool:
         return bool(cursor.fetchone())
 
 
+def reporter(secret: str) -> tuple[int, bool, int | None, bool]:
+    """A token's id, whether its user is more than a viewer, the project that it is tied to, and that tie's trust."""
+    with connection.cursor() as cursor:
+        cursor.execute(
+            "SELECT t.id, u.is_superuser OR EXISTS (SELECT 1 FROM auth_user_groups m JOIN auth_group g"
+            " ON g.id = m.group_id WHERE m.user_id = u.id AND g.name IN ('reviewer', 'admin')), tie.project_id,"
+            " tie.trusted FROM access_token t JOIN auth_user u ON u.id = t.user_id"
+            " LEFT JOIN coach_tokentie tie ON tie.token_id = t.id WHERE t.digest = %s",
+            [hashed(secret)],
+        )
+        token, reviews, project, trusted = cursor.fetchone()
+    return token, bool(reviews), project, bool(trusted)
+
+
 def add_turn(session: Session, event: Event) -> bool:
     """False if it was delivered before."""
-    return bool(add_turns(session, [(event.id, event.at, [call.stored() for call in event.calls])]))
+    return bool(add_turns(session, [(event, None, None)]))
 
 
-def add_turns(session: Session, turns: Iterable[tuple[str, datetime, list[Json]]]) -> int:
-    adapt = connection.ops
-    rows = [
-        (session.pk, key, adapt.adapt_datetimefield_value(at), adapt.adapt_json_value(calls, None))
-        for key, at, calls in turns
-    ]
+def add_turns(session: Session, turns: Iterable[tuple[Event, int | None, float | None]]) -> int:
+    """Each with its tokens and dollars."""
+    time, json = connection.ops.adapt_datetimefield_value, connection.ops.adapt_json_value
+    return _many(
+        "INSERT INTO coach_turn (session_id, key, at, calls, tokens, dollars) VALUES (%s, %s, %s, %s, %s, %s)"
+        " ON CONFLICT DO NOTHING",
+        [
+            (session.pk, event.id, time(event.at), json([call.stored() for call in event.calls], None), *spent)
+            for event, *spent in turns
+        ],
+    )
+
+
+def add_to_episodes(turns: Iterable[tuple[int, str, str, int, str]]) -> None:
+    """Each is a suggestion's session, rule and event, and then a turn's session and key."""
+    _many(
+        "INSERT INTO coach_episodeturn (suggestion_id, turn_id, rule) SELECT s.id, t.id, s.rule"
+        " FROM coach_suggestion s, coach_turn t WHERE s.session_id = %s AND s.rule = %s AND s.event = %s"
+        " AND t.session_id = %s AND t.key = %s ON CONFLICT DO NOTHING",
+        list(turns),
+    )
+
+
+def _many(statement: str, rows: list[tuple[Any, ...]]) -> int:
+    if not rows:
+        return 0
     with connection.cursor() as cursor:
-        cursor.executemany(
-            "INSERT INTO coach_turn (session_id, key, at, calls) VALUES (%s, %s, %s, %s) ON CONFLICT DO NOTHING", rows
-        )
+        cursor.executemany(statement, rows)
         return int(cursor.rowcount)
 
 

@@ -1,10 +1,12 @@
 import posixpath
+from collections import Counter
 from typing import Self
 
 from django.db import models
 
 from coach.rules import RULES
 from coach.rules.base import Setting
+from experiments.access.models import Token
 from experiments.models import Experiment
 
 
@@ -27,6 +29,7 @@ class Project(models.Model):
 
     kind = models.CharField(max_length=8, choices=Kind, default=Kind.REAL)
     folder = models.CharField(max_length=500)
+    long_name = models.CharField(max_length=500, blank=True)  # Where another project's folder has the same name.
     rule_settings = models.JSONField(default=dict)  # family → rule → mode and thresholds, where not the default
     test_commands = models.JSONField(default=list)
     installed_tools = models.JSONField(default=list)
@@ -40,7 +43,7 @@ class Project(models.Model):
         constraints = [models.UniqueConstraint(fields=["kind", "folder"], name="one_project_per_folder")]
 
     def __str__(self) -> str:
-        return posixpath.basename(self.folder)[:100] or self.folder or "(no folder)"
+        return (self.long_name or posixpath.basename(self.folder))[:100] or self.folder or "(no folder)"
 
     def get_absolute_url(self) -> str:
         return f"/coach/projects/{self.pk}/"
@@ -52,6 +55,17 @@ class Project(models.Model):
     def settings_for(self, family: str) -> dict[str, Setting]:
         saved = self.rule_settings.get(family, {})
         return {name: rule.setting(family, saved.get(name, {})) for name, rule in RULES.items()}
+
+
+class TokenTie(models.Model):
+    """The one project that a token may report on."""
+
+    token = models.OneToOneField(Token, models.CASCADE, related_name="+")
+    project = models.ForeignKey(Project, models.CASCADE, related_name="+")
+    trusted = models.BooleanField()  # Its sessions count towards recommendations.
+
+    def __str__(self) -> str:
+        return f"{self.token} for {self.project}"
 
 
 class Principle(models.Model):
@@ -82,6 +96,13 @@ class Principle(models.Model):
     def text(self) -> str:
         in_prompt = set(filter(None, self.prompt.splitlines()))
         return with_line(self.prompt, "\n".join(line for line in self.own_text.splitlines() if line not in in_prompt))
+
+
+def long_names(folders: list[str]) -> dict[str, str]:
+    """For folders of one name, as much of the end of each path as tells it from the others."""
+    endings = {folder: ["/".join(folder.split("/")[-size:]) for size in range(2, 12)] for folder in folders}
+    uses = Counter(ending for own in endings.values() for ending in set(own))
+    return {folder: next((each for each in own if uses[each] == 1), folder) for folder, own in endings.items()}
 
 
 def with_line(text: str, line: str) -> str:

@@ -20,6 +20,10 @@ class Session(models.Model):
     agent = models.CharField(max_length=200, blank=True)
     agent_type = models.CharField(max_length=200, blank=True)
     parent = models.ForeignKey("self", models.CASCADE, null=True, related_name="subagents")
+    forked_from = models.CharField(max_length=200, blank=True, db_index=True)  # A key, where the transcript names one.
+    # The key of the first among a session and its forks. They and their subagents are one session to the ratchet.
+    origin = models.CharField(max_length=200, db_index=True)
+    trusted = models.BooleanField(default=True)  # False where whoever reported it has no say in the project.
     project = models.ForeignKey(Project, models.CASCADE, related_name="sessions", db_index=False)
     client = models.CharField(max_length=200)
     live = models.BooleanField(default=False)  # It has reported by itself, as opposed to being imported.
@@ -46,6 +50,14 @@ class Session(models.Model):
     def call_count(self) -> int:
         return sum(self.calls.values())
 
+    def add_calls(self, family: str, calls: int, failed_edits: int) -> None:
+        """Either number may be negative, for calls that turn out to be another session's."""
+        self.failed_edits = max(self.failed_edits + failed_edits, 0)
+        if calls < 0 and self.calls.get(family, 0) < -calls:  # Its hooks didn't name the model.
+            family = max(self.calls, key=self.calls.__getitem__, default=family)
+        counts = self.calls | {family: self.calls.get(family, 0) + calls}
+        self.calls = {name: count for name, count in counts.items() if count > 0}
+
 
 class Turn(models.Model):
     """A turn's calls, as `Call.stored` gives them. A row without calls marks a prompt."""
@@ -54,10 +66,12 @@ class Turn(models.Model):
     key = models.CharField(max_length=200)
     calls = models.JSONField()
     at = models.DateTimeField()
+    tokens = models.BigIntegerField(null=True)  # Null until the whole turn has been read from a transcript.
+    dollars = models.FloatField(null=True)  # Null also without a count of tokens, or a price.
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["session", "key"], name="one_turn_per_key")]
-        indexes = [models.Index(fields=["session", "at", "id"])]
+        indexes = [models.Index(fields=["session", "at", "id"]), models.Index(fields=["key", "at"])]
 
     def __str__(self) -> str:
         return self.key
@@ -80,7 +94,7 @@ class Suggestion(models.Model):
 
     class Reason(models.TextChoices):
         DRAWN = "drawn", "by lot"
-        REDIRECTED = "redirected", "the call was refused"
+        REDIRECTED = "redirected", "the call was blocked"
         MODE = "mode", "the rule only observes"
         BACKED_OFF = "backed-off", "backing off, after being ignored"
         PAST = "past", "found in a transcript"
@@ -88,6 +102,8 @@ class Suggestion(models.Model):
     session = models.ForeignKey(Session, models.CASCADE, related_name="suggestions", db_index=False)
     project = models.ForeignKey(Project, models.CASCADE, related_name="suggestions", db_index=False)
     event = models.CharField(max_length=200)  # The id of the turn or the call.
+    call = models.CharField(max_length=200)  # The id of the call that completed the pattern.
+    imported = models.BooleanField(default=False)  # Found in a transcript, and not while the agent worked.
     rule = models.CharField(max_length=32)
     family = models.CharField(max_length=8)
     text = models.TextField()
@@ -116,3 +132,17 @@ class Suggestion(models.Model):
     @property
     def title(self) -> str:
         return RULES[self.rule].title
+
+
+class EpisodeTurn(models.Model):
+    """A turn that was spent in the pattern which a suggestion is about."""
+
+    suggestion = models.ForeignKey(Suggestion, models.CASCADE, related_name="episode")
+    turn = models.ForeignKey(Turn, models.CASCADE, related_name="+", db_index=False)
+    rule = models.CharField(max_length=32)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["turn", "rule"], name="one_episode_per_turn_and_rule")]
+
+    def __str__(self) -> str:
+        return f"{self.turn} in {self.rule}"

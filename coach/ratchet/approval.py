@@ -46,7 +46,22 @@ def mark_stale(project: Project) -> None:
     """Call it after any change to the project's modes or principles."""
     for recommendation in project.recommendations.filter(item__state=ReviewItem.State.AWAITING):
         if cause := _overtaken(recommendation):
-            ReviewItem.objects.filter(pk=recommendation.item_id).update(state=ReviewItem.State.STALE, note=cause)
+            item = ReviewItem.objects.filter(pk=recommendation.item_id, state=ReviewItem.State.AWAITING)
+            item.update(state=ReviewItem.State.STALE, note=cause)
+
+
+def follow_experiment(experiment_id: int) -> None:
+    """A new live version may have brought a recommended line."""
+    for project in Project.objects.filter(principles__experiment=experiment_id).distinct():
+        mark_stale(project)
+
+
+def last_item(recommendation: Recommendation) -> ReviewItem:
+    """Where it is decided: in its own item, or in that of its iteration as last reapplied."""
+    iteration = recommendation.iteration
+    while iteration and (again := iteration.reapplied_as.last()):
+        iteration = again
+    return iteration.item if iteration and iteration.item else recommendation.item
 
 
 def _overtaken(recommendation: Recommendation) -> str:

@@ -6,21 +6,25 @@ from functools import cache, partial
 from typing import NamedTuple
 
 from django.db import transaction
+from django.db.models import Q
 from django.utils import timezone
 
+from coach.costs import cost_in
 from coach.models import Principle, Project, Recommendation
-from coach.ratchet.approval import KIND
+from coach.ratchet.approval import KIND, last_item
 from coach.ratchet.rates import Rate
-from coach.ratchet.tallies import follow_rate, frequency
+from coach.ratchet.tallies import follow_rate, frequency, latest_sessions
 from coach.rules import RULES
 from coach.toolbox import by_capability, project_tools
-from experiments.models import ReviewItem
+from experiments.models import Decision, ReviewItem
+from experiments.templatetags.kibitzer import money
 
 Finding = Recommendation.Finding
 # Each share must be cleared by the whole 95% interval, not merely by the estimate.
 FREQUENT_SESSIONS, FREQUENT_ABOVE = 5, 0.15
 ANSWERED_SUGGESTIONS, FOLLOWED_ABOVE, IGNORED_BELOW = 10, 0.6, 0.35
 PRIORITY = 20
+RECOUNTED = "Counted again, those sessions don't show the pattern often enough."
 BEGINNING = datetime(1970, 1, 1, tzinfo=UTC)
 
 
@@ -34,12 +38,22 @@ class News(NamedTuple):
 
 def reconsider(project: Project, news: Iterable[News]) -> None:
     for family, rule, settled in sorted(news) if project.is_real else ():
-        since = _open_findings(project, family, rule)
-        findings = [Finding.FOLLOWED, Finding.IGNORED] if settled else [Finding.FREQUENT]
+        earlier = list(project.recommendations.filter(family=family, rule=rule).select_related("item"))
         rate_since = cache(partial(follow_rate if settled else _frequency_since, project, family, rule))
-        for finding in findings:
-            if finding in since and _is_enough(finding, rate := rate_since(since[finding])):
-                _recommend(project, family, rule, finding, rate, since[finding])
+        for finding in [Finding.FOLLOWED, Finding.IGNORED] if settled else [Finding.FREQUENT]:
+            since = _open_since(each for each in earlier if each.finding == finding)
+            if since and _is_enough(finding, rate_since(since)):
+                _recommend(project, family, rule, finding)
+
+
+def recount(project: Project) -> None:
+    """Withdraw what waits on a count of sessions that no longer holds, now that more is known of those sessions."""
+    waiting = project.recommendations.filter(item__state=ReviewItem.State.AWAITING, finding=Finding.FREQUENT)
+    for each in waiting.select_related("item"):
+        sessions = latest_sessions(project, each.family, each.evidence_since, each.item.created_at)
+        if not _is_enough(Finding.FREQUENT, frequency(sessions, each.family, each.rule)):
+            item = ReviewItem.objects.filter(pk=each.item_id, state=ReviewItem.State.AWAITING)
+            item.update(state=ReviewItem.State.STALE, note=RECOUNTED)
 
 
 def present_rate(recommendation: Recommendation) -> Rate:
@@ -51,7 +65,7 @@ def present_rate(recommendation: Recommendation) -> Rate:
 
 
 def _frequency_since(project: Project, family: str, rule: str, since: datetime) -> Rate:
-    return frequency(project.sessions.filter(started_at__gt=since), family, rule)
+    return frequency(latest_sessions(project, family, since), family, rule)
 
 
 def _is_enough(finding: Finding, rate: Rate) -> bool:
@@ -62,28 +76,29 @@ def _is_enough(finding: Finding, rate: Rate) -> bool:
     return rate.total >= ANSWERED_SUGGESTIONS and is_clear
 
 
-def _open_findings(project: Project, family: str, rule: str) -> dict[str, datetime]:
-    """The findings that aren't in the queue, and from when evidence counts: a person is not asked twice on the same."""
-    since = dict.fromkeys(Finding.values, BEGINNING)
-    earlier = project.recommendations.filter(family=family, rule=rule).order_by("id")
-    waiting = set()
-    for finding, state, made, decided in earlier.values_list(
-        "finding", "item__state", "item__created_at", "item__decision__created_at"
-    ):
-        since[finding] = decided or made
-        if state == ReviewItem.State.AWAITING:
-            waiting.add(finding)
-    return {finding: at for finding, at in since.items() if finding not in waiting}
+def _open_since(earlier: Iterable[Recommendation]) -> datetime | None:
+    """From when evidence counts, so that a person isn't asked twice on the same. None while one of these is open."""
+    since = BEGINNING
+    for recommendation in earlier:
+        item = last_item(recommendation)
+        if decided := Decision.objects.filter(item=item).values_list("created_at", flat=True).first():
+            since = max(since, decided)
+        elif item.state in (ReviewItem.State.AWAITING, ReviewItem.State.MEASURING):
+            return None
+        elif item.note != RECOUNTED:
+            since = max(since, item.created_at)
+    return since
 
 
 @transaction.atomic
-def _recommend(project: Project, family: str, rule: str, finding: Finding, rate: Rate, since: datetime) -> None:
+def _recommend(project: Project, family: str, rule: str, finding: Finding) -> None:
     project = Project.objects.locked(project.pk)
-    change = _change(project, family, rule, finding)
-    if (
-        not change
-        or project.recommendations.filter(family=family, rule=rule, item__state="awaiting", **change).exists()
-    ):
+    if not (change := _change(project, family, rule, finding)):
+        return
+    # Another finding may have asked for the same change.
+    since = _open_since(project.recommendations.filter(Q(finding=finding) | Q(**change), family=family, rule=rule))
+    rate_since = _frequency_since if finding == Finding.FREQUENT else follow_rate
+    if not since or not _is_enough(finding, rate := rate_since(project, family, rule, since)):
         return
     who = "other models" if family == "other" else family.capitalize()
     if "line" in change:
@@ -94,6 +109,9 @@ def _recommend(project: Project, family: str, rule: str, finding: Finding, rate:
         summary = f"The pattern showed in {rate.hits} of {rate.total} recent sessions with {who}."
     else:
         summary = f"The suggestion was followed {rate.hits} of {rate.total} times that it was spoken to {who}."
+    spent = cost_in(latest_sessions(project, family, since), family, rule)
+    if spent.dollars is not None:
+        summary += f" The {spent.turns:,} turns spent in the pattern cost {money(spent.dollars)}."
     item = ReviewItem.objects.create(kind=KIND, subject=str(project), title=title, summary=summary, priority=PRIORITY)
     recommendation = project.recommendations.create(
         item=item,
@@ -118,7 +136,4 @@ def _change(project: Project, family: str, name: str, finding: Finding) -> dict[
     line = rule.principle
     if finding == Finding.FOLLOWED:
         line = rule.default_line(by_capability(project, project_tools(project, "claude-code", timezone.now())))
-    at_the_gate = project.recommendations.filter(
-        family=family, line=line, iteration__item__state__in=["measuring", "awaiting"]
-    )
-    return {} if line in Principle.of(project, family).text or at_the_gate.exists() else {"line": line}
+    return {} if line in Principle.of(project, family).text else {"line": line}

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from datetime import datetime
 
-from django.db.models import Count, Exists, IntegerField, OuterRef, QuerySet, Sum
+from django.db.models import Count, Exists, F, IntegerField, OuterRef, Sum
 from django.db.models.fields.json import KT
 from django.db.models.functions import Cast
 
@@ -64,14 +64,21 @@ def tallies(project: Project | None) -> dict[tuple[str, str], Tally]:
 
 def follow_rate(project: Project, family: str, rule: str, since: datetime) -> Rate:
     spoken = project.suggestions.filter(rule=rule, family=family, at__gt=since, delivery="spoken")
-    answered = spoken.exclude(followed=None).exclude(reason="redirected")
+    answered = spoken.exclude(followed=None).exclude(reason="redirected").filter(session__trusted=True)
     outcomes = list(answered.order_by("-at").values_list("followed", flat=True)[:RECENT])
     return Rate(sum(map(bool, outcomes)), len(outcomes))
 
 
-def frequency(sessions: QuerySet[Session], family: str, rule: str) -> Rate:
-    """In how many of the latest of these sessions the pattern showed."""
+def latest_sessions(project: Project, family: str, after: datetime | None, until: datetime | None = None) -> list[str]:
+    """The origins of the latest sessions begun in this time, in which a model of the family made calls."""
+    worked = Session.objects.filter(origin=OuterRef("key"), calls__has_key=family, trusted=True)
+    sessions = project.sessions.filter(Exists(worked), agent="", origin=F("key"))
+    sessions = sessions.filter(started_at__gt=after) if after else sessions
+    sessions = sessions.filter(started_at__lte=until) if until else sessions
+    return list(sessions.order_by("-started_at", "key").values_list("key", flat=True)[:RECENT])
+
+
+def frequency(origins: list[str], family: str, rule: str) -> Rate:
+    """In how many of these sessions the pattern showed, be it in a subagent or a fork."""
     fired = Exists(Suggestion.objects.filter(session=OuterRef("pk"), rule=rule, family=family))
-    latest = sessions.filter(calls__has_key=family).order_by("-started_at")
-    shown = list(latest.annotate(fired=fired).values_list("fired", flat=True)[:RECENT])
-    return Rate(sum(shown), len(shown))
+    return Rate(Session.objects.filter(fired, origin__in=origins).values("origin").distinct().count(), len(origins))

@@ -14,8 +14,10 @@ NAMES: dict[Action, str] = {
     "search": "Grep Glob LS file_search file_glob file_list grep_files search_files list_dir list_directory",
     "semantic": "LSP find_symbol find_referencing_symbols get_symbols_overview",
     "edit": "Edit MultiEdit Write NotebookEdit file_edit file_edit_batch file_write edit_file write_file",
-    "idle": "TodoWrite TodoRead TaskCreate TaskUpdate TaskList TaskGet TaskOutput BashOutput ToolSearch"
-    " update_plan write_stdin wait",
+    "idle": "TodoWrite TodoRead TaskCreate TaskUpdate TaskList TaskGet TaskOutput BashOutput Monitor ToolSearch"
+    " tool_search update_plan write_stdin wait wait_agent",
+    "other": "Task Agent Skill SlashCommand WebFetch WebSearch AskUserQuestion EnterPlanMode ExitPlanMode KillShell"
+    " exit_plan_mode SendMessage web_search view_image spawn_agent send_message request_user_input",
 }
 ACTIONS = {name: action for action, names in NAMES.items() for name in names.split()} | TOOLS
 SHELLS = {"Bash", "bash", "shell", "shell_command", "exec_command", "local_shell"}
@@ -26,14 +28,18 @@ def read_call(id: object, tool: object, arguments: Json, folder: str, action: Ac
     id, tool = label(id), label(tool)
     name = split_name(tool)[1]
     if name in SHELLS and not action:
-        acts, command = read_shell(_shell_line(arguments), file_path(arguments.get("workdir"), folder) or folder)
-        return Call(id, tool, acts, shell=True, command=command)
+        line = _shell_line(arguments)
+        acts, command = read_shell(line, file_path(arguments.get("workdir"), folder) or folder)
+        return Call(id, tool, acts, shell=True, command=command, understood=bool(line))
+    if name == "sleep" and not action:
+        return Call(id, tool, (Act("idle", waits=True),))
     if name == "apply_patch" and "input" in arguments:
         return Call(id, tool, tuple(patch_acts(text(arguments["input"]), folder)))
     capability = capability_of(tool)
+    understood = bool(action or capability or name in ACTIONS)
     action = action or ("test" if capability == "blq" and name == "run" else ACTIONS.get(name, "other"))
     paths = _paths(arguments, folder) if action in ("read", "search", "edit") else []
-    return Call(id, tool, tuple(Act(action, path, capability) for path in paths or [""]))
+    return Call(id, tool, tuple(Act(action, path, capability) for path in paths or [""]), understood=understood)
 
 
 def with_own_tests(event: Event, test_commands: Sequence[str]) -> Event:
@@ -62,6 +68,6 @@ def _paths(arguments: Json, folder: str) -> list[str]:
     found = []
     for holder in [arguments, *mappings(arguments.get("edits"))]:
         for key in ("file_path", "notebook_path", "path", "file_paths", "paths", "files"):
-            value = holder.get(key)
-            found += [mapping(item).get("path", item) for item in value] if isinstance(value, list) else [value]
-    return list(dict.fromkeys(filter(None, (file_path(path, folder) for path in found))))
+            if value := holder.get(key):
+                found += [mapping(item).get("path", item) for item in value] if isinstance(value, list) else [value]
+    return [path for path in dict.fromkeys([file_path(each, folder) for each in found]) if path]

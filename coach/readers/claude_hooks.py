@@ -45,6 +45,7 @@ def read_hook(payload: Json, now: datetime) -> Event | None:
         model=label(payload.get("model")),
         planning=payload.get("permission_mode") == "plan",
         calls=calls,
+        parallel=True,
     )
 
 

@@ -4,11 +4,12 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from datetime import datetime
 
-from coach.events import Event
+from coach.events import Event, Tokens
 from coach.readers.calls import read_call
 from coach.readers.claude_hooks import CLIENT
 from coach.readers.loose import Json, content_text, label, mapping, mappings, moment, text
 from coach.readers.turns import TurnBuilder
+from experiments.providers.usage import count
 
 # The client writes these in the user's name.
 NOT_PROMPTS = ("[Request interrupted", "<local-command-", "<bash-std", "<task-notification>", "<system-reminder>")
@@ -28,8 +29,12 @@ def read_claude(lines: Iterable[Json], now: datetime) -> Iterator[Event]:
         session = label(line["sessionId"])
         agent = label(line.get("agentId")) or ("sidechain" if line.get("isSidechain") else "")
         if (session, agent) not in agents:
-            agents[session, agent] = TurnBuilder(Event("turn", "", session, now, CLIENT, agent=agent))
+            agents[session, agent] = TurnBuilder(Event("turn", "", session, now, CLIENT, agent=agent, parallel=True))
         turn = agents[session, agent]
+        if not turn.context.began and "timestamp" in line:
+            turn.context = replace(turn.context, began=moment(line["timestamp"], now))
+        if "forkedFrom" in line and not turn.context.forked_from:
+            turn.context = replace(turn.context, forked_from=label(mapping(line["forkedFrom"]).get("sessionId")))
         if line["type"] == "assistant":
             yield from _reply(turn, line, f"line-{number}")
         elif line["type"] == "user":
@@ -45,10 +50,8 @@ def read_claude(lines: Iterable[Json], now: datetime) -> Iterator[Event]:
 def _reply(turn: TurnBuilder, line: Json, place: str) -> Iterator[Event]:
     message = mapping(line.get("message"))
     uses = [block for block in mappings(message.get("content")) if block.get("type") == "tool_use"]
-    if not uses:
-        return
     reply = text(message.get("id")) or place
-    if reply != turn.reply:
+    if uses and reply != turn.reply:
         yield from turn.flush()
         turn.reply = reply
         model, folder = label(message.get("model")), label(line.get("cwd"), 500)
@@ -57,6 +60,16 @@ def _reply(turn: TurnBuilder, line: Json, place: str) -> Iterator[Event]:
     for use in uses:
         call = read_call(label(use.get("id")) or place, use.get("name"), mapping(use.get("input")), turn.context.folder)
         turn.add_call(call, moment(line.get("timestamp"), turn.at))
+    if reply == turn.reply and turn.calls:
+        # Each line of a reply repeats its usage, with the output as counted so far.
+        turn.tokens = max(turn.tokens, _tokens(message.get("usage")), key=sum)
+
+
+def _tokens(usage: object) -> Tokens:
+    written = count(usage, "cache_creation_input_tokens")
+    for_an_hour = min(count(usage, "cache_creation", "ephemeral_1h_input_tokens"), written)
+    uncached, read = count(usage, "input_tokens"), count(usage, "cache_read_input_tokens")
+    return Tokens(uncached, read, written - for_an_hour, for_an_hour, count(usage, "output_tokens"))
 
 
 def _user_line(turn: TurnBuilder, line: Json, place: str) -> Iterator[Event]:

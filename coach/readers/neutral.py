@@ -1,4 +1,4 @@
-"""The events that any other agent can post. docs/coach.md describes them."""
+"""The events that any other agent can post. docs/coach-agents.md describes them."""
 
 from dataclasses import replace
 from datetime import datetime
@@ -42,6 +42,7 @@ class ReportedEvent(BaseModel):
     agent: str = Field("", max_length=200, description="A subagent's id.")
     model: str = Field("", max_length=200)
     planning: bool = Field(False, description="The agent may not edit at present.")
+    parallel: bool = Field(False, description="The agent can make several calls in one turn.")
     calls: list[ReportedCall] = Field([], max_length=200)
 
     @model_validator(mode="after")
@@ -66,4 +67,5 @@ class ReportedEvent(BaseModel):
             model=label(self.model),
             planning=self.planning,
             calls=calls,
+            parallel=self.parallel,
         )

@@ -1,7 +1,6 @@
 """How a call ended. Hooks carry no error flag and MCP tools often set none, so the text has to tell."""
 
 import re
-from dataclasses import replace
 
 from coach.events import Call, Cause, Ending
 from coach.readers.loose import content_text, mapping, parse, text
@@ -54,7 +53,7 @@ def with_result(call: Call, result: object, flagged: bool = False) -> Call:
         outcome, cause = "cancelled", ""
     elif flagged or tagged or failed or cause or _sounds_failed(call, message):
         outcome = "failed"
-    return replace(call, outcome=outcome, cause=cause)
+    return Call(call.id, call.tool, call.acts, outcome, cause, call.shell, call.command, call.understood)
 
 
 def _sounds_failed(call: Call, message: str) -> bool:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import pairwise
 
 from coach.events import Act, Action
@@ -23,8 +24,11 @@ READERS = {"cat", "head", "tail", "nl", "less", "more", "bat", "sed", "awk"}
 VALUED_OPTIONS = {"head": ("-c",), "tail": ("-c",), "sed": ("-e", "-f"), "awk": ("-F", "-v", "-f"), "perl": ("-e",)}
 SEARCHERS = {"grep", "egrep", "fgrep", "rg", "ag", "ack", "find", "fd", "ls", "tree"}
 WRITERS = {"cat", "echo", "printf", "sed", "awk"}
-IDLE = {"cd", "pushd", "popd", "pwd", "source", ".", "export", "set", "echo", "printf", "sleep", "true", ":", "cat"}
+IDLE = {"cd", "pushd", "popd", "pwd", "source", ".", "export", "set", "echo", "printf", "true", ":", "cat"}
 GIT: dict[str, Action] = {"add": "git", "commit": "git", "push": "git", "grep": "search", "ls-files": "search"}
+GIT |= {"mv": "move", "rm": "move"}
+MOVERS = {"mv", "cp", "rm"}
+GREPS = {"grep", "egrep", "fgrep", "rg"}
 KNOWN_PROGRAMS = {*TEST_PROGRAMS, *SUBCOMMANDS, *READERS, *SEARCHERS}
 SCRATCH = ("/dev/", "/tmp/", "/var/tmp/", "/private/tmp/")
 PATCHED_FILE = re.compile(r"^\*\*\* (?:Add|Update|Delete) File: (.+)$", re.MULTILINE)
@@ -38,6 +42,8 @@ PLAIN_SUBCOMMAND = re.compile(r"[a-z][a-z-]{0,19}")
 def read_shell(line: str, folder: str) -> tuple[tuple[Act, ...], str]:
     """What the line does, and the programs and subcommands that it runs."""
     acts = tuple(_acts(line, folder, depth=0)) or (Act("idle"),)
+    if any(act.waits for act in acts):  # What it reads then is a job's progress.
+        acts = tuple(replace(act, action="idle") if act.action in ("read", "search") else act for act in acts)
     named = [act for act in acts if act.action != "idle"] or acts
     names = dict.fromkeys(filter(None, (_summary(act.words) for act in named)))
     return acts, ", ".join(list(names)[:4])
@@ -68,6 +74,12 @@ def _acts(line: str, folder: str, depth: int) -> Iterator[Act]:
             yield from _edits([path for path in _files(words) if not path.endswith(".log")], here, folder, typed)
         elif name in ("sed", "perl") and any(re.match(r"-[nErp0]*i|--in-place", word) for word in words):
             yield from _edits(_files(words)[-1:] or [""], here, folder, typed)
+        elif name in ("sleep", "wait") or (name == "tail" and {"-f", "-F", "--follow"}.intersection(words)):
+            yield Act("idle", words=typed, waits=True)
+        elif name in MOVERS and any(_edits(_files(words)[-1:] or [""], here, folder, typed)):
+            yield Act("move", words=typed)
+        elif name in GREPS and not command.piped and len(files := _files(words)) > 1:
+            yield Act("search", file_path(files[-1], here), words=typed)
         elif name in READERS and not command.piped and (files := _files(words)):
             yield from (Act("read", file_path(path, here), words=typed) for path in files)
         elif not (command.piped and name in READERS | SEARCHERS | {"wc", "sort", "uniq", "cut"}):

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 
-from coach.events import Call, Event
+from coach.events import NO_TOKENS, Call, Event, Tokens
 from coach.readers.results import with_result
 
 
@@ -15,6 +15,7 @@ class TurnBuilder:
     context: Event
     calls: dict[str, Call] = field(default_factory=dict)
     reply: str = ""  # the id of the model's reply that the calls belong to
+    tokens: Tokens = NO_TOKENS  # that reply's
     at: datetime = field(init=False)  # when the latest turn began
 
     def __post_init__(self) -> None:
@@ -32,8 +33,10 @@ class TurnBuilder:
     def flush(self) -> Iterator[Event]:
         calls, self.calls = tuple(self.calls.values()), {}
         if calls:
-            yield replace(self.context, kind="turn", id=calls[0].id, at=self.at, calls=calls)
+            tokens, self.tokens = self.tokens, NO_TOKENS
+            yield replace(self.context, kind="turn", id=calls[0].id, at=self.at, calls=calls, tokens=tokens)
 
     def prompt(self, id: str, at: datetime) -> Iterator[Event]:
         yield from self.flush()
+        self.tokens = NO_TOKENS
         yield replace(self.context, kind="prompt", id=id, at=at)

@@ -2,7 +2,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from coach.events import Event
-from coach.rules.base import Advice, Episode, Rule, Threshold, Tools
+from coach.rules.base import Advice, Episode, Rule, Threshold, Tools, file_key, mark
 
 
 class AnalysisLoop(Rule):
@@ -14,25 +14,48 @@ class AnalysisLoop(Rule):
     default_modes = {"haiku": "observe", "sonnet": "observe", "opus": "suggest", "other": "suggest"}
 
     def watch(self, episode: Episode, event: Event, limits: Mapping[str, int], tools: Tools) -> Advice | None:
-        edited = any(call.does("edit") for call in event.calls)
+        edited = any(call.does("edit", "move") for call in event.calls)
         # A commit closes one piece of work, as a prompt opens one.
         if edited or event.kind == "prompt" or event.planning or any(event.acts("git")):
             writes = edited or episode.get("writes", False)
             episode.clear()
             episode["writes"] = writes
             return None
+        watching = _watches_a_job(episode, event)
         work = event.work
         # No payload says what a subagent may do, so it counts as read-only until it has edited something.
-        if not work or event.continued or (event.agent and not episode.get("writes")):
+        if not work or watching or (event.agent and not episode.get("writes")):
             return None
-        reading = 2 * sum(call.does("read", "search", "semantic") for call in work) >= len(work)
+        looks = [call for call in work if call.does("read", "search", "semantic")]
+        reading = 2 * len(looks) >= len(work)
         turns = episode["turns"] = [*episode.get("turns", []), int(reading)][-limits["turns"] :]
-        if not reading or len(turns) < limits["turns"] or 3 * sum(turns) < 2 * len(turns):
+        if not reading:
+            return None
+        mark(episode, event, latest=sum(turns))
+        if len(turns) < limits["turns"] or 3 * sum(turns) < 2 * len(turns):
             return None
         return Advice(
             f"{len(turns)} turns of mostly reading and searching, with no edit. If the task calls for a change, "
-            "make the one you are surest of, test it and adjust."
+            "make the one you are surest of, test it and adjust.",
+            looks[-1].id,
         )
 
     def followed(self, about: Any, event: Event) -> bool | None:
-        return any(event.acts("edit")) or None
+        return any(event.acts("edit", "move")) or None
+
+
+def _watches_a_job(episode: Episode, event: Event) -> bool:
+    """Whether the turn waits, comes straight after a wait, or looks only at files that such a turn looked at."""
+    waits = any(act.waits for call in event.calls for act in call.acts)
+    if not (waits or event.work):
+        return False
+    after_a_wait = episode.pop("waited", False)
+    if waits:
+        episode["waited"] = True
+    elif not after_a_wait and "watched" not in episode:
+        return False
+    files = {act.path and file_key(act.path) for _, act in event.acts("read", "search")}
+    if waits or after_a_wait:
+        episode["watched"] = [*episode.get("watched", []), *sorted(files - {"", *episode.get("watched", [])})][-5:]
+        return True
+    return bool(files) and files <= set(episode["watched"])

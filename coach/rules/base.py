@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any, ClassVar
 
 from coach.events import FAMILIES, Event
@@ -32,6 +33,7 @@ class Setting:
 @dataclass(frozen=True)
 class Advice:
     text: str
+    call: str  # the id of the call that completed the pattern
     about: Any = None  # JSON that `followed` needs
 
 
@@ -49,7 +51,7 @@ class Rule(ABC):
 
     @abstractmethod
     def watch(self, episode: Episode, event: Event, limits: Mapping[str, int], tools: Tools) -> Advice | None:
-        """Take in a prompt or a turn, and give advice if it shows the pattern."""
+        """Take in a prompt or a turn. `mark` a turn that is part of the pattern, and advise once that is complete."""
 
     @abstractmethod
     def followed(self, about: Any, event: Event) -> bool | None:
@@ -64,6 +66,14 @@ class Rule(ABC):
         return Setting(saved.get("mode", self.default_modes[family]), thresholds)
 
 
+def mark(episode: Episode, event: Event, latest: int = 200) -> None:
+    """Count this turn as spent in the pattern, along with the earlier ones among the `latest`."""
+    marked = episode.get("marked", [])
+    if event.kind == "turn" and event.id not in marked[-1:]:
+        episode["marked"] = [*marked, event.id][-latest:]
+
+
+@lru_cache(maxsize=256)
 def file_key(path: str) -> str:
     """Episodes are stored, and a path may be a shell command's argument."""
     return digest(path)[:12]

@@ -3,7 +3,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from coach.events import Cause, Event
-from coach.rules.base import Advice, Episode, Rule, Threshold, Tools, file_key
+from coach.rules.base import Advice, Episode, Rule, Threshold, Tools, file_key, mark
 
 REMEDIES: dict[Cause, str] = {
     "not-found": "The text to replace was not found: it may differ in whitespace, or the file may have changed. "
@@ -25,20 +25,22 @@ class FailedEdits(Rule):
     def watch(self, episode: Episode, event: Event, limits: Mapping[str, int], tools: Tools) -> Advice | None:
         advice = None
         for call in event.work:
-            paths = [act.path for act in call.acts if act.action == "edit"]
-            if paths and call.outcome == "ok":
+            files = [act.path and file_key(act.path) for act in call.acts if act.action == "edit"]
+            # What happens to other files later in the turn ends the episode, but doesn't take the advice back.
+            if advice and files and advice.about["file"] not in files:
+                episode["file"] = ""
+            elif files and call.outcome == "ok":
+                advice = None
                 episode.clear()
-                if advice and advice.about["file"] in map(file_key, paths):
-                    advice = None
-            elif call.failed_edit and paths[0]:
-                file = file_key(paths[0])
-                if episode.get("file") != file:
+            elif call.failed_edit and files[0]:
+                if episode.get("file") != files[0] and not advice:
                     episode.clear()
-                episode.update(file=file, failures=episode.get("failures", 0) + 1)
+                episode.update(file=files[0], failures=episode.get("failures", 0) + 1)
+                mark(episode, event)
                 if episode["failures"] >= limits["failures"] and not episode.get("fired"):
                     name = posixpath.basename(call.path) or "this file"
                     text = f"{episode['failures']} edits of {name} failed in a row. {REMEDIES[call.cause]}"
-                    advice = Advice(text, {"file": file, "cause": call.cause})
+                    advice = Advice(text, advice.call if advice else call.id, {"file": files[0], "cause": call.cause})
         return advice
 
     def followed(self, about: Any, event: Event) -> bool | None:

@@ -2,7 +2,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from coach.events import SEMANTIC, Event
-from coach.rules.base import Advice, Episode, Rule, Threshold, Tools
+from coach.rules.base import Advice, Episode, Rule, Threshold, Tools, mark
 
 USES = {
     "find_definitions": "lists the functions and classes of the codebase, with their locations",
@@ -22,18 +22,20 @@ class SemanticTools(Rule):
     patience = 5
 
     def watch(self, episode: Episode, event: Event, limits: Mapping[str, int], tools: Tools) -> Advice | None:
-        lookups = sum(call.does("read", "search") for call in event.work)
+        lookups = [call for call in event.work if call.does("read", "search")]
         episode["calls"] = episode.get("calls", 0) + sum(call.ran for call in event.calls)
-        episode["lookups"] = episode.get("lookups", 0) + lookups
+        episode["lookups"] = episode.get("lookups", 0) + len(lookups)
         episode["used"] = episode.get("used") or any(call.does("semantic") for call in event.calls)
         capability = _best(tools)
         if episode["used"] or not capability or not lookups:
             return None
+        mark(episode, event)
         if episode["calls"] <= limits["calls"] or episode["lookups"] <= limits["lookups"]:
             return None
         return Advice(
             f"{episode['lookups']} reads and searches so far, file by file. "
-            f"{tools[capability]} {USES[capability]} in one call."
+            f"{tools[capability]} {USES[capability]} in one call.",
+            lookups[-1].id,
         )
 
     def followed(self, about: Any, event: Event) -> bool | None:

@@ -2,7 +2,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from coach.events import Event
-from coach.rules.base import Advice, Episode, Rule, Threshold, Tools, file_key
+from coach.rules.base import Advice, Episode, Rule, Threshold, Tools, file_key, mark
 
 
 class SequentialReads(Rule):
@@ -23,17 +23,20 @@ class SequentialReads(Rule):
         # Paging through a file, or going back to one, starts the count again.
         earlier = episode.get("files", [])
         files = episode["files"] = [file] if file in earlier else [*earlier, file][-limits["turns"] :]
+        if not (file in earlier and episode.get("fired")):
+            mark(episode, event, latest=len(files))
         if len(files) < limits["turns"]:
             return None
         if "file_read_batch" in tools:
             remedy = f"{tools['file_read_batch']} reads several files in one call."
         elif "find_definitions" in tools:
             remedy = f"{tools['find_definitions']} may give you the overview in one call."
-        else:
+        elif event.parallel:
             remedy = "If you need more files, ask for them together, as parallel calls in one turn."
-        return Advice(
-            f"The last {len(files)} turns each read one file, and each turn resends the context. {remedy}", files
-        )
+        else:
+            remedy = "If you need more files, read them all in one call, as with `cat a.py b.py c.py` in the shell."
+        text = f"The last {len(files)} turns each read one file, and each turn resends the context. {remedy}"
+        return Advice(text, event.work[0].id, files)
 
     def followed(self, about: Any, event: Event) -> bool | None:
         reads = [act for _, act in event.acts("read")]
@@ -52,7 +55,7 @@ def _lone_read(event: Event) -> str:
     work = event.work
     acts = {(act.action, act.path) for call in work for act in call.acts if act.action != "idle"}
     asked = sum(call.does("read", "search") for call in event.calls)
-    if event.continued or asked != 1 or len(work) != 1 or work[0].outcome != "ok" or len(acts) != 1:
+    if asked != 1 or len(work) != 1 or work[0].outcome != "ok" or len(acts) != 1:
         return ""
     action, path = acts.pop()
     return file_key(path) if action == "read" and path else ""

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from coach.events import FAMILIES, Event
-from coach.rules.base import MODES, Advice, Episode, Rule, Tools
+from coach.rules.base import MODES, Advice, Episode, Rule, Tools, mark
 
 
 class ShellGit(Rule):
@@ -19,13 +19,17 @@ class ShellGit(Rule):
     lapsed = None
 
     def watch(self, episode: Episode, event: Event, limits: Mapping[str, int], tools: Tools) -> Advice | None:
-        if event.kind == "prompt" or any(event.acts("edit")) or _uses_jetsam(event):
+        if episode and (event.kind == "prompt" or any(event.acts("edit")) or _uses_jetsam(event)):
             episode.clear()
-        wanted = any(call.does("git") and (call.ran or event.kind == "intent") for call in event.calls)
-        if not wanted or "jetsam" not in tools:
+        if "jetsam" not in tools:
             return None
+        wanted = [call for call in event.calls if call.does("git") and (call.ran or event.kind == "intent")]
+        if not wanted:
+            return None
+        mark(episode, event)
         how = '`jetsam save "description"`' if tools["jetsam"] == "jetsam" else f"The {tools['jetsam']} tools"
-        return Advice(f"{how} can add and commit with plan tracking and a confirmation act, which git skips.")
+        text = f"{how} can add and commit with plan tracking and a confirmation step, which git skips."
+        return Advice(text, wanted[0].id)
 
     def followed(self, about: Any, event: Event) -> bool | None:
         if _uses_jetsam(event):
@@ -48,13 +52,16 @@ class ShellTests(Rule):
     lapsed = None
 
     def watch(self, episode: Episode, event: Event, limits: Mapping[str, int], tools: Tools) -> Advice | None:
-        if event.kind == "prompt" or self.followed(None, event):
+        tool = _tool(tools)
+        if not (tool or episode) or event.kind == "prompt" or self.followed(None, event):
             episode.clear()
             return None
-        tool = _tool(tools)
-        if not tool or not any(call.shell for call, _ in event.acts("test")):
+        runs = [call for call, _ in event.acts("test") if call.shell]
+        if not tool or not runs:
             return None
-        return Advice(f"You ran the tests in the shell. With {tool} you get structured results that you can query.")
+        mark(episode, event)
+        text = f"You ran the tests in the shell. With {tool} you get structured results that you can query."
+        return Advice(text, runs[0].id)
 
     def followed(self, about: Any, event: Event) -> bool | None:
         runs = [act for _, act in event.acts("test")]

@@ -3,7 +3,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from coach.events import Event
-from coach.rules.base import Advice, Episode, Rule, Threshold, Tools
+from coach.rules.base import Advice, Episode, Rule, Threshold, Tools, mark
 
 CODE = re.compile(
     r"\.(py[ix]?|ipynb|[cm]?[jt]sx?|vue|svelte|astro|go|rs|[ch](pp|xx)?|cc|hh|cu|mm?|cs|fs|vb|java|kt|scala|groovy"
@@ -25,21 +25,26 @@ class UntestedEdits(Rule):
     patience = 5
 
     def watch(self, episode: Episode, event: Event, limits: Mapping[str, int], tools: Tools) -> Advice | None:
-        edited = False
+        completing = ""
         for call in event.work:
             counted = False
             for act in call.acts:
                 if act.action == "test":
                     episode.clear()
+                    completing = ""
                 elif act.action == "edit" and call.outcome == "ok" and is_code(act.path) and not counted:
                     episode["edits"] = episode.get("edits", 0) + 1
-                    edited = counted = True
-        if not edited or episode.get("edits", 0) < limits["edits"]:
+                    counted = True
+                    mark(episode, event)
+                    if episode["edits"] >= limits["edits"]:
+                        completing = completing or call.id
+        if not completing:
             return None
         how = f" with {tools['run_tests']}" if "run_tests" in tools else ""
         return Advice(
             f"{episode['edits']} edits of code without a test run. As soon as the change can run, run the tests{how}, "
-            "or the code itself if it has none."
+            "or the code itself if it has none.",
+            completing,
         )
 
     def followed(self, about: Any, event: Event) -> bool | None:

@@ -36,11 +36,16 @@ def cause_in_words(cause: str) -> str:
 
 
 @register.filter
+def each_of(dollars: float | None, count: int) -> float | None:
+    return None if dollars is None or not count else dollars / count
+
+
+@register.filter
 def within(path: str, project: Project) -> str:
     return path.removeprefix(f"{project.folder}/")
 
 
 @register.inclusion_tag("coach/partials/head.html", takes_context=True)
 def coach_head(context: template.RequestContext, title: str, about: str) -> dict[str, Any]:
-    tabs = {"Sessions": "coach:sessions", "Rules": "coach:rules", "Log": "coach:log", "Projects": "coach:projects"}
+    tabs = {name: f"coach:{name.lower()}" for name in ("Sessions", "Costs", "Rules", "Log", "Projects")}
     return {"title": title, "about": about, "tabs": tabs.items(), "can_review": context.get("can_review")}

@@ -6,6 +6,7 @@ from django import forms
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import render
 
+from coach.costs import costs_of
 from coach.events import FAMILIES
 from coach.models import Project, Suggestion
 from coach.ratchet.tallies import tallies
@@ -25,7 +26,10 @@ class ProjectFilter(forms.Form):
         super().__init__(request.GET)
         if not self.is_valid():
             raise Http404
-        latest = {*Project.objects.only("folder").order_by("-id")[:LISTED_PROJECTS], self.cleaned_data["project"]}
+        latest = {
+            *Project.objects.only("folder", "long_name").order_by("-id")[:LISTED_PROJECTS],
+            self.cleaned_data["project"],
+        }
         names = sorted((str(project), project.pk) for project in latest if project)
         self.fields["project"].widget.choices = [("", "All"), *((pk, name) for name, pk in names)]
 
@@ -59,3 +63,11 @@ def rule_table(request: HttpRequest) -> HttpResponse:
     ]
     calls = [(family, count) for family in FAMILIES if (count := table[next(iter(RULES)), family].calls)]
     return render(request, "coach/rules.html", {"form": form, "project": project, "groups": groups, "calls": calls})
+
+
+@requires("viewer")
+def cost_table(request: HttpRequest) -> HttpResponse:
+    form = ProjectFilter(request)
+    project = form.chosen["project"]
+    context = {"form": form, "project": project, "costs": costs_of([project] if project else None)}
+    return render(request, "coach/costs.html", context)

@@ -5,6 +5,7 @@ from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.utils import timezone
 
+from coach.costs import costs_of
 from coach.events import FAMILIES, family_of
 from coach.models import Principle, Project, Session
 from coach.ratchet.approval import mark_stale
@@ -23,10 +24,11 @@ LISTED_RECOMMENDATIONS = 20
 
 @requires("viewer")
 def project_list(request: HttpRequest) -> HttpResponse:
-    page = paged(request, Project.objects.only("folder", "kind").order_by("kind", "folder"))
+    page = paged(request, Project.objects.only("folder", "kind", "long_name").order_by("kind", "folder"))
     sessions = Session.objects.filter(project__in=[project.pk for project in page], agent="")
     activity = {
-        row["project"]: row for row in sessions.values("project").annotate(count=Count("*"), last=Max("last_at"))
+        row["project"]: row
+        for row in sessions.values("project").annotate(count=Count("origin", distinct=True), last=Max("last_at"))
     }
     rows = [(project, activity.get(project.pk)) for project in page]
     return render(request, "coach/projects.html", {"page": page, "rows": rows})
@@ -55,6 +57,7 @@ def project_page(request: HttpRequest, pk: int) -> HttpResponse:
     recommendations = project.recommendations.filter(family=family).select_related("item").order_by("-id")
     context = {
         "project": project,
+        "costs": costs_of([project]),
         "family": family,
         "families": FAMILIES,
         "forms": forms,

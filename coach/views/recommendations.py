@@ -3,11 +3,12 @@ from typing import Any
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 
+from coach.costs import METHOD, cost_in
 from coach.models import Principle, Recommendation, Suggestion
 from coach.ratchet.approval import approved_at, diff_sides, send_to_gate
 from coach.ratchet.rates import difference
 from coach.ratchet.recommend import present_rate
-from coach.ratchet.tallies import frequency, tallies
+from coach.ratchet.tallies import frequency, latest_sessions, tallies
 from experiments.access.decorators import SignedInRequest, authorize, requires
 from experiments.views.common import errors_on
 from experiments.views.limit_forms import LimitsForm
@@ -26,7 +27,10 @@ def recommendation_page(request: SignedInRequest, pk: int) -> HttpResponse:
             with errors_on(form):
                 return redirect(send_to_gate(recommendation, request.user, form.limits(request)))
     before, after = diff_sides(recommendation)
+    until = None if recommendation.item.state == "awaiting" else recommendation.item.created_at
     context = {
+        "pattern": _pattern_in(recommendation, latest_sessions(project, family, recommendation.evidence_since, until)),
+        "method": METHOD,
         "recommendation": recommendation,
         "item": recommendation.item,
         "project": project,
@@ -44,10 +48,15 @@ def recommendation_page(request: SignedInRequest, pk: int) -> HttpResponse:
 
 def _before_and_after(recommendation: Recommendation) -> dict[str, Any] | None:
     """By when sessions began, since that is when an agent reads its principle."""
-    at = approved_at(recommendation) if recommendation.line else None
+    at = approved_at(recommendation)
     if not at:
         return None
-    sessions, family, rule = recommendation.project.sessions, recommendation.family, recommendation.rule
-    before = frequency(sessions.filter(started_at__lt=at), family, rule)
-    after = frequency(sessions.filter(started_at__gte=at), family, rule)
-    return {"before": before, "after": after, "difference": difference(after, before)}
+    project, family = recommendation.project, recommendation.family
+    before = _pattern_in(recommendation, latest_sessions(project, family, None, until=at))
+    after = _pattern_in(recommendation, latest_sessions(project, family, at))
+    return {"before": before, "after": after, "difference": difference(after["rate"], before["rate"])}
+
+
+def _pattern_in(recommendation: Recommendation, sessions: list[str]) -> dict[str, Any]:
+    family, rule = recommendation.family, recommendation.rule
+    return {"rate": frequency(sessions, family, rule), "cost": cost_in(sessions, family, rule)}

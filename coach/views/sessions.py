@@ -6,9 +6,11 @@ from django.core.paginator import Paginator
 from django.db.models import Count, Q
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
+from django.urls import reverse
 
+from coach.costs import costs_of
 from coach.importing import Import, describe
-from coach.models import Session, Suggestion, Turn
+from coach.models import EpisodeTurn, Session, Suggestion, Turn
 from coach.readers.loose import label
 from coach.views.log import ProjectFilter
 from experiments.access.decorators import requires
@@ -35,7 +37,10 @@ def session_list(request: HttpRequest) -> HttpResponse:
         row["fired"] += fired
         row["agents"] += 1
     is_new = not any(session.project.is_real for session in page) and not project and not page.has_other_pages()
-    return render(request, "coach/sessions.html", {"form": form, "page": page, "rows": rows.values(), "is_new": is_new})
+    context = {"form": form, "page": page, "rows": rows.values(), "is_new": is_new}
+    if "imported" in request.GET:
+        context["costs"] = costs_of(None)
+    return render(request, "coach/sessions.html", context)
 
 
 @requires("viewer")
@@ -48,12 +53,14 @@ def find_session(request: HttpRequest, key: str) -> HttpResponse:
 def timeline(request: HttpRequest, pk: int) -> HttpResponse:
     session = get_object_or_404(Session.objects.select_related("project", "parent"), pk=pk)
     turns = Paginator(session.turns.order_by("at", "id"), TURNS_A_PAGE)
-    page = turns.get_page(request.GET.get("page") or _page_of(session, number_in(request, "suggestion")))
+    chosen = number_in(request, "suggestion")
+    page = turns.get_page(request.GET.get("page") or _page_of(session, chosen))
     context = {
         "session": session,
         "page": page,
-        "rows": _with_suggestions(session, list(page)),
+        "rows": _with_suggestions(session, list(page), chosen),
         "subagents": session.subagents.order_by("started_at")[:LISTED],
+        "relatives": Session.objects.filter(origin=session.origin, agent="").exclude(key=session.key)[:LISTED],
         "suggestions": session.suggestions.order_by("at", "id")[:LISTED],
         "totals": session.suggestions.aggregate(
             fired=Count("id"),
@@ -66,15 +73,22 @@ def timeline(request: HttpRequest, pk: int) -> HttpResponse:
 
 def _page_of(session: Session, suggestion_id: int | None) -> int:
     suggestion = session.suggestions.filter(pk=suggestion_id).first() if suggestion_id else None
-    return session.turns.filter(at__lt=suggestion.at).count() // TURNS_A_PAGE + 1 if suggestion else 1
+    if not suggestion:
+        return 1
+    turn = session.turns.filter(key=suggestion.event).first()
+    before = Q(at__lt=turn.at) | Q(at=turn.at, pk__lt=turn.pk) if turn else Q(at__lt=suggestion.at)
+    return session.turns.filter(before).count() // TURNS_A_PAGE + 1
 
 
-def _with_suggestions(session: Session, turns: list[Turn]) -> list[dict[str, Any]]:
+def _with_suggestions(session: Session, turns: list[Turn], chosen: int | None) -> list[dict[str, Any]]:
     by_call: defaultdict[str, list[Suggestion]] = defaultdict(list)
-    for suggestion in session.suggestions.filter(event__in=[call["id"] for turn in turns for call in turn.calls]):
-        by_call[suggestion.event].append(suggestion)
+    for suggestion in session.suggestions.filter(call__in=[call["id"] for turn in turns for call in turn.calls]):
+        by_call[suggestion.call].append(suggestion)
+    episode = EpisodeTurn.objects.filter(suggestion=chosen, turn__in=turns) if chosen else EpisodeTurn.objects.none()
+    spent = set(episode.values_list("turn", flat=True))
     return [
-        {"turn": turn, "suggestions": [item for call in turn.calls for item in by_call[call["id"]]]} for turn in turns
+        {"turn": turn, "calls": [(call, by_call[call["id"]]) for call in turn.calls], "in_episode": turn.pk in spent}
+        for turn in turns
     ]
 
 
@@ -85,8 +99,11 @@ def upload(request: HttpRequest) -> HttpResponse:
             result = Import()
             for file in request.FILES.getlist("transcripts"):
                 result.read(label(file.name), file)
-            messages.success(request, describe(result.finish()))
+            counts = result.finish()
+            messages.success(request, describe(counts))
+            for warning in counts["warnings"]:
+                messages.warning(request, warning)
             for item in result.skipped[:LISTED_SKIPS]:
                 messages.warning(request, f"Skipped {item['name']}: {item['reason']}.")
-            return redirect("coach:sessions")
+            return redirect(f"{reverse('coach:sessions')}?imported")
     return render(request, "coach/upload.html")

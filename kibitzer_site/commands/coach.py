@@ -1,12 +1,19 @@
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from textwrap import fill
+from typing import TYPE_CHECKING, Any
 
 import click
+import orjson
 
 from kibitzer_site import bootstrap
 from kibitzer_site.commands._output import json_option, report
 
+if TYPE_CHECKING:
+    from coach.costs import Costs, Spent
+
 FOLDER = click.Path(exists=True, file_okay=False, resolve_path=True, path_type=Path)
+WEEKS = 5
 
 
 @click.group("coach")
@@ -49,24 +56,41 @@ def uninstall(folder: Path, as_json: bool) -> None:
 
 
 @command.command("import")
-@click.argument("paths", metavar="PATH...", nargs=-1, required=True, type=click.Path(exists=True, path_type=Path))
+@click.argument("paths", metavar="[PATH]...", nargs=-1, type=click.Path(exists=True, path_type=Path))
 @json_option
 def import_(paths: tuple[Path, ...], as_json: bool) -> None:
-    """Replay Claude Code and Codex transcripts, files or folders, through the rules."""
+    """Read past sessions, and say what their habits cost.
+
+    Each PATH is a Claude Code or Codex transcript, or a folder of them. Without one, this reads ~/.claude/projects and
+    ~/.codex/sessions. It is safe to repeat.
+    """
     bootstrap.setup()
-    from django.conf import settings
+    from coach.costs import costs_of
+    from coach.importing import clients_folders, import_paths
+    from coach.models import Project
 
-    from coach.importing import describe, import_paths
-    from coach.rules import RULES
+    counts = import_paths(paths or clients_folders())
+    costs = costs_of(Project.objects.filter(pk__in=counts["projects"]))
+    _print(counts | {"costs": _as_data(costs)}, as_json, *_imported(counts), "", *_ranked(costs))
 
-    counts = import_paths(paths)
+
+@command.command("report")
+@click.argument("folder", metavar="[DIR]", type=click.Path(resolve_path=True, path_type=Path), required=False)
+@json_option
+def report_(folder: Path | None, as_json: bool) -> None:
+    """Say what each pattern has cost in past sessions.
+
+    It covers the projects in DIR, or all of them. If the coach has no session of theirs yet, it first imports them
+    from ~/.claude/projects and ~/.codex/sessions. DIR may also be a folder of transcripts.
+    """
+    bootstrap.setup()
+    from coach.costs import costs_of
+    from coach.importing import projects_to_report
+
+    projects, counts = projects_to_report(folder)
+    costs = costs_of(projects)
     _print(
-        counts,
-        as_json,
-        *(f"Skipped {item['name']}: {item['reason']}." for item in counts["skipped"]),
-        describe(counts),
-        *(f"{count:>7,}  {RULES[name].title}" for name, count in counts["suggestions"].items() if count),
-        f"See them at {settings.KIBITZER_URL}/coach/ with `kibitzer serve`.",
+        _as_data(costs) | {"imported": counts}, as_json, *([*_imported(counts), ""] if counts else []), *_ranked(costs)
     )
 
 
@@ -86,6 +110,56 @@ def principle(folder: Path, family: str, as_json: bool) -> None:
         raise InputError(f"The coach knows no project in {folder}. Run `kibitzer coach install` there.")
     text = Principle.of(project, family).text
     _print({"principle": text}, as_json, *text.splitlines())
+
+
+def _imported(counts: dict[str, Any]) -> Iterator[str]:
+    from coach.importing import describe
+
+    yield from (f"Skipped {item['name']}: {item['reason']}." for item in counts["skipped"])
+    yield describe(counts)
+    yield from counts["warnings"]
+
+
+def _ranked(costs: "Costs") -> Iterator[str]:
+    from django.conf import settings
+
+    from experiments.templatetags.kibitzer import money
+
+    def amount(spent: "Spent") -> str:
+        return f"{spent.turns:,} turns" if spent.dollars is None else money(spent.dollars)
+
+    in_all = "" if costs.dollars is None else f", whose turns cost {money(costs.dollars)} in all"
+    sessions = f"{costs.sessions:,} session{'' if costs.sessions == 1 else 's'}{in_all}"
+    if not costs.sessions:
+        yield "The coach has no session yet. Name your transcripts with `kibitzer coach import PATH`."
+        return
+    if not costs.rules:
+        yield f"The coach found no pattern in {sessions}."
+        return
+    yield f"What each pattern cost in {sessions}:"
+    yield f"{'':<28}{'cost':>12}{'turns':>9}{'episodes':>10}{'would speak':>13}"
+    for rule in costs.rules:
+        yield f"{rule.title:<28}{money(rule.dollars):>12}{rule.turns:>9,}{rule.episodes:>10,}{rule.would_speak:>13,}"
+    yield ""
+    yield f"{'In the week of':<28}" + "".join(f"{monday!s:>12}" for monday in costs.weeks[-WEEKS:])
+    for rule in costs.rules:
+        yield f"{rule.title:<28}" + "".join(
+            f"{amount(each) if each.turns else '-':>12}" for each in rule.weeks[-WEEKS:]
+        )
+    dearest = costs.rules[0]
+    yield from ("", "Against the first of these, add this line to CLAUDE.md or AGENTS.md:", f"  {dearest.line}", "")
+    yield "Its worst episodes, which open while `kibitzer serve` runs:"
+    yield from (f"{amount(each):>10}  {settings.KIBITZER_URL}{each.url}" for each in dearest.worst)
+    yield from (
+        "",
+        fill(f"{costs.method} {costs.caveat}", 100),
+        f"There is more at {settings.KIBITZER_URL}/coach/costs/.",
+    )
+
+
+def _as_data(costs: "Costs") -> dict[str, Any]:
+    data: dict[str, Any] = orjson.loads(orjson.dumps(costs))
+    return data
 
 
 def _print(result: dict[str, Any], as_json: bool, *lines: str) -> None:

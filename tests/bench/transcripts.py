@@ -1,4 +1,4 @@
-"""`coach import` on one long session, at a usual size and at ten times that."""
+"""`coach import` on one long session, at a usual size and at ten times that; `coach report` on a month of them."""
 
 import json
 import os
@@ -8,7 +8,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from tests.coach.payloads import bash, call, edit, miss, read, transcript
+from tests.coach.payloads import USAGE, bash, call, edit, miss, read, transcript
 from tests.running_site import KIBITZER, kibitzer
 
 SOURCE = "def total(lines):\n    return sum(line.amount for line in lines)\n" * 120
@@ -16,7 +16,7 @@ SOURCE = "def total(lines):\n    return sum(line.amount for line in lines)\n" * 
 PEAK = "import os, subprocess, sys; print(os.wait4(subprocess.Popen(sys.argv[1:]).pid, 0)[2].ru_maxrss // 1024)"
 
 
-def write_session(path, megabytes):
+def write_session(path, megabytes, day="2026-03-01"):
     """About 3 KB a call. Real transcripts have about 10, which makes them quicker by the megabyte."""
     calls = 0
     with path.open("wb") as file:
@@ -24,7 +24,7 @@ def write_session(path, megabytes):
             reads = [[call("Read", SOURCE, file_path=f"src/{name}.py")] for name in "abc"]
             edits = [[miss()], [miss()], [read()], *([edit()] for _ in range(5))]
             turns = [*reads, *edits, [bash(f"cd api && uv run pytest -k t{calls} | tail -20", SOURCE)]]
-            file.write(transcript(turns, session=path.stem))
+            file.write(transcript(turns, session=path.stem, usage=USAGE, day=day))
             calls += len(turns)
     return calls
 
@@ -42,13 +42,28 @@ def imported(folder, megabytes):
     return seconds, int(peak)
 
 
+def first_report(folder):
+    """Seconds for a newcomer's one command, on 200 sessions of a megabyte each, with no database yet."""
+    (projects := folder / "claude" / "projects").mkdir(parents=True)
+    calls = sum(write_session(projects / f"s{n}.jsonl", 1, f"2026-03-{n % 30 + 1:02}") for n in range(200))
+    homes = {"KIBITZER_HOME": "home", "CLAUDE_CONFIG_DIR": "claude", "CODEX_HOME": "codex"}
+    env = os.environ | {name: str(folder / home) for name, home in homes.items()}
+    start = time.perf_counter()
+    report = json.loads(kibitzer("coach", "report", "--json", env=env, check=True).stdout)
+    seconds = time.perf_counter() - start
+    assert (report["imported"]["tool_calls"], report["rules"][0]["rule"]) == (calls, "untested-edits")
+    return seconds
+
+
 def measure(large):
     size = 100 if large else 10
     with tempfile.TemporaryDirectory() as folder:
         results = {megabytes: imported(Path(folder), megabytes) for megabytes in (size, 10 * size)}
+        month = first_report(Path(folder))
     (seconds, peak), (more_seconds, more_peak) = results.values()
     sizes = f"{size:,} and {10 * size:,} MB of transcript"
     return [
+        ("a first `coach report` on 200 MB", f"{month:.1f} s", "10 s", month < 10),
         ("importing 100 MB of transcript", f"{results[100][0]:.1f} s", "10 s", results[100][0] < 10),
         (f"{sizes}, time", f"{seconds:.1f}, {more_seconds:.1f} s", "in proportion", more_seconds <= 12 * seconds),
         (f"{sizes}, memory", f"{peak}, {more_peak} MB", "flat", more_peak <= 1.25 * peak),

@@ -70,6 +70,7 @@ def test_pages_are_accessible_and_fit(recommended, signed_in, admin_user, assert
     for name in (
         "",
         "sessions/sample/",
+        "costs/",
         "rules/",
         "log/",
         "projects/",

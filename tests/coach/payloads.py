@@ -12,6 +12,14 @@ SEVERAL = "<tool_use_error>Found 2 matches of the string to replace, but replace
 NOT_READ = "<tool_use_error>File has not been read yet. Read it first before writing to it.</tool_use_error>"
 REJECTED = "The user doesn't want to proceed with this tool use. The tool use was rejected."
 CANCELLED = "<tool_use_error>Sibling tool call errored</tool_use_error>"
+# At claude-opus-4-5's list prices: $5, $0.50, $6.25 and $25 a million.
+USAGE = {
+    "input_tokens": 2_000,
+    "cache_read_input_tokens": 100_000,
+    "cache_creation_input_tokens": 2_400,
+    "output_tokens": 1_000,
+}
+TURN_DOLLARS = 0.01 + 0.05 + 0.015 + 0.025
 _ids = count()
 
 
@@ -47,11 +55,11 @@ def event_of(payload):
     return read_hook(payload, datetime.now(UTC))
 
 
-def transcript(turns, session="one", **fields):
+def transcript(turns, session="one", usage=None, day="2026-03-01", **fields):
     """Each turn is a list of calls, or the text of a prompt."""
     lines = []
     for number, turn in enumerate(turns):
-        at = f"2026-03-01T{number // 3600 % 24:02}:{number // 60 % 60:02}:{number % 60:02}Z"
+        at = f"{day}T{number // 3600 % 24:02}:{number // 60 % 60:02}:{number % 60:02}Z"
         head = {"sessionId": session, "cwd": FOLDER, "timestamp": at, "uuid": f"u{number}", **fields}
         if isinstance(turn, str):
             lines.append({**head, "type": "user", "message": {"content": turn}})
@@ -64,7 +72,7 @@ def transcript(turns, session="one", **fields):
                 "input": each["tool_input"],
             }
             message = {"id": f"m{number}", "model": "claude-opus-4-5", "content": [use]}
-            lines.append({**head, "type": "assistant", "message": message})
+            lines.append({**head, "type": "assistant", "message": message | ({"usage": usage} if usage else {})})
         for each in turn:
             result = {"type": "tool_result", "tool_use_id": each["tool_use_id"], "content": each["tool_response"]}
             lines.append({**head, "type": "user", "message": {"content": [result]}})

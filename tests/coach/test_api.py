@@ -1,7 +1,11 @@
 import pytest
+from click.testing import CliRunner
+from django.test import Client
 
 from coach.coaching import project_at
-from coach.models import Session
+from coach.models import Project, Recommendation, Session
+from experiments.access.tokens import create_token
+from kibitzer_site.cli import main
 from tests.coach.payloads import FOLDER, bash, batch, hook, miss
 from tests.coach.reporting import failing_session
 
@@ -70,3 +74,48 @@ def test_a_coach_token_only_reports_and_a_viewers_only_reads(token_client):
     assert viewer.get("/api/coach/rules").json()[0]["followed"] == {"hits": 1, "total": 1}
     project = viewer.get("/api/coach/projects").json()["items"][0]["id"]
     assert viewer.get(f"/api/coach/projects/{project}/principles/opus").json() == {"principle": ""}
+
+
+def test_an_agent_that_makes_one_call_a_turn_is_told_to_read_in_one_call(post):
+    def told(session, **fields):
+        events = [
+            {"kind": "turn", "session": session, "project": "/p", "calls": [{"id": name, "tool": "Read", "path": name}]}
+            for name in "abc"
+        ]
+        return [post(EVENTS, event | fields).json()["suggestion"] for event in events][-1]
+
+    assert "in one call, as with `cat" in told("one")
+    assert "parallel calls" in told("two", parallel=True)
+
+
+def fail_twice(client, session, folder=FOLDER):
+    payloads = [batch(miss(), session_id=session, cwd=folder) for _ in range(2)]
+    return [client.post(HOOK, payload, "application/json") for payload in payloads][-1]
+
+
+@pytest.fixture
+def viewers_client(viewer):
+    return Client(headers={"Authorization": f"Bearer {create_token(viewer, 'mine', 'coach')}"})
+
+
+def test_a_viewers_token_is_tied_to_the_project_that_it_begins(viewers_client):
+    failing_session("theirs", cwd="/team/app")
+    assert {fail_twice(viewers_client, str(number)).status_code for number in range(5)} == {200}
+    assert Recommendation.objects.get().project.folder == FOLDER
+    assert fail_twice(viewers_client, "new", "/team/app").status_code == 403
+    assert fail_twice(viewers_client, "theirs").status_code == 403
+    elsewhere = {"kind": "prompt", "session": "s", "project": "/other"}
+    assert FOLDER in viewers_client.post(EVENTS, elsewhere, "application/json").json()["detail"]
+    assert (Session.objects.count(), Project.objects.count()) == (6, 2)
+
+
+def test_in_anothers_project_a_viewer_is_coached_but_counts_only_once_granted(viewers_client, viewer):
+    failing_session("theirs")
+    assert all(fail_twice(viewers_client, str(number)).json() for number in range(6))
+    assert fail_twice(viewers_client, "theirs").status_code == 403
+    assert not Recommendation.objects.exists()
+    command = ["token", "granted", "--scope", "coach", "--user", viewer.username, "--project", FOLDER]
+    granted = Client(headers={"Authorization": f"Bearer {CliRunner().invoke(main, command).stdout.strip()}"})
+    for number in range(4):
+        fail_twice(granted, f"granted-{number}")
+    assert Recommendation.objects.values_list("hits", "total").get() == (5, 5)

@@ -1,4 +1,5 @@
 import json
+from datetime import date
 from pathlib import Path
 
 import pytest
@@ -8,7 +9,7 @@ from django.db import transaction
 from coach.importing import import_paths
 from coach.models import Session, Suggestion, Turn
 from kibitzer_site.cli import main
-from tests.coach.payloads import REJECTED, batch, call, edit, miss, read, transcript
+from tests.coach.payloads import REJECTED, batch, call, edit, hook, miss, read, transcript
 from tests.coach.reporting import send
 
 pytestmark = pytest.mark.django_db
@@ -114,3 +115,35 @@ def test_public_transcripts():
         calls += counts["tool_calls"]
         suggestions += sum(counts["suggestions"].values())
     assert 0 < suggestions < 0.03 * calls
+
+
+def test_one_hook_does_not_keep_a_transcript_from_being_watched_and_dated(load):
+    send(hook("UserPromptSubmit"))
+    send(batch(*TURNS[-1]))
+    assert load(WHOLE)["suggestions"]["failed-edits"] == 1
+    assert Session.objects.get().started_at.date() == Suggestion.objects.get().at.date() == date(2026, 3, 1)
+
+
+@pytest.mark.parametrize("missed", [0, 1, 2, 4])
+@pytest.mark.parametrize("chunk", [1, 400])
+def test_an_episode_is_logged_once_however_much_of_it_the_hooks_missed(load, monkeypatch, missed, chunk):
+    monkeypatch.setattr("coach.importing.CHUNK", chunk)
+    turns = [[edit()] for _ in range(8)]
+    for turn in turns[missed:]:
+        send(batch(*turn))
+    load(transcript(turns))
+    suggestion = Suggestion.objects.get()
+    assert (suggestion.delivery, suggestion.episode.count()) == ("spoken" if missed < 4 else "observed", 8)
+
+
+def test_it_tells_what_would_have_been_said_from_how_often_the_pattern_shows(load):
+    counts = load(transcript([[each] for _ in range(8) for each in (miss(), miss(), miss(), edit("notes.md"))]))
+    assert (counts["suggestions"]["failed-edits"], counts["would_speak"]["failed-edits"]) == (8, 4)
+    assert set(Suggestion.objects.values_list("delivery", flat=True)) == {"observed"}
+    assert [send(batch(miss())) != "" for _ in range(2)] == [False, True]
+
+
+def test_it_says_when_most_calls_are_not_understood(load):
+    assert load(WHOLE)["warnings"] == []
+    counts = load(transcript([[call("perform")], [call("perform")], [read()]], session="two"))
+    assert "not understood (2 of 3, chiefly perform)" in counts["warnings"][0]

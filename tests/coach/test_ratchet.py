@@ -1,4 +1,5 @@
 import random
+from dataclasses import replace
 
 import pytest
 
@@ -13,6 +14,7 @@ from experiments.models import Activation, ReviewItem
 from experiments.review.decisions import decide
 from experiments.services.experiments import create_experiment
 from experiments.services.limits import Limits
+from experiments.services.start import propose
 from tests.coach.payloads import FOLDER, bash, batch, read
 from tests.coach.reporting import failing_session, send
 
@@ -129,3 +131,45 @@ def test_the_sample_is_loaded_once_and_never_pooled():
     load_sample()
     assert Suggestion.objects.filter(delivery="spoken", followed=True).count() == 3
     assert not any(tally.firings or tally.calls for tally in tallies(None).values())
+
+
+def test_subagents_are_part_of_their_session():
+    for number in range(5):
+        failing_session("one", agent_id=str(number))
+    assert not Recommendation.objects.exists()
+    for number in range(7):
+        for agent in range(12):
+            send(batch(read(), session_id=str(number), agent_id=str(agent)))
+        failing_session(str(number))
+    assert Recommendation.objects.values_list("hits", "total").get() == (5, 5)
+
+
+@pytest.fixture
+def linked():
+    failing(range(5))
+    experiment = create_experiment("linked")
+    Principle.objects.create(project=Project.objects.get(), family="haiku", experiment=experiment, template="writer")
+    return experiment
+
+
+def test_a_line_rejected_at_the_gate_needs_new_evidence_whatever_the_finding(linked, reviewer):
+    iteration = send_to_gate(Recommendation.objects.get(), reviewer, Limits())
+    failing(range(5, 12))
+    ReviewItem.objects.filter(pk=iteration.item_id).update(state="awaiting")
+    decide(iteration.item, reviewer, approve=False)
+    failing(range(12, 16))
+    assert Recommendation.objects.count() == 1
+    failing([16])
+    assert Recommendation.objects.get(item__state="awaiting").total == 5
+
+
+def test_a_line_that_arrives_by_another_way_ends_its_recommendation(linked, reviewer):
+    recommendation, live = Recommendation.objects.get(), linked.live_version.spec
+    changed = replace(live, templates=live.templates | {"writer": f"{live.templates['writer']}\n{recommendation.line}"})
+    item = propose(linked, changed, "By hand", reviewer, Limits()).item
+    ReviewItem.objects.filter(pk=item.pk).update(state="awaiting")
+    decide(item, reviewer, approve=True)
+    assert ReviewItem.objects.values_list("state", "note").get(kind="coach") == (
+        "stale",
+        "The principle already has this line.",
+    )

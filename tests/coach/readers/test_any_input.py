@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 from coach.readers.transcript import Transcript
 from experiments.errors import InputError
 from experiments.text import storable
-from tests.coach.payloads import bash, batch, call, event_of, miss, read, transcript
-from tests.coach.readers.test_codex import ROLLOUT
+from tests.coach.payloads import USAGE, bash, batch, call, event_of, miss, read, transcript
+from tests.coach.readers.test_codex import ROLLOUT, SCRIPTED
 
 ODD = st.sampled_from(
     [None, True, -1, 1e300, "", "\x00\ud800", "0001-01-01T00:00+23:00", "{", [], [[]], {}, [{"a": {}}]]
@@ -52,7 +52,10 @@ def test_hook_payloads(payload):
 
 
 @quick
-@given(damaged(list(map(json.loads, transcript(["Go", CALLS]).splitlines()))) | damaged(ROLLOUT))
+@given(
+    damaged(list(map(json.loads, transcript(["Go", CALLS], usage=USAGE).splitlines())))
+    | damaged(ROLLOUT + SCRIPTED[2:])
+)
 def test_transcripts(lines):
     with suppress(InputError):
         for event in Transcript(io.BytesIO("\n".join(map(json.dumps, lines)).encode()), timezone.now()).events():

@@ -1,7 +1,7 @@
 import pytest
 
 from tests.coach.agent import Agent
-from tests.coach.payloads import bash, call, edit, hook
+from tests.coach.payloads import bash, call, edit, hook, read
 
 OPUS = "claude-opus-4-6"
 
@@ -34,3 +34,27 @@ def test_a_subagent_that_has_edited_is_not_read_only():
 
 def test_silent_when_much_of_the_work_is_not_reading():
     assert Agent(model=OPUS).does(*(turn for search in searches(15) for turn in (search, bash("make")))) == {}
+
+
+@pytest.mark.parametrize(
+    "turns",
+    [
+        ["sleep 60 && tail -n 5 build.log"],
+        ["sleep 30; grep -c ERROR build.log"],
+        ["sleep 60", "cat out.txt"],
+        ["sleep 60", "tail out.txt", "grep FAIL out.txt", "head out.txt", "tail -n 50 out.txt"],
+        ["timeout 20 tail -f out.txt"],
+        ["git mv a.py lib/ && ls lib"],
+        ["ls", "ls lib", "ls app", "for f in *.py; do git mv $f lib; done"],
+    ],
+    ids=lambda turns: "; ".join(turns)[:40],
+)
+def test_watching_a_job_or_moving_files_is_not_analysis(turns):
+    agent = Agent(model=OPUS)
+    agent.does(*(bash(line) for _ in range(30) for line in turns))
+    assert agent.fired == []
+
+
+def test_one_wait_does_not_hide_a_loop():
+    turns = [*searches(10), bash("sleep 5"), read("build.log"), *searches(5)]
+    assert list(Agent(model=OPUS).does(*turns)) == [17]

@@ -15,12 +15,12 @@ MARKUP = "<script>alert(1)<i>"
 
 def pages():
     project, session = Project.objects.first(), Session.objects.first()
-    lists = [f"/coach/{name}" for name in ("", "rules/", "log/", "projects/")]
+    lists = [f"/coach/{name}" for name in ("", "costs/", "rules/", "log/", "projects/")]
     return [*lists, *(each.get_absolute_url() for each in (project, session, Recommendation.objects.first()))]
 
 
 def test_empty_pages_say_what_to_do(viewer_client):
-    for name in ("", "rules/", "log/", "projects/"):
+    for name in ("", "costs/", "rules/", "log/", "projects/"):
         assert "kibitzer coach import" in viewer_client.get(f"/coach/{name}").text
 
 
@@ -107,3 +107,20 @@ def test_saving_a_principle_does_not_undo_an_approval_made_meanwhile(project, ad
     assert "has changed since" in admin_client.post(url, form).text
     admin_client.post(url, form | {"shown_text": "Approved."})
     assert admin_client.get(f"{project.get_absolute_url()}principle-opus.md").text == "Mine.\n"
+
+
+def test_a_firing_is_drawn_under_the_call_that_caused_it(viewer_client):
+    send(batch(miss()))
+    send(batch(read("before.py"), miss(), read("after.py")))
+    page = viewer_client.get(Suggestion.objects.get().get_absolute_url()).text
+    assert page.index("before.py") < page.index("2 edits of a.py failed") < page.index("after.py")
+
+
+def test_projects_with_one_folder_name_are_told_apart(viewer_client):
+    for number in range(5):
+        failing_session(str(number), cwd="/home/dev/shop/api")
+    for folder in ("/home/dev/blog/api", "/srv/blog/api", "/home/dev/web"):
+        project_at(folder)
+    assert sorted(map(str, Project.objects.all())) == ["dev/blog/api", "shop/api", "srv/blog/api", "web"]
+    for url in ("/", "/coach/", "/coach/log/"):
+        assert "shop/api" in viewer_client.get(url).text
