@@ -20,6 +20,10 @@ class TrialQuerySet(models.QuerySet["Trial"]):
     def outstanding(self) -> Self:
         return self.filter(state__in=[Trial.State.PENDING, Trial.State.LEASED])
 
+    def latest_reply(self, spec: str) -> "StoredReply | None":
+        trial = self.filter(resolved_models__has_key=spec).order_by("-id").first()
+        return trial.replies.filter(model=trial.resolved_models[spec]).first() if trial else None
+
 
 class Trial(models.Model):
     class State(models.TextChoices):

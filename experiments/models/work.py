@@ -90,15 +90,22 @@ class Work(models.Model):
     budget = models.FloatField(default=DEFAULT_BUDGET)
     max_tokens = models.BigIntegerField(default=DEFAULT_MAX_TOKENS)  # Of calls whose price is unknown.
     max_trials = models.PositiveIntegerField(null=True)
+    limits_given = models.JSONField(default=list)  # The names of those that a person set.
     concurrency = models.PositiveIntegerField()
     throttle = models.FloatField(default=1.0)  # The share of `concurrency` that rate limits leave us.
 
     cost = models.FloatField(default=0.0)
     tokens = models.BigIntegerField(default=0)
     unpriced_tokens = models.BigIntegerField(default=0)
-    unpriced_trials = models.PositiveIntegerField(default=0)
+    # The worst case of calls that brought no reply, and may have been billed all the same.
+    uncertain_calls_cost = models.FloatField(default=0.0)
+    uncertain_tokens = models.BigIntegerField(default=0)  # The same, where the price is unknown.
+    unpriced_trials = models.PositiveIntegerField(default=0)  # Runs of the user's program that reported nothing.
+    dearest_trial = models.FloatField(null=True)  # The highest cost that it has reported.
+    costs_seen = models.PositiveIntegerField(default=0)  # Its runs since one cost over twice as much as any before.
     trials_planned = models.PositiveIntegerField(default=0)
     trials_done = models.PositiveIntegerField(default=0)
+    trials_crashed = models.PositiveIntegerField(default=0)  # A part of those done.
     trials_cancelled = models.PositiveIntegerField(default=0)
     steps_done = models.PositiveIntegerField(default=0)
     steps_without_gain = models.PositiveIntegerField(default=0)
@@ -125,7 +132,41 @@ class Work(models.Model):
 
     @property
     def cost_is_known(self) -> bool:
-        return not (self.unpriced_tokens or self.unpriced_trials)
+        return not (self.unpriced_tokens or (self.unpriced_trials and self.dearest_trial is None))
+
+    @property
+    def uncertain_cost(self) -> float:
+        """What may have been billed beyond `cost`. It counts against the budget."""
+        return self.uncertain_calls_cost + self.unpriced_trials * (self.dearest_trial or 0.0)
+
+    @property
+    def has_only_crashes(self) -> bool:
+        return 0 < self.trials_crashed == self.trials_done
+
+    def count_program_run(self, cost: float | None, tokens: int, *, ran_to_its_end: bool) -> None:
+        """The caller holds the lock, and saves."""
+        self.tokens += tokens
+        if cost is None:
+            self.unpriced_tokens += tokens
+            self.unpriced_trials += not tokens
+        elif cost or ran_to_its_end:  # A crash that spent nothing doesn't show what a trial costs.
+            self.cost += cost
+            if cost > 2 * (self.dearest_trial or 0.0):
+                self.costs_seen = 0
+            self.dearest_trial = max(cost, self.dearest_trial or 0.0)
+        self.costs_seen += bool(cost or ran_to_its_end)
+
+    def take_back(self, lease_id: int, *, lost: bool = False) -> None:
+        """The lease's trials go back to pending. The caller holds the lock. `lost` says that the holder died.
+
+        A runner that ends in good order has nothing reserved. Any other may have spent all that it had.
+        """
+        if lease := self.leases.filter(pk=lease_id).first():
+            lease.trials.update(state="pending", lease=None, workers_lost=F("workers_lost") + int(lost))
+            self.uncertain_calls_cost += lease.reserved_cost
+            self.uncertain_tokens += lease.reserved_tokens
+            self.save(update_fields=["uncertain_calls_cost", "uncertain_tokens"])
+            lease.delete()
 
     def pause_for(self, reason: PauseReason) -> None:
         """The first cause stands. The caller holds the lock, and saves."""
@@ -172,6 +213,7 @@ class Lease(models.Model):
     slots_wanted = models.PositiveIntegerField(default=0)
     reserved_cost = models.FloatField(default=0.0)
     reserved_tokens = models.BigIntegerField(default=0)
+    waiting_for = models.TextField(blank=True)  # A sentence, once the holder has long had no reply.
 
     def __str__(self) -> str:
         return f"lease {self.pk}"
@@ -197,7 +239,4 @@ class Lease(models.Model):
 
     @transaction.atomic
     def release(self, *, lost: bool = False) -> None:
-        """Its trials go back to pending. `lost` says that the holder died."""
-        self.lock_work()
-        self.trials.update(state="pending", lease=None, workers_lost=F("workers_lost") + int(lost))
-        Lease.objects.filter(pk=self.pk).delete()
+        self.lock_work().take_back(self.pk, lost=lost)

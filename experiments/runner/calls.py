@@ -1,114 +1,318 @@
-"""Everything that costs money goes through here: metered, retried through passing outages, and kept."""
+"""Everything that costs money goes through here: metered, retried through passing outages, and accounted for.
+
+An error seldom says whether it is about one request or about all, so that is decided by whether other calls succeed.
+"""
 
 import asyncio
 import random
 import time
-from collections.abc import Awaitable, Callable
-from contextlib import suppress
-from itertools import count
-from typing import TypeVar
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
 
-from experiments.models import Work
-from experiments.models.work import Halted, PauseReason
-from experiments.providers.base import Origin, Outage, Reply, Request
+from experiments.models import StoredReply, Work
+from experiments.models.work import PauseReason
+from experiments.pipelines.base import RUNTIME_ERROR, Attempt, Outcome, ProgramOutage
+from experiments.providers.base import NO_ORIGIN, Origin, Outage, Reply, Request, RequestRejected
 from experiments.providers.prices import Billing
 from experiments.providers.provider import Provider
 from experiments.providers.registry import address_of, open_provider
 from experiments.providers.usage import most_tokens
-from experiments.runner.link import Link
-from experiments.runner.messages import NOTHING, Amount
-
-T = TypeVar("T")
+from experiments.runner.exchange import ProgramBill
+from experiments.runner.limits import NOTHING, Amount
+from experiments.runner.meter import Meter
 
 FIRST_BACKOFF = 0.25
 LONGEST_BACKOFF = 8.0
 LONGEST_DELAY = 60.0  # A longer Retry-After pauses the work, which tells the person why nothing moves.
-ATTEMPTS_WHILE_NOTHING_WORKS = 6
+FAILURES_BEFORE_DOUBT = 3
+PROBES = 6
+PROBES_FOR_CAPACITY = 60  # Whoever takes the flex tier has agreed to wait.
+LEAST_ATTEMPTS = 6
+BAD_LUCK = 1e-5  # The chance that we accept of taking random faults for a request's own.
+MAYBE_OWN_FAULT = ("overload", "connection", "rejected")
+LONGEST_WARMING = 20.0  # A prefix is cached once the reply begins, however long the reply then takes.
+DEAREST_TOKEN = 8  # An output token's price over an input token's, for a model that has no list price.
+LONG_WAIT = 30.0
 
 
-def outage_pause(outage: Outage) -> PauseReason:
-    return PauseReason(Work.Pause.OUTAGE, str(outage), outage.kind not in ("key", "model"), outage.retry_at)
+def outage_pause(outage: Outage, note: str = "") -> PauseReason:
+    needs_a_person = outage.kind in ("key", "model", "rejected")
+    return PauseReason(Work.Pause.OUTAGE, f"{outage}{note}", not needs_a_person, outage.retry_at)
+
+
+@dataclass(eq=False)
+class Call:
+    request: Request
+    origin: Origin = NO_ORIGIN
+    keep: Callable[[Reply], None] = lambda reply: None  # Puts the reply in the outbox.
+    sent_at: float = 0.0  # Its first attempt.
+    failures: int = 0
+    failed_at: float = 0.0
+    last_error: str = ""
+
+
+@dataclass
+class Line:
+    """The way to one model, and what this runner's calls have shown about it."""
+
+    spec: str
+    provider: Provider
+    address: str
+    unanswered: dict[Call, None] = field(default_factory=dict)  # In the order of their first attempts.
+    successes: int = 0
+    chance_failures: int = 0  # Of requests that also succeeded.
+    failures_in_a_row: int = 0
+    probes: int = 0  # Calls that went one at a time, and failed, since the last success.
+    up_since: float = 0.0  # When the newest call that succeeded was sent.
+    turn: asyncio.Lock = field(default_factory=asyncio.Lock)
+    control: Request | None = None  # A request that is known to work.
+    control_tokens: int = 0
+    firsts: dict[str, asyncio.Event] = field(default_factory=dict)
+    token_price: float = 0.0  # The highest that a reply has shown.
+    underestimates: int = 0
+
+    @property
+    def is_in_doubt(self) -> bool:
+        return self.failures_in_a_row >= FAILURES_BEFORE_DOUBT
+
+    def worst(self, request: Request) -> Amount:
+        if (cost := self.provider.worst_cost(request)) is not None:
+            return Amount(cost)
+        most = most_tokens(request)
+        return Amount(self.token_price * (most.input_tokens + DEAREST_TOKEN * most.output_tokens), most.total)
+
+    def learn(self, request: Request, reply: Reply) -> None:
+        if self.control is None or reply.tokens < self.control_tokens:
+            self.control, self.control_tokens = request, reply.tokens
+        self.token_price = max(self.token_price, (reply.cost or 0.0) / max(1, reply.tokens))
 
 
 class Calls:
-    def __init__(self, link: Link, dearest: float | None, billing: Billing) -> None:
-        self._link, self._billing = link, billing
-        self._providers: dict[str, Provider] = {}
-        self.addresses: dict[str, str] = {}
-        self._successes = 0
-        self._slowed_at = 0.0
-        self.dearest = dearest  # Stands in for the worst case where a cost is known only afterwards.
+    def __init__(
+        self, meter: Meter, billing: Billing, earlier_reply: Callable[[str], Awaitable[StoredReply | None]]
+    ) -> None:
+        self._meter, self._billing, self._earlier_reply = meter, billing, earlier_reply
+        self._lines: dict[str, Line] = {}
+        self._programs: dict[object, tuple[str, float]] = {}  # Those under way: the problem's name, and the start.
+        self._dearest_run = NOTHING  # Stands in for a program's worst case.
+        self._answered_at = self._slowed_at = 0.0
+        self.failing = 0  # Calls that have failed and will be tried again.
 
-    def provider(self, spec: str) -> Provider:
-        if spec not in self._providers:
-            self._providers[spec] = open_provider(spec, self._billing)
-            self.addresses[spec] = address_of(spec)
-        return self._providers[spec]
-
-    async def ask(self, provider: Provider, request: Request, origin: Origin, keep: Callable[[Reply], None]) -> Reply:
-        worst_cost = provider.worst_cost(request)
-        worst = Amount(self.dearest or 0.0, most_tokens(request).total) if worst_cost is None else Amount(worst_cost)
-
-        def settle(reply: Reply) -> Amount:
-            keep(reply)
-            self.note_cost(reply.cost)
-            self._link.outbox.tokens += reply.tokens
-            return Amount(tokens=reply.tokens) if reply.cost is None else Amount(reply.cost)
-
-        return await self.pay(worst, lambda: provider.complete(request, origin), settle)
-
-    async def pay(self, worst: Amount, attempt: Callable[[], Awaitable[T]], settle: Callable[[T], Amount]) -> T:
-        """`settle` puts what was bought in the outbox and says what it cost."""
-        link = self._link
-        await link.meter.enter(worst)
-        try:
-            actual = NOTHING
-            try:
-                bought = await self._through_outages(attempt)
-                actual = settle(bought)
-            finally:
-                link.meter.charge(worst, actual)
-            link.outbox.spent += actual
-            # The slot is held until the commit, so a crash can lose no more calls than the concurrency.
-            await link.commit()
-            return bought
-        finally:
-            link.meter.leave()
-
-    def note_cost(self, cost: float | None) -> None:
-        self.dearest = max(self.dearest or 0.0, cost or 0.0)
+    def line(self, spec: str) -> Line:
+        if spec not in self._lines:
+            self._lines[spec] = Line(spec, open_provider(spec, self._billing), address_of(spec))
+        return self._lines[spec]
 
     async def close(self) -> None:
-        for provider in self._providers.values():
-            await provider.close()
+        for line in self._lines.values():
+            await line.provider.close()
 
-    async def _through_outages(self, attempt: Callable[[], Awaitable[T]]) -> T:
-        hopeless, successes_seen = 0, self._successes
-        for failures in count():
-            if self._link.halted.is_set():
-                break
-            started = time.monotonic()
-            try:
-                bought = await attempt()
-            except Outage as outage:
-                hopeless = hopeless + 1 if self._successes == successes_seen else 1
-                successes_seen = self._successes
-                await self._wait_out(outage, failures, started, give_up=hopeless >= ATTEMPTS_WHILE_NOTHING_WORKS)
-            else:
-                self._successes += 1
-                self._link.outbox.successes += 1
-                return bought
-        raise Halted
+    def waiting_for(self) -> str:
+        """What holds this runner up, once nothing has come back for a long time."""
+        now = time.monotonic()
+        if now - self._answered_at < LONG_WAIT:
+            return ""
+        for line in self._lines.values():
+            if (call := next(iter(line.unanswered), None)) and now - call.sent_at >= LONG_WAIT:
+                place = f" at {line.provider.address}" if line.provider.address else ""
+                problem = f" for {call.origin.problem_name}" if call.origin.problem_name else ""
+                return (
+                    f"Waiting for {line.spec}{place}. The call{problem} has had no reply for "
+                    f"{now - call.sent_at:.0f} s, and is tried again after {line.provider.timeout:g} s of silence."
+                ) + (f" Its last error was: {call.last_error}" if call.last_error else "")
+        for problem, started in self._programs.values():
+            if now - started >= LONG_WAIT:
+                return f"Waiting for your program, which has been running on {problem} for {now - started:.0f} s."
+        return ""
 
-    async def _wait_out(self, outage: Outage, failures: int, started: float, *, give_up: bool) -> None:
-        # Calls that left before the last slowdown say nothing about the new rate.
-        if outage.kind == "rate-limit" and started > self._slowed_at:
-            self._slowed_at = time.monotonic()
-            self._link.outbox.rate_limited = True
-            self._link.has_news.set()
-        asked = outage.retry_at - time.time() if outage.retry_at else 0.0
-        if give_up or not outage.is_passing or asked > LONGEST_DELAY:
-            self._link.halt(outage_pause(outage))
-        backoff = min(FIRST_BACKOFF * 2 ** min(failures, 10), LONGEST_BACKOFF) * random.uniform(0.75, 1.25)
+    async def ask(self, line: Line, call: Call) -> Reply:
+        """Raises `RequestRejected` if the fault is this request's own, and halts the work if it is the model's."""
+        try:
+            if not line.successes and line.provider.worst_cost(call.request) is None:
+                # The name may be a deployment's, and then its first reply tells the price.
+                if reply := await self._if_first(line, "price", None, call):
+                    return reply
+            if prefix := line.provider.shared_prefix(call.request):
+                if reply := await self._if_first(line, prefix, LONGEST_WARMING, call):
+                    return reply
+            return await self._through_outages(line, call)
+        finally:
+            line.unanswered.pop(call, None)
+            self.failing -= bool(call.failures)
+
+    async def _if_first(self, line: Line, purpose: str, patience: float | None, call: Call) -> Reply | None:
+        """The first call for a purpose goes ahead. The others wait for it, and get None, as it does if it fails."""
         with suppress(TimeoutError):
-            await asyncio.wait_for(self._link.halted.wait(), max(backoff, asked))
+            while (first := line.firsts.get(purpose)) and not first.is_set():
+                await asyncio.wait_for(first.wait(), patience)
+        if purpose in line.firsts:
+            return None
+        first = line.firsts[purpose] = asyncio.Event()
+        reply = None
+        try:
+            if purpose == "price":
+                await self._recall(line)
+            with suppress(Outage):
+                reply = await self._attempt(line, call)
+            return reply
+        finally:
+            first.set()
+            if reply is None:
+                del line.firsts[purpose]
+
+    async def _through_outages(self, line: Line, call: Call) -> Reply:
+        successes, chance_failures, strikes = line.successes, line.chance_failures, 0
+        while True:
+            failed_before = call.failed_at
+            try:
+                return await self._attempt(line, call)
+            except Outage as outage:
+                if outage.kind not in MAYBE_OWN_FAULT:
+                    continue
+                # A strike is a failure although the model has worked since this request last failed.
+                strikes += 0 < failed_before < line.up_since
+                bad, good = line.chance_failures - chance_failures, line.successes - successes
+                is_beyond_luck = (
+                    call.failures >= LEAST_ATTEMPTS and ((bad + 1) / (bad + good + 2)) ** strikes < BAD_LUCK
+                )
+                if is_beyond_luck or (strikes and outage.kind == "rejected"):
+                    cause = f"This request failed {call.failures} times while others succeeded. {outage}"
+                    raise RequestRejected(cause) from None
+            if call.failures >= FAILURES_BEFORE_DOUBT and line.up_since < call.failed_at and not line.probes:
+                async with line.turn:
+                    await self._send_control(line, call.failed_at)
+
+    async def _attempt(self, line: Line, call: Call) -> Reply:
+        """While a model is in doubt its calls go one at a time, because each one that fails may be billed."""
+        while True:
+            if line.is_in_doubt:
+                async with line.turn:
+                    if line.is_in_doubt and (reply := await self._probe(line, call)):
+                        return reply
+            elif reply := await self._send(line, call, unless=lambda: line.is_in_doubt):
+                return reply
+
+    async def _probe(self, line: Line, call: Call) -> Reply | None:
+        try:
+            return await self._send(line, call)
+        except Outage as outage:
+            # A rejection is free, so every request at hand gets its chance before the work pauses.
+            if line.is_in_doubt and (outage.kind != "rejected" or call.failures > 1):
+                line.probes += 1
+                if outage.kind in MAYBE_OWN_FAULT and line.probes % 2 == 0:
+                    await self._send_control(line, call.failed_at)
+            if line.probes >= (PROBES_FOR_CAPACITY if outage.kind == "capacity" else PROBES):
+                name = call.origin.problem_name
+                last = f" (No other call succeeded either. The last was for {name}.)" if name else ""
+                self._meter.halt(outage_pause(outage, last if outage.kind in MAYBE_OWN_FAULT else ""))
+            raise
+
+    async def _send_control(self, line: Line, since: float) -> None:
+        """Repeat a request that has worked, unless another call shows first that the model is up."""
+        await self._recall(line)
+        if line.control is None or line.up_since > since:
+            return
+        control = Call(line.control)
+        try:
+            with suppress(Outage, RequestRejected):
+                await self._send(line, control, unless=lambda: line.up_since > since)
+        finally:
+            line.unanswered.pop(control, None)
+            line.chance_failures += control.failures
+            self.failing -= control.failures
+
+    async def _recall(self, line: Line) -> None:
+        if line.control is None and (row := await self._earlier_reply(line.spec)):
+            line.learn(Request.of(row.role, row.system, row.user), row.as_reply())
+
+    async def _send(self, line: Line, call: Call, unless: Callable[[], bool] = lambda: False) -> Reply | None:
+        """One attempt. None if things changed while it waited for its slot, so that it wasn't made."""
+        meter, worst, underestimates = self._meter, line.worst(call.request), line.underestimates
+        await meter.enter(worst)
+        try:
+            if meter.halted.is_set() or unless() or line.underestimates != underestimates:
+                meter.charge(worst, NOTHING)
+                return None
+            sent_at = time.monotonic()
+            call.sent_at, line.unanswered[call] = call.sent_at or sent_at, None
+            try:
+                reply = await line.provider.complete(call.request, call.origin)
+            except BaseException as error:
+                lost = worst if getattr(error, "maybe_billed", True) else NOTHING
+                meter.charge(worst, lost)
+                meter.outbox.uncertain += lost
+                if isinstance(error, Outage):
+                    await self._back_off(line, call, error, sent_at)
+                raise
+            self._settle(line, call, reply, worst, sent_at)
+            # The slot is held until the commit, so a crash can lose no more calls than the concurrency.
+            await meter.commit()
+            return reply
+        finally:
+            meter.leave()
+
+    def _settle(self, line: Line, call: Call, reply: Reply, worst: Amount, sent_at: float) -> None:
+        cost = Amount(tokens=reply.tokens) if reply.cost is None else Amount(reply.cost)
+        self._meter.charge(worst, cost)
+        outbox = self._meter.outbox
+        outbox.spent += cost
+        outbox.tokens += reply.tokens
+        outbox.successes += 1
+        call.keep(reply)
+        line.learn(call.request, reply)
+        line.underestimates += not worst.covers(cost)
+        line.successes += 1
+        line.chance_failures += call.failures
+        line.failures_in_a_row = line.probes = 0
+        line.up_since, self._answered_at = max(line.up_since, sent_at), time.monotonic()
+
+    async def _back_off(self, line: Line, call: Call, outage: Outage, sent_at: float) -> None:
+        meter = self._meter
+        self.failing += not call.failures
+        call.failures, call.failed_at, call.last_error = call.failures + 1, time.monotonic(), str(outage)
+        line.failures_in_a_row += 1
+        # Calls that left before the last slowdown say nothing about the new rate.
+        if outage.kind == "rate-limit" and sent_at > self._slowed_at:
+            self._slowed_at, meter.outbox.rate_limited = call.failed_at, True
+        meter.has_news.set()
+        asked = outage.retry_at - time.time() if outage.retry_at else 0.0
+        if asked > LONGEST_DELAY or not (outage.is_passing or outage.kind == "rejected"):
+            meter.halt(outage_pause(outage))
+        doublings = min(max(min(call.failures - 1, 3), line.probes), 10)
+        backoff = min(FIRST_BACKOFF * 2**doublings, LONGEST_BACKOFF) * random.uniform(0.75, 1.25)
+        with suppress(TimeoutError):
+            await asyncio.wait_for(meter.halted.wait(), max(backoff, asked))
+
+    async def run_program(self, problem: str, attempt: Attempt) -> Outcome:
+        """Its bill is committed with the trial's result. Until then the lease's reservation covers it."""
+        worst, bill = self._dearest_run, ProgramBill()
+        await self._meter.enter(worst)
+        try:
+            with self._running(problem):
+                outcome = await attempt()
+            bill = ProgramBill(outcome.cost, outcome.tokens, outcome.status != RUNTIME_ERROR)
+            self._meter.outbox.successes += 1
+            return outcome
+        except ProgramOutage as outage:
+            bill = ProgramBill(outage.cost, outage.tokens)
+            raise
+        finally:
+            cost = Amount(worst.cost, bill.tokens) if bill.cost is None else Amount(bill.cost)
+            self.note_program_cost(cost)
+            self._meter.outbox.program_bills.append(bill)
+            self._meter.charge(worst, cost)
+            self._meter.leave()
+
+    def note_program_cost(self, cost: Amount) -> None:
+        self._dearest_run = self._dearest_run.at_least(cost)
+
+    @contextmanager
+    def _running(self, problem: str) -> Iterator[None]:
+        key = object()
+        self._programs[key] = problem, time.monotonic()
+        try:
+            yield
+        finally:
+            del self._programs[key]
+            self._answered_at = time.monotonic()

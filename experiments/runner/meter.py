@@ -1,51 +1,65 @@
-"""A runner's share of the concurrency and the budget. A call starts only when it has a slot and its worst case."""
+"""What a runner's trials have in common: its share of the limits, what it has yet to commit, and the order to stop."""
 
 import asyncio
 from collections import deque
-from collections.abc import Callable
 
-from experiments.models.work import Halted
-from experiments.runner.messages import NOTHING, Amount, Grant, Needs
+from experiments.models.work import Halted, PauseReason
+from experiments.runner.exchange import Grant, Outbox
+from experiments.runner.limits import NOTHING, Amount, Needs
 
 
 class Meter:
-    def __init__(self, ask_for_more: Callable[[], None]) -> None:
-        self._ask_for_more = ask_for_more
+    """A call starts only when it has a slot and its worst case, which the lease has reserved in the database."""
+
+    def __init__(self) -> None:
+        self.outbox = Outbox()
+        self.has_news = asyncio.Event()
+        self.halted = asyncio.Event()
         self.slots = 0
+        self._committed = asyncio.Event()
         self._in_flight = 0
         self._unpaid = 0  # Calls in flight that have no reply yet.
         self._held = NOTHING  # Their worst case.
         self._free = NOTHING
         self._typical = NOTHING
         self._waiting: deque[tuple[Amount, asyncio.Future[None]]] = deque()
-        self._halted = False
 
     async def enter(self, worst: Amount) -> None:
-        if self._halted:
+        """Follow it with `charge` and `leave`."""
+        if self.halted.is_set():
             raise Halted
         self._typical = worst
         turn = asyncio.get_running_loop().create_future()
         self._waiting.append((worst, turn))
         self._admit()
-        if self._stuck_on() is not None:
-            self._ask_for_more()
         await turn
 
-    def charge(self, worst: Amount, actual: Amount) -> None:
+    def charge(self, worst: Amount, used: Amount) -> None:
         self._unpaid -= 1
-        self._held -= worst
-        self._free += worst - actual
+        self._held = self._held - worst if self._unpaid else NOTHING
+        self._free += worst - used
 
     def leave(self) -> None:
         self._in_flight -= 1
         self._admit()
-        if self._stuck_on() is not None:
-            self._ask_for_more()
+
+    async def commit(self) -> None:
+        """Wait until all that is in the outbox is in the database. Many trials share one transaction."""
+        self.has_news.set()
+        await self._committed.wait()
+
+    def collect(self) -> tuple[Outbox, asyncio.Event]:
+        """Empty the outbox. Set the event once its contents are committed."""
+        collected = self.outbox, self._committed
+        self.outbox, self._committed = Outbox(), asyncio.Event()
+        self.has_news.clear()
+        return collected
 
     def needs(self) -> Needs:
         """Gives up money that it has no use for, so that other workers can have it."""
         stuck_on = self._stuck_on()
-        useful = self._typical * max(0, self.slots - self._unpaid + 1)
+        calls_to_come = 0 if self.halted.is_set() or not self.slots else max(0, self.slots - self._unpaid + 1)
+        useful = self._typical * calls_to_come
         self._free = NOTHING if stuck_on else self._free.at_most(useful).at_least(NOTHING)
         return Needs(
             holding=self._held + self._free,
@@ -58,13 +72,16 @@ class Meter:
     def receive(self, grant: Grant) -> None:
         self.slots = grant.slots
         self._free += grant.money
-        in_flight = self._in_flight
-        self._admit()
-        if self._in_flight > in_flight and self._stuck_on() is not None:
-            self._ask_for_more()
+        if self._in_flight < self.slots and self._stuck_on() is None:  # Or it would ask again without a rest.
+            self._admit()
 
-    def halt(self) -> None:
-        self._halted = True
+    def halt(self, reason: PauseReason | None = None) -> None:
+        """Start no more calls. Those in flight are paid for, so they finish and are kept."""
+        if self.halted.is_set():
+            return
+        self.outbox.pause = reason
+        self.halted.set()
+        self.has_news.set()
         while self._waiting:
             _, turn = self._waiting.popleft()
             if not turn.done():
@@ -84,3 +101,5 @@ class Meter:
                 self._held += worst
                 self._free -= worst
                 turn.set_result(None)
+        if self._stuck_on() is not None:
+            self.has_news.set()

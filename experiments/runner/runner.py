@@ -12,18 +12,17 @@ from itertools import count
 from django.db import InterfaceError, OperationalError
 
 from experiments.errors import InputError
-from experiments.models import Run, Work
+from experiments.models import StoredReply, Work
 from experiments.models.work import Halted, PauseReason
-from experiments.pipelines.base import RUNTIME_ERROR
-from experiments.runner.alone import retry_alone
-from experiments.runner.bench import Bench, Prepared, Setups
-from experiments.runner.calls import Calls
+from experiments.providers.base import Origin, Outage
+from experiments.runner.calls import Calls, outage_pause
 from experiments.runner.database import DatabaseThread, is_disk_full, release_connection
+from experiments.runner.exchange import Exchange, Grant, Outbox
+from experiments.runner.isolation import retry_in_isolation
 from experiments.runner.leases import REAP_INTERVAL, Reaper, take_lease
-from experiments.runner.ledger import Ledger
-from experiments.runner.link import Link
-from experiments.runner.messages import Grant, Needs, Outbox
-from experiments.runner.planner import plan_next
+from experiments.runner.limits import Amount, Needs
+from experiments.runner.meter import Meter
+from experiments.runner.trial import Asker, Trials
 
 logger = logging.getLogger(__name__)
 
@@ -32,33 +31,32 @@ GRACE = 2.0  # How long calls in flight get to finish when the process is told t
 DATABASE_PATIENCE = 120.0
 
 
-def work_on(work_id: int, stop: threading.Event, capacity: int | None = None, only_trial: int | None = None) -> None:
+def work_on(
+    work_id: int,
+    stop: threading.Event,
+    capacity: int | None = None,
+    only_trial: int | None = None,
+    grace: float = GRACE,
+) -> None:
     """Returns when the work is no longer running, `stop` is set or the lease is lost. Safe to call again."""
     work = Work.objects.select_related("experiment").get(pk=work_id)
     if work.state == Work.State.RUNNING:
-        asyncio.run(Runner(work, stop, capacity or work.concurrency, only_trial).run())
-
-
-def _dearest_trial(work: Work) -> float | None:
-    latest = work.trials.done().filter(runs__state=Run.State.OPEN).exclude(status=RUNTIME_ERROR).order_by("-id")
-    return max((cost or 0.0 for cost in latest.values_list("cost", flat=True)[:50]), default=None)
+        asyncio.run(Runner(work, stop, capacity or work.concurrency, only_trial, grace).run())
 
 
 class Runner:
-    def __init__(self, work: Work, stop: threading.Event, capacity: int, only_trial: int | None) -> None:
-        self._work, self._stop, self._capacity = work, stop, capacity
-        runs_users_program = work.experiment.runs_users_program
-        self._link = Link()
-        self._calls = Calls(self._link, _dearest_trial(work) if runs_users_program else 0.0, work.experiment.billing)
-        self._bench = Bench(work, self._link, self._calls)
-        self._setups = Setups()
-        self._ledger = Ledger(take_lease(work), runs_users_program, only_trial)
-        self._reaper = Reaper(self._ledger.lease)
+    def __init__(self, work: Work, stop: threading.Event, capacity: int, only_trial: int | None, grace: float) -> None:
+        self._work, self._stop, self._capacity, self._grace = work, stop, capacity, grace
+        self._meter = Meter()
+        self._calls = Calls(self._meter, work.experiment.billing, self._earlier_reply)
+        self._trials = Trials(work, self._meter, self._calls)
+        self._exchange = Exchange(take_lease(work), work.experiment.runs_users_program, only_trial)
+        self._reaper = Reaper(self._exchange.lease)
         self._reaped_at = -REAP_INTERVAL
         self._database = DatabaseThread()
-        self._trials: set[asyncio.Task[None]] = set()
+        self._running: set[asyncio.Task[None]] = set()
         self._planning: set[asyncio.Task[None]] = set()
-        self._alone: set[asyncio.Task[None]] = set()
+        self._isolated: set[asyncio.Task[None]] = set()
         self._stopped_at: float | None = None
         release_connection()
 
@@ -72,58 +70,58 @@ class Runner:
             await asyncio.gather(*self._tasks, return_exceptions=True)
             await self._calls.close()
             try:
-                await self._database.run(self._ledger.lease.release)
+                await self._database.run(self._exchange.lease.release)
             finally:
                 self._database.close()
 
     def _check_program(self) -> None:
         try:
-            self._bench.check_program()
+            self._trials.check_program()
         except Exception as error:  # Unless it pauses, a worker would take this work up again for ever.
-            self._link.halt(_pause_for(error))
+            self._meter.halt(_pause_for(error))
 
     @property
     def _tasks(self) -> set[asyncio.Task[None]]:
-        return self._trials | self._planning | self._alone
+        return self._running | self._planning | self._isolated
 
     async def _exchange_until_halted(self) -> None:
-        link = self._link
+        meter = self._meter
         for beat in count(1):
             self._heed_stop()
-            is_last = link.halted.is_set() and not self._tasks
-            outbox, committed = link.collect()
-            grant, prepared = await self._exchange(beat, outbox, self._needs())
+            is_last = meter.halted.is_set() and not self._tasks
+            outbox, committed = meter.collect()
+            grant = await self._commit(beat, outbox, self._needs())
             committed.set()
             if is_last:
                 return
-            self._take_up(grant, prepared)
+            self._take_up(grant)
             with suppress(TimeoutError):
                 async with asyncio.timeout(HEARTBEAT):
-                    await link.has_news.wait()
+                    await meter.has_news.wait()
             await asyncio.sleep(0)  # Lets the trials that this commit has freed put their results in the next.
 
     def _heed_stop(self) -> None:
         if self._stop.is_set():
-            self._link.halt()
+            self._meter.halt()
             self._stopped_at = self._stopped_at or time.monotonic()
-            if time.monotonic() - self._stopped_at > GRACE:
+            if time.monotonic() - self._stopped_at > self._grace:
                 for task in self._tasks:
                     task.cancel()
 
     def _needs(self) -> Needs:
-        halted = self._link.halted.is_set()
-        # Until one trial has shown what a program costs, no budget can cover a second.
-        slots = 1 if self._calls.dearest is None else self._capacity
+        halted = self._meter.halted.is_set()
         return replace(
-            self._link.meter.needs(),
-            slots_wanted=0 if self._alone else slots,
-            trials_held=len(self._trials),
+            self._meter.needs(),
+            slots_wanted=0 if self._isolated else self._capacity,
+            trials_held=len(self._running),
+            trials_failing=self._calls.failing,
+            waiting_for=self._calls.waiting_for(),
             # Spare trials wait at the meter, so that a slot is never idle while the next is fetched.
-            trials_per_slot=0 if halted else 1 if self._ledger.runs_users_program else 2,
-            can_plan=not (halted or self._planning or self._ledger.only_trial),
+            trials_per_slot=0 if halted else 1 if self._exchange.runs_users_program else 2,
+            can_plan=not (halted or self._planning or self._exchange.only_trial),
         )
 
-    async def _exchange(self, beat: int, outbox: Outbox, needs: Needs) -> tuple[Grant, list[Prepared]]:
+    async def _commit(self, beat: int, outbox: Outbox, needs: Needs) -> Grant:
         """The outbox holds what was paid for, so it is offered again until the database is back."""
         deadline = time.monotonic() + DATABASE_PATIENCE
         while True:
@@ -135,36 +133,56 @@ class Runner:
                 logger.warning("Waiting for the database: %s", error)
                 await asyncio.sleep(0.5)
 
-    def _transact(self, beat: int, outbox: Outbox, needs: Needs) -> tuple[Grant, list[Prepared]]:
+    def _transact(self, beat: int, outbox: Outbox, needs: Needs) -> Grant:
         if time.monotonic() - self._reaped_at >= REAP_INTERVAL:
             self._reaped_at = time.monotonic()
             self._reaper.look()
-        grant = self._ledger.exchange(beat, outbox, needs)
-        return grant, [self._setups.prepare(claim) for claim in grant.claims]
+        return self._exchange.make(beat, outbox, needs)
 
-    def _take_up(self, grant: Grant, prepared: list[Prepared]) -> None:
-        link = self._link
+    def _take_up(self, grant: Grant) -> None:
+        meter = self._meter
         if not grant.running:
-            link.halt()
-        link.meter.receive(grant)
-        if link.halted.is_set():
+            meter.halt()
+        self._calls.note_program_cost(Amount(grant.dearest_trial))
+        meter.receive(grant)
+        if meter.halted.is_set():
             return
-        for trial in prepared:
-            self._start(self._trials, self._bench.run(trial))
+        for claim in grant.claims:
+            self._start(self._running, self._trials.run(claim))
         if grant.plan:
-            self._start(self._planning, plan_next(self._ledger.lease, link, self._calls))
-        elif grant.suspect and not self._alone:
-            self._start(self._alone, retry_alone(self._work.pk, grant.suspect, link, self._database))
+            self._start(self._planning, self._plan_next())
+        elif grant.suspect and not self._isolated:
+            self._start(self._isolated, retry_in_isolation(self._work.pk, grant.suspect, meter.halted, self._database))
+
+    async def _plan_next(self) -> None:
+        """Let `planning` say what comes next, and put its question to the optimizer if it has one."""
+        from experiments.planning.advance import advance  # The gate's numpy isn't needed before the first call.
+
+        # A thread of its own, so that the lease is renewed however long the gate takes.
+        database = DatabaseThread()
+        try:
+            step = await database.run(advance, self._exchange.lease)
+            if step is not None:
+                specs, owner = {"optimizer": step.model}, {"campaign_id": self._work.pk}
+                ask = Asker(self._calls, self._meter, specs, Origin(step.seed), step.replies, owner, step.prefix)
+                await database.run(step.record, await step.consult(ask))
+        except Outage as outage:
+            self._meter.halt(outage_pause(outage))
+        finally:
+            database.close()
+
+    async def _earlier_reply(self, spec: str) -> StoredReply | None:
+        return await self._database.run(self._work.experiment.trials.latest_reply, spec)
 
     def _start(self, group: set[asyncio.Task[None]], job: Coroutine[None, None, None]) -> None:
         def ended(task: asyncio.Task[None]) -> None:
             group.discard(task)
             # While spare trials keep the slots busy, a result can wait for the next reply's commit.
-            if len(self._trials) <= self._link.meter.slots:
-                self._link.has_news.set()
+            if len(self._running) <= self._meter.slots:
+                self._meter.has_news.set()
             error = None if task.cancelled() else task.exception()
             if error is not None:
-                self._link.halt(_pause_for(error))
+                self._meter.halt(_pause_for(error))
 
         task = asyncio.create_task(job)
         group.add(task)

@@ -1,47 +1,140 @@
 """Running one claimed trial to a result. No way out of here loses it: it ends done, or goes back to pending."""
 
 import math
+import time
 import traceback
 from collections.abc import Mapping
-from dataclasses import asdict
+from dataclasses import asdict, replace
 
 from experiments.metric import Metric
-from experiments.models.work import Halted
-from experiments.pipelines.base import RUNTIME_ERROR, Outcome, Pipeline, TrialInput
-from experiments.providers.base import Outage
-from experiments.runner.conversation import Conversation
-from experiments.runner.messages import Result
+from experiments.models import StoredReply, Work
+from experiments.models.experiments import as_metrics
+from experiments.models.versions import JUDGE
+from experiments.models.work import CHANGED, Halted
+from experiments.pipelines.base import RUNTIME_ERROR, Attempt, Outcome, TrialInput
+from experiments.providers.base import Origin, Outage, Reply, Request
+from experiments.runner.calls import Call, Calls, Line, outage_pause
+from experiments.runner.exchange import Claim, Result
+from experiments.runner.meter import Meter
 from experiments.text import storable
 
 MAX_ERROR = 4000
+CHECKING_SHARE = 0.05  # Of the time, at most, goes to seeing whether the user's program has changed.
 
 
-async def outcome_of(pipeline: Pipeline, trial: TrialInput) -> Outcome:
-    try:
-        return await pipeline.run(trial)
-    except (Halted, Outage):
-        raise
-    except Exception as error:
-        cause = "".join(traceback.format_exception_only(error)).strip()
-        return Outcome(RUNTIME_ERROR, {}, trial.trace, error=cause)
+class Asker:
+    """The model calls of one trial or optimizer step. A reply that was paid for before a crash is not bought again."""
+
+    def __init__(
+        self,
+        calls: Calls,
+        meter: Meter,
+        specs: Mapping[str, str],
+        origin: Origin,
+        stored: Mapping[str, StoredReply],
+        owner: Mapping[str, int],
+        prefix: str = "",
+    ) -> None:
+        self._calls, self._meter, self._specs, self._origin = calls, meter, specs, origin
+        self._stored, self._owner, self._prefix = stored, owner, prefix
+        self.paid_for: list[Reply] = []
+        self.answers: list[
+            Reply
+        ] = []  # What production would get too: no judge's reply, and none that was asked again.
+        self.resolved_models: dict[str, str] = {}
+        self.addresses: dict[str, str] = {}
+
+    async def __call__(self, position: str, request: Request) -> Reply:
+        line = self._calls.line(self._specs[request.role])
+        position, request = self._prefix + position, line.provider.sized(request)
+        reply = await self._reply(line, position, request)
+        while roomier := line.provider.roomier(request, reply):
+            position, request = f"{position}/more-room", roomier
+            reply = await self._reply(line, position, request)
+        if request.role != JUDGE:
+            self.answers.append(reply)
+        return reply
+
+    async def _reply(self, line: Line, position: str, request: Request) -> Reply:
+        def keep(reply: Reply) -> None:
+            self._meter.outbox.replies.append(StoredReply.of(request, reply, position=position, **self._owner))
+
+        row = self._stored.get(position)
+        if row is not None and row.answers(request):
+            reply = row.as_reply()
+        else:
+            origin = replace(self._origin, seed=f"{self._origin.seed}/{position}")
+            reply = await self._calls.ask(line, Call(request, origin, keep))
+            self.addresses[line.spec] = line.address
+        self.paid_for.append(reply)
+        self.resolved_models[line.spec] = reply.model
+        return reply
 
 
-def result_of(trial_id: int, outcome: Outcome, conversation: Conversation, weights: Mapping[str, Metric]) -> Result:
-    error = outcome.error if outcome.status == RUNTIME_ERROR else _unusable(outcome.metrics, weights)
+class Trials:
+    def __init__(self, work: Work, meter: Meter, calls: Calls) -> None:
+        self._identity = work.identity
+        self._pipeline = work.experiment.pipeline
+        self._runs_users_program = work.experiment.runs_users_program
+        self._weights = as_metrics(work.weights)
+        self._meter, self._calls = meter, calls
+        self._next_check = 0.0
+
+    def check_program(self) -> None:
+        if (started := time.monotonic()) < self._next_check:
+            return
+        if self._pipeline.identity() != self._identity:
+            self._meter.halt(CHANGED)
+            raise Halted
+        self._next_check = started + (time.monotonic() - started) / CHECKING_SHARE
+
+    async def run(self, claim: Claim) -> None:
+        problem = claim.problem
+        origin = Origin(f"{claim.setup_digest}/{claim.problem_digest}/{claim.seed}", problem.name, problem.data)
+        ask = Asker(self._calls, self._meter, claim.setup.models, origin, claim.replies, {"trial_id": claim.id})
+
+        async def pay(attempt: Attempt) -> Outcome:
+            return await self._calls.run_program(problem.name, attempt)
+
+        trial = TrialInput(claim.id, problem, claim.seed, claim.setup, ask, pay=pay)
+        if self._runs_users_program:
+            self.check_program()
+        try:
+            outcome = await self._pipeline.run(trial)
+        except Halted:
+            raise
+        except Outage as outage:
+            self._meter.halt(outage_pause(outage))
+            return
+        except Exception as error:
+            cause = "".join(traceback.format_exception_only(error)).strip()
+            outcome = Outcome(RUNTIME_ERROR, {}, trial.trace, error=cause)
+        self._meter.outbox.results.append(_result(claim.id, outcome, ask, self._weights))
+
+
+def _result(trial_id: int, outcome: Outcome, ask: Asker, weights: Mapping[str, Metric]) -> Result:
+    metrics = {"latency": (outcome.seconds or 0.0) + sum(reply.seconds for reply in ask.answers)}
+    if (full_cost := _total([outcome.cost, *(reply.full_cost for reply in ask.answers)])) is not None:
+        metrics["cost"] = full_cost
+    metrics = {**metrics, **outcome.metrics}
+    error = outcome.error if outcome.status == RUNTIME_ERROR else _unusable(metrics, weights)
     crashed = outcome.status == RUNTIME_ERROR or bool(error)
-    costs = [outcome.cost, *(reply.cost for reply in conversation.replies)]
     return Result(
         trial_id=trial_id,
         status=RUNTIME_ERROR if crashed else outcome.status,
-        metrics={} if crashed else storable(dict(outcome.metrics)),
+        metrics={} if crashed else storable(metrics),
         trace=storable(outcome.trace),
         error=storable(error or outcome.error)[:MAX_ERROR],
         diagnoses=storable([asdict(diagnosis) for diagnosis in outcome.diagnoses]),
-        resolved_models=conversation.resolved_models,
-        addresses=conversation.addresses,
-        tokens=outcome.tokens + sum(reply.tokens for reply in conversation.replies),
-        cost=None if None in costs else sum(cost or 0.0 for cost in costs),
+        resolved_models=ask.resolved_models | ({"program": storable(outcome.model)} if outcome.model else {}),
+        addresses=ask.addresses,
+        tokens=outcome.tokens + sum(reply.tokens for reply in ask.paid_for),
+        cost=_total([outcome.cost, *(reply.cost for reply in ask.paid_for)]),
     )
+
+
+def _total(costs: list[float | None]) -> float | None:
+    return None if None in costs else sum(cost or 0.0 for cost in costs)
 
 
 def _unusable(metrics: Mapping[str, float], weights: Mapping[str, Metric]) -> str:

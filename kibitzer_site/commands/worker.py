@@ -5,16 +5,16 @@ from kibitzer_site import bootstrap
 
 @click.command("worker")
 @click.option("--concurrency", type=click.IntRange(1, 1024), metavar="N", help="Its most calls at once for one run.")
-@click.option("--alone", type=(int, int), hidden=True)
-def command(concurrency: int | None, alone: tuple[int, int] | None) -> None:
+@click.option("--isolate", type=(int, int), hidden=True)
+def command(concurrency: int | None, isolate: tuple[int, int] | None) -> None:
     """Run one more worker."""
     bootstrap.setup()
-    if alone:
-        from experiments.runner.alone import as_lone_worker
+    if isolate:
+        from experiments.runner.isolation import as_isolated_worker
         from experiments.runner.runner import work_on
 
-        with as_lone_worker() as stop:
-            work_on(alone[0], stop, capacity=1, only_trial=alone[1])
+        with as_isolated_worker() as stop:
+            work_on(isolate[0], stop, capacity=1, only_trial=isolate[1])
         return
 
     from kibitzer_site.commands._worker import run_worker

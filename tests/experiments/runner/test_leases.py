@@ -4,10 +4,10 @@ import pytest
 
 from experiments.models import Lease, StoredReply, Trace, Trial, Work
 from experiments.runner.dispatcher import Dispatcher
+from experiments.runner.exchange import Exchange, Outbox, Result
 from experiments.runner.foreground import finish
 from experiments.runner.leases import Reaper, environment_digest, take_lease
-from experiments.runner.ledger import Ledger
-from experiments.runner.messages import Amount, Needs, Outbox, Result
+from experiments.runner.limits import Amount, Needs
 from experiments.services import start
 from experiments.services.limits import Limits
 from tests.quiz import SIZE
@@ -21,8 +21,8 @@ def work(quiz):
 
 
 def holding_one(work):
-    ledger = Ledger(take_lease(work), runs_users_program=False, only_trial=None)
-    return ledger, ledger.exchange(1, Outbox(), ONE).claims[0]
+    exchange = Exchange(take_lease(work), runs_users_program=False, only_trial=None)
+    return exchange, exchange.make(1, Outbox(), ONE).claims[0]
 
 
 def paid_reply(claim):
@@ -34,11 +34,11 @@ def paid_reply(claim):
 
 
 def test_a_worker_that_wakes_too_late_keeps_its_reply_but_not_its_result(work, mock):
-    ledger, claim = holding_one(work)
-    ledger.lease.release()
+    exchange, claim = holding_one(work)
+    exchange.lease.release()
 
     late = replace(paid_reply(claim), results=[Result(claim.id, "PASSED", {"correctness": 1})])
-    assert not ledger.exchange(2, late, ONE).running
+    assert not exchange.make(2, late, ONE).running
     assert not Trace.objects.exists()
 
     assert finish(work).state == "finished"
@@ -47,10 +47,10 @@ def test_a_worker_that_wakes_too_late_keeps_its_reply_but_not_its_result(work, m
 
 
 def test_a_repeated_commit_counts_once(work):
-    ledger, claim = holding_one(work)
+    exchange, claim = holding_one(work)
     outbox = replace(paid_reply(claim), results=[Result(claim.id, "PASSED", {"correctness": 1})])
     for _ in range(2):
-        ledger.exchange(2, outbox, ONE)
+        exchange.make(2, outbox, ONE)
     work.refresh_from_db()
     assert (work.cost, work.trials_done) == (0.5, 1)
 
@@ -65,11 +65,11 @@ def test_a_dead_process_loses_its_trials_at_once(work):
 
 def test_a_silent_process_loses_its_trials_but_a_beating_one_keeps_them(work, settings):
     settings.KIBITZER_LEASE_SECONDS = 2
-    ledger, claim = holding_one(work)
+    exchange, claim = holding_one(work)
     reaper = Reaper(take_lease(work))
     for beat in range(2, 8):
         reaper.look()
-        ledger.exchange(beat, Outbox(), replace(ONE, trials_held=1))
+        exchange.make(beat, Outbox(), replace(ONE, trials_held=1))
     assert Trial.objects.get(pk=claim.id).state == "leased"
 
     for _ in range(3):

@@ -9,7 +9,7 @@ from django.db.models import Sum
 
 from experiments.errors import InputError
 from experiments.models import StoredReply
-from experiments.runner import claims
+from experiments.runner import limits
 from experiments.runner.foreground import finish
 from experiments.runner.runner import work_on
 from experiments.services import start
@@ -92,7 +92,7 @@ def test_a_command_stays_within_its_budget(transactional_db, tmp_path):
 
 
 def test_a_command_that_reports_no_cost_is_limited_in_trials(transactional_db, tmp_path, monkeypatch):
-    monkeypatch.setattr(claims, "DEFAULT_UNPRICED_TRIALS", 5)
+    monkeypatch.setattr(limits, "DEFAULT_UNPRICED_TRIALS", 5)
     work = run(program(tmp_path, '{"metrics": {"speed": 1}}'))
     assert (work.pause, work.trials_done) == ("limit", 5)
     assert finish(resume(work, Limits(max_trials=8))).state == "finished"

@@ -11,15 +11,13 @@ from django.db import transaction
 
 from experiments.models import Trial, Work
 from experiments.pipelines.base import RUNTIME_ERROR
-from experiments.runner.claims import store_results
 from experiments.runner.database import DatabaseThread
-from experiments.runner.link import Link
-from experiments.runner.messages import Result
+from experiments.runner.exchange import Result, store_results
 
 
-async def retry_alone(work_id: int, trial_id: int, link: Link, database: DatabaseThread) -> None:
+async def retry_in_isolation(work_id: int, trial_id: int, halted: asyncio.Event, database: DatabaseThread) -> None:
     child = await asyncio.create_subprocess_exec(
-        *(sys.executable, "-P", "-m", "kibitzer_site", "worker", "--alone", str(work_id), str(trial_id)),
+        *(sys.executable, "-P", "-m", "kibitzer_site", "worker", "--isolate", str(work_id), str(trial_id)),
         stdin=asyncio.subprocess.PIPE,
         stdout=asyncio.subprocess.PIPE,
         start_new_session=True,
@@ -32,12 +30,12 @@ async def retry_alone(work_id: int, trial_id: int, link: Link, database: Databas
         await child.wait()
     if not said:
         raise RuntimeError(f"The worker for trial {trial_id} didn't start (exit status {child.returncode}).")
-    if said == [b"started"] and not link.halted.is_set():
+    if said == [b"started"] and not halted.is_set():
         await database.run(_record_crash, work_id, trial_id, child.returncode)
 
 
 @contextmanager
-def as_lone_worker() -> Iterator[threading.Event]:
+def as_isolated_worker() -> Iterator[threading.Event]:
     """The child's side. The event is set when the parent has gone."""
     stop = threading.Event()
 
@@ -57,6 +55,6 @@ def as_lone_worker() -> Iterator[threading.Event]:
 def _record_crash(work_id: int, trial_id: int, exit_status: int | None) -> None:
     work = Work.objects.lock(work_id)
     if Trial.objects.outstanding().filter(pk=trial_id).exists():
-        error = f"It ended its worker again when retried alone (exit status {exit_status})."
+        error = f"It ended its worker again when retried by itself (exit status {exit_status})."
         store_results(work, [Result(trial_id, RUNTIME_ERROR, error=error, cost=None)])
-        work.save(update_fields=["trials_done"])
+        work.save(update_fields=["trials_done", "trials_crashed"])
