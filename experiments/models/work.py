@@ -95,6 +95,8 @@ class Work(models.Model):
     throttle = models.FloatField(default=1.0)  # The share of `concurrency` that rate limits leave us.
 
     cost = models.FloatField(default=0.0)
+    cache_saving = models.FloatField(default=0.0)
+    flex_saving = models.FloatField(default=0.0)
     tokens = models.BigIntegerField(default=0)
     unpriced_tokens = models.BigIntegerField(default=0)
     # The worst case of calls that brought no reply, and may have been billed all the same.

@@ -1,16 +1,26 @@
 """What a piece of work does once all its planned trials are done."""
 
-from experiments.gate import Plan
+from dataclasses import replace
+
+from django.db.models import Count
+
+from experiments.gate import Plan, Report
 from experiments.models import Lease, Run, Work
 from experiments.planning.campaign import OptimizerStep, next_step
 from experiments.planning.comparison import Comparison
 from experiments.planning.measurement import record_measurement
 from experiments.planning.summary import finish_run, summarize_run
 
+LONGEST_ERROR = 600
+
 
 def advance(lease: Lease) -> OptimizerStep | None:
     """Takes one step, and is called until the work is over. Returns a question for the optimizer, if there is one."""
     work = Work.objects.select_related("experiment__problem_set").get(pk=lease.work_id)
+    if work.has_only_crashes:
+        with lease.writing() as work:
+            stop_early(work, _why_everything_crashed(work))
+        return None
     if work.trials_outstanding:
         return None
     if comparison := Comparison.under_way(work):
@@ -41,3 +51,30 @@ def _advance_comparison(comparison: Comparison, lease: Lease) -> None:
 def _end_unless_campaign(work: Work) -> None:
     if work.kind != Work.Kind.CAMPAIGN:
         work.end()
+
+
+def stop_early(work: Work, message: str) -> None:
+    """Finished trials and paid replies stay, and an iteration under way is `incomplete`. The caller holds the locks."""
+    work.cancel_outstanding()
+    if comparison := Comparison.under_way(work):
+        report = comparison.ask_gate(stopped=True)
+        assert isinstance(report, Report)
+        comparison.drop_outdated()
+        record_measurement(
+            comparison, replace(report, sentence=f"No verdict. {message}") if work.has_only_crashes else report
+        )
+    close_runs(work)
+    work.end(message, Work.State.CANCELLED)
+
+
+def close_runs(work: Work) -> None:
+    for run in work.runs.filter(state=Run.State.OPEN):
+        finish_run(run, summarize_run(run))
+
+
+def _why_everything_crashed(work: Work) -> str:
+    commonest = work.trials.done().values("error").annotate(count=Count("id")).order_by("-count", "error")[0]
+    return (
+        f"Stopped because every trial crashed ({work.trials_done:,} of {work.trials_done:,} tried), so nothing was "
+        f"measured. Mend the cause and start again. The commonest error was: {commonest['error'][:LONGEST_ERROR]}"
+    )

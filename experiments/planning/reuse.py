@@ -51,6 +51,8 @@ def reusable(
     fingerprints = Fingerprints(version, identity)
     wanted = {entry: fingerprints[entry.category] for entry in entries}
     trials = experiment.trials.filter(fingerprint__in=set(wanted.values()))
+    # Where nothing but crashes came back, the fault was the setting's and not the version's.
+    trials = trials.exclude(work__in=Work.objects.filter(experiment=experiment, trials_crashed=F("trials_done")))
     if not version.simulated:
         trials = trials.filter(finished_at__gte=timezone.now() - MAX_AGE)
     if latest:

@@ -31,7 +31,8 @@ PROBES_FOR_CAPACITY = 60  # Whoever takes the flex tier has agreed to wait.
 LEAST_ATTEMPTS = 6
 BAD_LUCK = 1e-5  # The chance that we accept of taking random faults for a request's own.
 MAYBE_OWN_FAULT = ("overload", "connection", "rejected")
-LONGEST_WARMING = 20.0  # A prefix is cached once the reply begins, however long the reply then takes.
+HEAD_START = 20.0  # A prefix is cached once the reply begins, however long the reply then takes.
+UNKNOWN_PRICE = "price"
 DEAREST_TOKEN = 8  # An output token's price over an input token's, for a model that has no list price.
 LONG_WAIT = 30.0
 
@@ -129,29 +130,27 @@ class Calls:
     async def ask(self, line: Line, call: Call) -> Reply:
         """Raises `RequestRejected` if the fault is this request's own, and halts the work if it is the model's."""
         try:
-            if not line.successes and line.provider.worst_cost(call.request) is None:
-                # The name may be a deployment's, and then its first reply tells the price.
-                if reply := await self._if_first(line, "price", None, call):
-                    return reply
-            if prefix := line.provider.shared_prefix(call.request):
-                if reply := await self._if_first(line, prefix, LONGEST_WARMING, call):
+            # A name without a price may be a deployment's, and then its first reply tells the price.
+            price = UNKNOWN_PRICE if not line.successes and line.provider.worst_cost(call.request) is None else None
+            for purpose in filter(None, [price, line.provider.shared_prefix(call.request)]):
+                if reply := await self._if_first(line, purpose, call):
                     return reply
             return await self._through_outages(line, call)
         finally:
             line.unanswered.pop(call, None)
             self.failing -= bool(call.failures)
 
-    async def _if_first(self, line: Line, purpose: str, patience: float | None, call: Call) -> Reply | None:
-        """The first call for a purpose goes ahead. The others wait for it, and get None, as it does if it fails."""
+    async def _if_first(self, line: Line, purpose: str, call: Call) -> Reply | None:
+        """One call goes ahead to warm a prefix or learn a price. The rest wait and get None, as it does if it fails."""
         with suppress(TimeoutError):
             while (first := line.firsts.get(purpose)) and not first.is_set():
-                await asyncio.wait_for(first.wait(), patience)
+                await asyncio.wait_for(first.wait(), HEAD_START)
         if purpose in line.firsts:
             return None
         first = line.firsts[purpose] = asyncio.Event()
         reply = None
         try:
-            if purpose == "price":
+            if purpose == UNKNOWN_PRICE:
                 await self._recall(line)
             with suppress(Outage):
                 reply = await self._attempt(line, call)
@@ -258,6 +257,8 @@ class Calls:
         outbox = self._meter.outbox
         outbox.spent += cost
         outbox.tokens += reply.tokens
+        outbox.cache_saving += reply.cache_saving
+        outbox.flex_saving += reply.flex_saving
         outbox.successes += 1
         call.keep(reply)
         line.learn(call.request, reply)

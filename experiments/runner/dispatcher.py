@@ -42,7 +42,7 @@ class Dispatcher:
             if is_new:
                 # The invitation goes from worker to worker, until it reaches one that has already joined.
                 self._send(work_id)
-                work_on(work_id, self.stop, self.capacity)
+                work_on(work_id, self.stop, self.capacity, grace=self.grace)
 
     @contextmanager
     def turn(self, work_id: int) -> Iterator[bool]:

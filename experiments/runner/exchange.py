@@ -69,6 +69,8 @@ class Outbox:
     spent: Amount = NOTHING
     uncertain: Amount = NOTHING  # The worst case of calls that brought no reply, and may have been billed.
     tokens: int = 0
+    cache_saving: float = 0.0
+    flex_saving: float = 0.0
     successes: int = 0
     rate_limited: bool = False
     pause: PauseReason | None = None
@@ -203,6 +205,8 @@ def _record(work: Work, lease: Lease | None, outbox: Outbox) -> None:
     work.cost += outbox.spent.cost
     work.unpriced_tokens += outbox.spent.tokens
     work.tokens += outbox.tokens
+    work.cache_saving += outbox.cache_saving
+    work.flex_saving += outbox.flex_saving
     for bill in outbox.program_bills:
         work.count_program_run(bill.cost, bill.tokens, ran_to_its_end=bill.ran_to_its_end)
     if lease is None:

@@ -7,14 +7,15 @@ from django.db import transaction
 from django.utils import timezone
 
 from experiments.errors import Conflict, InputError
-from experiments.models import Experiment, Iteration, Run, Work
+from experiments.models import Experiment, Iteration, Lease, Run, Work
 from experiments.planning.opening import open_runs
 from experiments.runner.broker import publish_on_commit
 from experiments.runner.leases import holder_died
-from experiments.services.limits import Limits
-from experiments.services.start import apply_limits, plan_benchmark
+from experiments.services.limits import Limits, apply_limits
+from experiments.services.start import plan_benchmark
 
 RECENT_TRIALS = 200
+TIME_TO_START = timedelta(seconds=10)
 
 
 @dataclass(frozen=True)
@@ -52,20 +53,11 @@ def resume(work: Work, limits: Limits) -> Work:
 @transaction.atomic
 def cancel(work: Work) -> Work:
     """Finished trials and paid replies stay. An iteration that was being measured is `incomplete`."""
-    from experiments.gate import Report
-    from experiments.planning.comparison import Comparison
-    from experiments.planning.measurement import record_measurement
+    from experiments.planning.advance import stop_early
 
     work = _unfinished(work)
     work.experiment = Experiment.objects.lock(work.experiment_id)
-    work.cancel_outstanding()
-    if comparison := Comparison.under_way(work):
-        report = comparison.ask_gate(stopped=True)
-        assert isinstance(report, Report)
-        comparison.drop_outdated()
-        record_measurement(comparison, report)
-    _close_runs(work)
-    work.end("Cancelled by a person.", Work.State.CANCELLED)
+    stop_early(work, "Cancelled by a person.")
     return work
 
 
@@ -92,6 +84,38 @@ def standing(work: Work) -> str:
     return "cut-off" if is_abandoned else work.state
 
 
+def waiting_for(work: Work) -> str:
+    """A sentence on what holds up running work, or nothing while it moves."""
+    if standing(work) != Work.State.RUNNING:
+        return ""
+    leases = [lease for lease in Lease.objects.select_related("work__experiment") if not holder_died(lease)]
+    own = [lease for lease in leases if lease.work_id == work.pk]
+    if not own:
+        if timezone.now() - work.created_at < TIME_TO_START:
+            return ""
+        if busy := {lease.work for lease in leases}:
+            return f"Waiting for a worker to take it up. Those that are running are busy with {_listed(busy)}."
+        return "Waiting for a worker to take it up. `kibitzer serve` and `kibitzer worker` each run one."
+    if any(lease.slots for lease in own):
+        return next((lease.waiting_for for lease in own if lease.waiting_for), "")
+    providers = {provider for lease in own if lease.slots_wanted for provider in lease.providers}
+    ahead = [lease for lease in leases if lease.slots and providers.intersection(lease.providers)]
+    if not ahead:
+        return ""
+    shared = sorted(providers.intersection(provider for lease in ahead for provider in lease.providers))
+    their_wait = next((f" That is held up too. {lease.waiting_for}" for lease in ahead if lease.waiting_for), "")
+    return (
+        f"Waiting behind {_listed({lease.work for lease in ahead})}, which is making all the calls that may go to "
+        f"{' and '.join(shared)} at once.{their_wait}"
+    )
+
+
+def _listed(pieces: set[Work]) -> str:
+    ordered = sorted(pieces, key=lambda work: work.pk)
+    named = " and ".join(f"work {work.pk} ({work.kind} of {work.experiment})" for work in ordered[:3])
+    return named + (f" and {len(ordered) - 3} more" if len(ordered) > 3 else "")
+
+
 def remaining(work: Work) -> Remaining:
     trials = 0 if work.is_over else work.trials_outstanding
     cost = trials * work.cost / work.trials_done if work.trials_done and work.cost_is_known else None
@@ -109,15 +133,20 @@ def _unfinished(work: Work) -> Work:
     work = Work.objects.lock(work.pk)
     if work.is_over:
         raise Conflict(f"This {work.get_kind_display().lower()} is already {work.state}.")
+    for lease in filter(holder_died, work.leases.all()):
+        work.take_back(lease.pk, lost=True)
     return work
 
 
 def _start_afresh(work: Work) -> None:
     """Trials of the old program or settings can't be pooled with the new. Those that still fit are reused."""
+    from experiments.planning.advance import close_runs
+
     iteration = Iteration.objects.filter(runs__work=work, runs__state=Run.State.OPEN).first()
     work.cancel_outstanding()
-    _close_runs(work)
-    work.leases.all().delete()
+    close_runs(work)
+    for lease in work.leases.all():
+        work.take_back(lease.pk)
     work.experiment.note_program()
     work.identity, work.weights = work.experiment.pipeline.identity(), work.experiment.weights
     work.experiment_edition = work.experiment.edition
@@ -125,10 +154,3 @@ def _start_afresh(work: Work) -> None:
         open_runs(iteration, work)
     elif work.kind == Work.Kind.RUN:
         plan_benchmark(work, work.runs.latest("id").version)
-
-
-def _close_runs(work: Work) -> None:
-    from experiments.planning.summary import finish_run, summarize_run
-
-    for run in work.runs.filter(state=Run.State.OPEN):
-        finish_run(run, summarize_run(run))

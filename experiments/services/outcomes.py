@@ -3,8 +3,12 @@
 from typing import Any
 
 from django.conf import settings
+from django.db.models import Count, Min
 
 from experiments.models import InvalidProposal, Iteration, Run, Work
+from experiments.pipelines.base import RUNTIME_ERROR
+
+CRASHES_NAMED = 10
 
 
 def outcome(work: Work) -> dict[str, Any]:
@@ -16,7 +20,10 @@ def outcome(work: Work) -> dict[str, Any]:
         "message": work.message,
         "resume_at": work.resume_at.isoformat() if work.resume_at else None,
         "cost": work.cost if work.cost_is_known else None,
+        "uncertain_cost": work.uncertain_cost,
         "tokens": work.tokens,
+        "uncertain_tokens": work.uncertain_tokens,
+        "crashes": _crashes(work),
         "trials": work.trials_done,
     }
     if work.kind == Work.Kind.RUN:
@@ -31,6 +38,14 @@ def outcome(work: Work) -> dict[str, Any]:
         ),
         "url": settings.KIBITZER_URL + work.get_absolute_url(),
     }
+
+
+def _crashes(work: Work) -> list[dict[str, Any]]:
+    """The first problems that had a trial crash, each with the number of such trials and one of their errors."""
+    crashed = work.trials.filter(status=RUNTIME_ERROR) if work.trials_crashed else work.trials.none()
+    by_problem = crashed.values_list("revision__problem__name").annotate(Count("id"), Min("error"), first=Min("id"))
+    rows = by_problem.order_by("first")[:CRASHES_NAMED]
+    return [{"problem": problem, "trials": count, "error": error} for problem, count, error, _ in rows]
 
 
 def iteration_of(work: Work) -> Iteration:

@@ -16,9 +16,8 @@ from experiments.planning.roster import roster
 from experiments.planning.trials import open_run, plan_batch
 from experiments.providers.registry import check_spec, default_concurrency
 from experiments.runner.broker import publish_on_commit
-from experiments.runner.leases import environment_digest
 from experiments.services.experiments import create_experiment, current_problems
-from experiments.services.limits import Limits
+from experiments.services.limits import Limits, apply_limits
 from experiments.services.loading import files_changed
 from experiments.services.review import MAX_COMMENT
 from experiments.text import checked_text
@@ -204,12 +203,6 @@ def _new_work(
     work.save()
     publish_on_commit(work.pk)
     return work
-
-
-def apply_limits(work: Work, limits: Limits) -> None:
-    vars(work).update(limits.given())
-    work.environment = environment_digest(work) if limits.from_this_environment else ""
-    work.awaited = work.awaited or limits.from_this_environment
 
 
 def start_practice_campaign() -> Work:
