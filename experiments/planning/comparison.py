@@ -1,40 +1,16 @@
 """An iteration's trials as the gate sees them, and what the gate asks for next."""
 
 from collections import defaultdict
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from django.db.models import QuerySet
 
 from experiments.gate import Evidence, Plan, Policy, Report, decide
 from experiments.models import Iteration, Run, Trial, Work
+from experiments.planning.drift import find_drift
 from experiments.planning.reuse import evidence_for, samples_by_revision
 from experiments.planning.roster import Entry, Fingerprints, roster
 from experiments.planning.trials import plan_batch
-
-
-@dataclass(frozen=True)
-class Drift:
-    """Trials that, under the same model name, were not answered by what answered the newest."""
-
-    other_model: set[int]
-    other_server: set[int]
-    sentence: str
-
-
-def find_drift(trials: QuerySet[Trial]) -> Drift:
-    model_ids: dict[str, str] = {}
-    servers: dict[str, str] = {}
-    other_model, other_server, sentence = set(), set(), ""
-    newest_first = trials.filter(state=Trial.State.DONE).order_by("-finished_at", "-id")
-    for trial_id, resolved, addresses in newest_first.values_list("id", "resolved_models", "addresses").iterator():
-        for spec, model_id in resolved.items():
-            if model_ids.setdefault(spec, model_id) != model_id:
-                other_model.add(trial_id)
-                sentence = f"{spec} changed from {model_id} to {model_ids[spec]} while this was being measured."
-        for spec, address in addresses.items():
-            if servers.setdefault(spec, address) != address:
-                other_server.add(trial_id)
-    return Drift(other_model, other_server, sentence)
 
 
 class Comparison:
