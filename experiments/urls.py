@@ -6,6 +6,7 @@ from experiments.views import (
     editing,
     experiments,
     iterations,
+    model_settings,
     problems,
     remeasuring,
     review,
@@ -19,6 +20,8 @@ from experiments.views import (
 of_an_experiment = [
     path("", experiments.detail, name="experiment"),
     path("scoring/", experiments.scoring, name="scoring"),
+    path("models/", model_settings.index, name="models"),
+    path("models/change/", model_settings.change, name="change-models"),
     path("spending/", experiments.spending, name="spending"),
     path("runs/", runs.index, name="runs"),
     path("runs/new/", work.start_run, name="start-run"),

@@ -49,7 +49,7 @@ def failure(
     if kind == "model" and (setting := _setting_named(gist, request)):
         shown += f" Kibitzer never drops a setting, so remove or change {setting} in the experiment."
     elif kind == "model" and (status == 404 or UNKNOWN_MODEL.search(gist)):
-        shown += " If the model's name is mistyped, correct it in the experiment file or with `kibitzer models`."
+        shown += " If the name is mistyped, correct it in the experiment file or with `kibitzer models`, and run again."
     # A daily quota may come with the short delay of a limit per minute, which says nothing of when it returns.
     too_soon = retry_at is not None and retry_at < now + LONGEST_THROTTLE and DAILY.search(gist)
     maybe_billed = status in (408, 499) or (status >= 500 and status not in TURNED_AWAY)

@@ -9,6 +9,7 @@ from decimal import Decimal
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
+from experiments.errors import InputError
 from experiments.providers.usage import Usage
 
 if TYPE_CHECKING:
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
 
 CACHE_WRITE_FACTOR = 1.25
 FLEX_FACTOR = 0.5
+HIGHEST_PRICE = 100_000
 # Amazon's names for other vendors' models, such as us.anthropic.claude-haiku-4-5-20251001-v1:0.
 AMAZON_NAME = re.compile(r"(?:[a-z-]+\.)?(?:anthropic|openai)\.(.+?)(?:-v\d+(?::\d+)?)?")
 
@@ -28,6 +30,11 @@ class Price:
     output: float
     cached_input: float | None = None
     cache_write: float | None = None
+
+    def __post_init__(self) -> None:
+        for name, rate in vars(self).items():
+            if rate is not None and not 0 <= rate <= HIGHEST_PRICE:
+                raise InputError(f"The {name} price must be from 0 to {HIGHEST_PRICE:,} dollars per million tokens.")
 
 
 @dataclass(frozen=True)

@@ -55,11 +55,20 @@ def roll_back(experiment: Experiment, version: Version, by: User, reason: str = 
         raise Conflict(f"{version} is already live.")
     if not experiment.activations.filter(version=version).exists():
         raise InputError(f"{version} has never been live in {experiment}, so it has to go through review.")
+    return go_live_unmeasured(
+        experiment, version, "rollback", f"Roll back from {experiment.live} to {version}", by, reason
+    )
+
+
+def go_live_unmeasured(
+    experiment: Experiment, version: Version, kind: str, title: str, by: User, reason: str = ""
+) -> Decision:
+    """On a person's word alone, which is recorded. The caller holds the experiment's lock."""
     item = ReviewItem.objects.create(
-        kind="rollback",
+        kind=kind,
         state=ReviewItem.State.APPROVED,
         subject=experiment.name,
-        title=f"Roll back from {experiment.live} to {version}",
+        title=title[:200],
         simulated=version.simulated,
         url=experiment.get_absolute_url(),
     )

@@ -8,10 +8,11 @@ from dataclasses import asdict, replace
 from typing import Any
 
 from django.db import IntegrityError, transaction
+from django.db.models import Q
 
 from experiments.errors import Conflict, InputError
 from experiments.metric import Metric
-from experiments.models import Experiment, ProblemSet
+from experiments.models import Experiment, ProblemSet, StoredReply, Work
 from experiments.models.versions import tidied, version_of
 from experiments.pipelines.prompts import VersionSpec
 from experiments.pipelines.registry import DEFAULT_KIND, SITE_KINDS, build_pipeline
@@ -134,6 +135,23 @@ def change_scoring(experiment: Experiment, weights: Mapping[str, float], tolerat
         raise InputError(f"The number of tolerated breaks must be from 0 to {MAX_TOLERATED_BREAKS:,}.")
     experiment.revise(weights=as_weights(metrics), tolerated_breaks=tolerated_breaks)
     return experiment
+
+
+def has_answered(experiment: Experiment, model: str) -> bool:
+    versions = experiment.versions.values_list("pk", "content__models")
+    uses = [(pk, role) for pk, models in versions for role in models if models[role] == model]
+    replies = StoredReply.objects.filter(trial__experiment=experiment)
+    return any(
+        replies.filter(role=role, trial__version__in=[pk for pk, used in uses if used == role]).exists()
+        for role in {role for _, role in uses}
+    )
+
+
+def failed_to_answer(experiment: Experiment, model: str) -> bool:
+    """Whether the model has never answered, although it was asked."""
+    stopped = experiment.work.filter(Q(pause=Work.Pause.OUTAGE) | Q(state=Work.State.CANCELLED))
+    was_asked = any(model in specs for specs in stopped.values_list("model_specs", flat=True))
+    return was_asked and not has_answered(experiment, model)
 
 
 def test_connection(model_spec: str) -> str:

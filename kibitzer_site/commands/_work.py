@@ -91,7 +91,10 @@ def load_experiment(name: str) -> "Experiment":
     experiment = get_experiment(name)
     if not files_changed(experiment):
         return experiment
-    for note in reload(experiment, unattended=True):
+    from experiments.access.roles import local_owner
+    from experiments.services.model_settings import correct_as_in_file
+
+    for note in correct_as_in_file(experiment, local_owner()) + reload(experiment, unattended=True):
         say(note, err=True)
     return get_experiment(name)
 

@@ -19,8 +19,11 @@ from kibitzer_site.commands._output import json_option, report
 def command(name: str, path: Path | None, as_json: bool) -> None:
     """Load changes to your cases, program, weights or settings."""
     bootstrap.setup()
+    from experiments.access.roles import local_owner
     from experiments.services.experiments import get_experiment
     from experiments.services.loading import reload
+    from experiments.services.model_settings import correct_as_in_file
 
-    notes = reload(get_experiment(name), path)
+    experiment = get_experiment(name)
+    notes = correct_as_in_file(experiment, local_owner(), path) + reload(experiment, path)
     report({"changes": notes}, "\n".join(notes) or "Nothing has changed.", as_json)

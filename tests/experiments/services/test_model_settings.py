@@ -1,0 +1,96 @@
+"""Prices, the flex tier and correcting a model, through the command, the page and the API."""
+
+from pathlib import Path
+
+import pytest
+
+from experiments.models import Work
+from experiments.services.experiments import get_experiment
+from tests.kibitzer_site.commands.test_trial_commands import kibitzer
+from tests.mock_model import UNKNOWN_MODEL
+from tests.quiz import PLAIN, PRICED, answer, live_spec, make_quiz, run
+
+TYPO = "openai:gpt-4o-mimi"
+MINE = "openai:mine"
+PAGE = "/experiments/quiz/models/"
+
+
+def write_file(model, more=""):
+    Path("e.toml").write_text(
+        f'pipeline = "prompt"\nmodel = "{model}"\nproblems = "cases.csv"\nprompts = "prompts"\ncheck = "exact"\n{more}'
+    )
+
+
+@pytest.fixture
+def folder(transactional_db, mock, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("prompts").mkdir()
+    Path("prompts/user.md").write_text(PLAIN)
+    Path("cases.csv").write_text("id,question,expected\n" + "".join(f"c{n},#{n}#,answer-{n}\n" for n in range(4)))
+
+
+@pytest.fixture
+def mistyped(folder, mock):
+    mock.reply = lambda body: UNKNOWN_MODEL if body["model"] in TYPO.split(":") else answer(body)
+    write_file(TYPO)
+    kibitzer("new own --from e.toml")
+    kibitzer("run own --seeds 1", 75)
+    assert "mistyped" in Work.objects.get().message
+
+
+@pytest.mark.parametrize("step", ["", "reload own", f"models own --correct {PRICED}"])
+def test_a_mistyped_model_is_corrected(mistyped, step):
+    write_file(PRICED)
+    if step:
+        kibitzer(step)
+    kibitzer("run own --seeds 1")
+    experiment = get_experiment("own")
+    assert (live_spec(experiment).models, experiment.optimizer_model) == ({"answerer": PRICED}, PRICED)
+    assert [work.state for work in Work.objects.order_by("id")] == ["cancelled", "finished"]
+    assert experiment.activations.latest("id").decision.item.title == f"Correct {TYPO} to {PRICED}"
+
+
+def test_a_model_that_has_answered_takes_a_comparison(quiz):
+    run(quiz)
+    assert "has to be compared" in kibitzer("models quiz --correct openai:gpt-4o-mini", 2)["error"]
+    assert live_spec(quiz).models == {"answerer": PRICED}
+
+
+def test_a_price_from_the_command_is_what_a_run_is_billed(transactional_db, mock):
+    make_quiz(model=MINE, size=4)
+    assert kibitzer("models quiz")["models"][0]["input"] is None
+    assert kibitzer(f"models quiz --price {MINE} 1000 1000")["models"][0]["input"] == 1000
+    work = run(get_experiment("quiz"), budget=100)
+    assert work.cost == pytest.approx(work.tokens / 1000) and work.cost > 0
+    assert "from 0 to" in kibitzer(f"models quiz --price {MINE} nan 1", 2)["error"]
+
+
+def test_the_page(db, admin_client, reviewer_client):
+    make_quiz(model=MINE, size=4)
+    assert "unknown" in reviewer_client.get(PAGE).text
+    given = {"model": MINE, "input": "0.5", "output": "1.5"}
+    assert reviewer_client.post(PAGE, given).status_code == 403
+    assert "must be from 0" in admin_client.post(PAGE, given | {"input": "-1"}).text
+    assert "$1.5" in admin_client.post(PAGE, given, follow=True).text
+    admin_client.post(f"{PAGE}change/", {"flex": "on"})
+    experiment = get_experiment("quiz")
+    assert (experiment.prices, experiment.flex) == ({MINE: {"input": 0.5, "output": 1.5}}, True)
+
+    admin_client.post(f"{PAGE}change/", {"forget": MINE})
+    for _ in range(2):
+        admin_client.post(f"{PAGE}change/", {"mistyped": MINE, "model": PRICED})
+    experiment = get_experiment("quiz")
+    assert (experiment.prices, experiment.flex, experiment.live.number) == ({}, True, 2)
+
+
+def test_the_api(db, token_client):
+    make_quiz(model=MINE, size=4)
+    client, path = token_client("admin"), "/api/experiments/quiz/models"
+    prices = {MINE: {"input": 0.5, "output": 1.5, "cached_input": 0.1}}
+    client.patch(path, {"prices": prices}, "application/json")
+    changed = client.patch(path, {"flex": True}, "application/json").json()
+    assert (changed["prices"], changed["flex"], changed["models"][0]["output"]) == (prices, True, 1.5)
+    assert "doesn't name a model" in client.patch(path, {"prices": {"mine": prices[MINE]}}, "application/json").text
+
+    assert client.post(f"{path}/correct", {"mistyped": MINE, "model": PRICED}, "application/json").status_code == 200
+    assert client.get(path).json()["models"][0].items() >= {"model": PRICED, "input": 2.5, "output": 10}.items()
