@@ -27,13 +27,14 @@ class PriceForm(forms.Form):
 
 @requires("viewer")
 def index(request: SignedInRequest, name: str) -> HttpResponse:
+    is_saving = request.method == "POST" and authorize(request, "admin")
     experiment = experiment_named(name)
     in_use, billing = model_settings.overview(experiment)["models"], experiment.billing
     unpriced = next((row["model"] for row in in_use if row["input"] is None), "")
     chosen = request.GET.get("model", unpriced)
     initial = {"model": chosen} | (asdict(billing.prices[chosen]) if chosen in billing.prices else {})
     form = PriceForm(request.POST or None, initial=initial)
-    if request.method == "POST" and authorize(request, "admin") and form.is_valid():
+    if is_saving and form.is_valid():
         with errors_on(form):
             prices = {**billing.prices, form.cleaned_data["model"]: form.price()}
             model_settings.change_billing(experiment, prices)
