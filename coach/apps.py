@@ -9,9 +9,9 @@ class CoachConfig(AppConfig):
 
     def ready(self) -> None:
         from coach.ratchet.approval import KIND, RecommendationKind
-        from experiments.review import kinds
+        from experiments.services.review import register_kind
 
-        kinds.register(KIND, RecommendationKind())
+        register_kind(KIND, RecommendationKind())
         post_save.connect(_went_live, sender="experiments.Activation")
         post_migrate.connect(_migrated, sender=self)
 

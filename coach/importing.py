@@ -9,7 +9,7 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import IO, Any
 
-from django.db.models import Exists, OuterRef
+from django.db.models import Exists, F, OuterRef
 from django.utils import timezone
 
 from coach.events import Event
@@ -58,8 +58,10 @@ class Import:
         if not self.files:
             causes = "; ".join(f"{item['name']}: {item['reason']}" for item in self.skipped[:3])
             raise InputError(f"Found no transcript to import. {causes or 'There is no .jsonl file there'}.")
+        forks = Session.objects.filter(project__in=gains.news).exclude(origin=F("key"))
+        origins = dict(forks.values_list("key", "origin"))
         return {
-            "sessions": len({session for session, _ in gains.agents}),
+            "sessions": len({origins.get(key, key) for key, _ in gains.agents}),
             "subagents": sum(bool(agent) for _, agent in gains.agents),
             "tool_calls": max(gains.calls, 0),
             "failed_edits": max(gains.failed_edits, 0),

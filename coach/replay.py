@@ -12,12 +12,12 @@ from typing import Any
 from django.db import transaction
 from django.db.models import Max
 
-from coach.coaching import open_session, suggestion_of
+from coach.coaching import open_session, project_at, suggestion_of
 from coach.costs import price_of
 from coach.engine import Coach, Delivery, Reason, Response, without_speaking
 from coach.events import Event, family_of
 from coach.forks import Lineage, open_codex_subagent
-from coach.models import EpisodeTurn, Session, Suggestion, Turn
+from coach.models import EpisodeTurn, Project, Session, Suggestion, Turn
 from coach.models.hot_queries import add_to_episodes, add_turns, save_progress
 from coach.ratchet.recommend import News
 from coach.readers.calls import with_own_tests
@@ -103,6 +103,8 @@ class Replay:
     def _open(self, events: list[Event]) -> Session:
         first, last = events[0], events[-1]
         session = open_codex_subagent(first) if first.agent and first.client == "codex" else open_session(first)
+        if not session.agent and not session.live and session.subagents.exists() and not session.turns.exists():
+            _move(session, project_at(first.folder))  # A subagent's file came first, and may name another folder.
         started_at, forked_from = min(session.started_at, first.began or first.at), last.forked_from
         if forked_from == session.key and not session.agent:
             forked_from = ""
@@ -244,6 +246,12 @@ class Replay:
             self.gains.failed_edits += member.failed_edits - failed_edits
             if member is session or (member.call_count, member.failed_edits) != (calls, failed_edits):
                 save_progress(member)
+
+
+def _move(session: Session, project: Project) -> None:
+    session.project = project
+    Session.objects.filter(key=session.key).update(project=project)
+    Suggestion.objects.filter(session__key=session.key).update(project=project)
 
 
 def _as_if_spoken(rule: str) -> tuple[Delivery, Reason]:

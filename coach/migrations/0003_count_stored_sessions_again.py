@@ -26,6 +26,7 @@ def count_again(apps: Any, _: Any) -> None:
     first_turn = turn.filter(session=OuterRef("pk")).values("session").annotate(first=Min("at")).values("first")
     session.update(started_at=Least("started_at", Coalesce(Subquery(first_turn), "started_at")))
     _find_calls(turn, suggestion)
+    _back_off(suggestion)
     _tell_namesakes_apart(project, apps.get_model("experiments", "ReviewItem").objects)
 
 
@@ -90,6 +91,24 @@ def _find_calls(turns: Any, suggestions: Any) -> None:
             firing.call = fitting[-1]
             moved.append(firing)
     suggestions.bulk_update(moved, ["call"], batch_size=200)
+
+
+def _back_off(suggestions: Any) -> None:
+    """Of what was found in transcripts, mark the firings that a rule would have sat out after being ignored."""
+    found = (
+        suggestions.filter(reason="past").order_by("session", "rule", "at", "id").only("session", "rule", "followed")
+    )
+    silent = []
+    for _, firings in groupby(found.iterator(), lambda firing: (firing.session_id, firing.rule)):
+        ignored = sit_out = 0
+        for firing in firings:
+            if sit_out:
+                sit_out, firing.reason = sit_out - 1, "backed-off"
+                silent.append(firing)
+            elif firing.followed is not None:
+                ignored = 0 if firing.followed else ignored + 1
+                sit_out = 2 ** max(ignored - 1, 0) - 1
+    suggestions.bulk_update(silent, ["reason"], batch_size=200)
 
 
 def _tell_namesakes_apart(projects: Any, items: Any) -> None:

@@ -126,7 +126,7 @@ def _ranked(costs: "Costs") -> Iterator[str]:
     from experiments.templatetags.kibitzer import money
 
     def amount(spent: "Spent") -> str:
-        return f"{spent.turns:,} turns" if spent.dollars is None else money(spent.dollars)
+        return f"{spent.turns:,} turns" if spent.turns and spent.dollars is None else money(spent.dollars)
 
     in_all = "" if costs.dollars is None else f", whose turns cost {money(costs.dollars)} in all"
     sessions = f"{costs.sessions:,} session{'' if costs.sessions == 1 else 's'}{in_all}"
@@ -139,7 +139,8 @@ def _ranked(costs: "Costs") -> Iterator[str]:
     yield f"What each pattern cost in {sessions}:"
     yield f"{'':<28}{'cost':>12}{'turns':>9}{'episodes':>10}{'would speak':>13}"
     for rule in costs.rules:
-        yield f"{rule.title:<28}{money(rule.dollars):>12}{rule.turns:>9,}{rule.episodes:>10,}{rule.would_speak:>13,}"
+        turns = f"{rule.turns:,}" if rule.turns else "unknown"
+        yield f"{rule.title:<28}{money(rule.dollars):>12}{turns:>9}{rule.episodes:>10,}{rule.would_speak:>13,}"
     yield ""
     yield f"{'In the week of':<28}" + "".join(f"{monday!s:>12}" for monday in costs.weeks[-WEEKS:])
     for rule in costs.rules:

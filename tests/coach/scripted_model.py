@@ -18,6 +18,21 @@ def scripted(*calls):
     return MockModel(reply)
 
 
+def heeding(until_told, then):
+    """Repeats one call until the coach speaks, three times at most, and only then makes the others."""
+
+    def reply(body):
+        messages = body["messages"]
+        turn = sum(message["role"] == "assistant" for message in messages)
+        told = next((place for place, message in enumerate(messages) if "[kibitzer]" in json.dumps(message)), None)
+        if told is None:
+            return _tool_use(turn, body["model"], *until_told) if turn < 3 else "I give up."
+        since = sum(message["role"] == "assistant" for message in messages[told:])
+        return _tool_use(turn, body["model"], *then[since]) if since < len(then) else "Done."
+
+    return MockModel(reply)
+
+
 def client_environment(mock, home):
     quiet = {"CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1", "CLAUDE_CODE_MAX_RETRIES": "0"}
     return {"HOME": str(home), "PATH": os.environ["PATH"], **quiet, **mock.env}

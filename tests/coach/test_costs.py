@@ -10,7 +10,7 @@ from coach.importing import import_paths
 from coach.models import Project, Recommendation
 from experiments.providers.prices import listed_tariff
 from experiments.providers.usage import Usage
-from experiments.review.decisions import decide
+from experiments.services.review import decide
 from kibitzer_site.cli import main
 from tests.coach.payloads import FOLDER, TURN_DOLLARS, USAGE, bash, call, edit, miss, read, transcript
 from tests.coach.reporting import failing_session

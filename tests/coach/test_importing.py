@@ -9,7 +9,7 @@ from django.db import transaction
 from coach.importing import import_paths
 from coach.models import Session, Suggestion, Turn
 from kibitzer_site.cli import main
-from tests.coach.payloads import REJECTED, batch, call, edit, hook, miss, read, transcript
+from tests.coach.payloads import FOLDER, REJECTED, batch, call, edit, hook, miss, read, transcript
 from tests.coach.reporting import send
 
 pytestmark = pytest.mark.django_db
@@ -147,3 +147,9 @@ def test_it_says_when_most_calls_are_not_understood(load):
     assert load(WHOLE)["warnings"] == []
     counts = load(transcript([[call("perform")], [call("perform")], [read()]], session="two"))
     assert "not understood (2 of 3, chiefly perform)" in counts["warnings"][0]
+
+
+def test_a_subagent_that_is_imported_first_ends_in_its_sessions_project(load):
+    load(transcript([[miss()], [miss()]], agentId="a1", cwd="/tmp/worktree"))
+    load(WHOLE)
+    assert set(Suggestion.objects.values_list("project__folder", "session__project__folder")) == {(FOLDER, FOLDER)}

@@ -11,9 +11,9 @@ from coach.ratchet.tallies import tallies
 from coach.sample import load_sample
 from experiments.errors import Conflict, InputError
 from experiments.models import Activation, ReviewItem
-from experiments.review.decisions import decide
 from experiments.services.experiments import create_experiment
 from experiments.services.limits import Limits
+from experiments.services.review import decide
 from experiments.services.start import propose
 from tests.coach.payloads import FOLDER, bash, batch, read
 from tests.coach.reporting import failing_session, send

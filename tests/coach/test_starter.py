@@ -4,14 +4,16 @@ import json
 import runpy
 import shutil
 import sqlite3
+import subprocess
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 
 import experiments
-from tests.coach.scripted_model import client_environment, replace, scripted, suggestions_in
+from tests.coach.scripted_model import client_environment, heeding, replace, scripted, suggestions_in
 from tests.mock_model import QUOTA, MockModel
-from tests.running_site import kibitzer
+from tests.running_site import KIBITZER, kibitzer
 
 STARTER = Path(experiments.__file__).with_name("starters") / "claude-agent"
 TASKS = json.loads((STARTER / "tasks.json").read_text())
@@ -39,16 +41,27 @@ def test_every_task_starts_broken_but_loads(tmp_path):
 
 
 @pytest.fixture
-def run(tmp_path):
-    def run(mock, coach="true", **changes):
+def create(tmp_path):
+    """Makes the experiment `agent`, and gives the environment for commands on it."""
+
+    def create(mock, coach, tasks, **changes):
         env = client_environment(mock, tmp_path) | {"KIBITZER_HOME": str(tmp_path / "home")} | changes
         folder = tmp_path / "starter"
         assert kibitzer("init", folder, "--template", "claude-agent", env=env).returncode == 0
-        (folder / "tasks.json").write_text(json.dumps([TASK]))
+        (folder / "tasks.json").write_text(json.dumps(tasks))
         file = folder / "experiment.toml"
         file.write_text(file.read_text().replace("default = true", f"default = {coach}"))
         made = kibitzer("new", "agent", "--from", file, env=env)
         assert made.returncode == 0, made.stderr
+        return env
+
+    return create
+
+
+@pytest.fixture
+def run(create):
+    def run(mock, coach="true", **changes):
+        env = create(mock, coach, [TASK], **changes)
         ended = kibitzer("run", "agent", "--seeds", "1", "--json", env=env)
         exported = kibitzer("export", "trials", "agent", "--format", "jsonl", env=env).stdout
         return ended, exported
@@ -71,6 +84,29 @@ def test_a_trial_is_coached_graded_and_linked_to_its_session(run, tmp_path, coac
     [(key,)] = sqlite3.connect(next((tmp_path / "home").glob("*.sqlite3"))).execute("SELECT key FROM coach_session")
     assert key in exported
     assert "no events" not in exported
+
+
+@pytest.mark.slow
+@pytest.mark.client
+@needs_claude
+def test_coaching_an_agent_that_heeds_it_is_better(create, tmp_path):
+    splits = ["train"] * 8 + ["held-out"] * 2
+    tasks = [
+        TASK | {"id": f"t{n}", "task": f"It should double ({n}).", "split": split} for n, split in enumerate(splits)
+    ]
+    with heeding(replace("a.py", "nope"), then=[LOOK, replace("a.py", "return x", "return 2 * x")]) as mock:
+        env = create(mock, "false", tasks)
+        kibitzer("prompts", "agent", tmp_path / "coached", env=env, check=True)
+        (tmp_path / "coached" / "hyperparameters.toml").write_text("coach = true")
+        command = [*KIBITZER, "propose", "agent", tmp_path / "coached", "--concurrency", "2", "--json"]
+        ended = subprocess.run(command, env=env, capture_output=True, text=True, timeout=1200)
+    result = json.loads(ended.stdout)
+    print(result["sentence"], result["trials"])
+    assert (ended.returncode, result["verdict"]) == (0, "better"), result["sentence"]
+    with closing(sqlite3.connect(tmp_path / "home" / "kibitzer.sqlite3")) as database:
+        firings = database.execute("SELECT rule, delivery, followed FROM coach_suggestion").fetchall()
+    assert len(firings) == result["trials"]
+    assert set(firings) == {("failed-edits", "spoken", True), ("failed-edits", "observed", False)}
 
 
 @pytest.mark.client

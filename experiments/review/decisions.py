@@ -1,3 +1,0 @@
-from experiments.services.review import decide
-
-__all__ = ["decide"]
