@@ -60,5 +60,6 @@ def _need_prices(work: Work, specs: list[str], consequence: str, other_way: str 
                 raise InputError(
                     f"{consequence}, because the price of {spec} is unknown. Give it in the experiment file, in "
                     f'dollars per million tokens: under [prices."{spec}"], write lines such as `input = 0.5` and '
-                    f"`output = 1.5`.{other_way}"
+                    f"`output = 1.5`. Or give it on the Models tab, or with "
+                    f"`kibitzer models {experiment} --price {spec} 0.5 1.5`.{other_way}"
                 )

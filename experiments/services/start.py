@@ -16,7 +16,7 @@ from experiments.planning.roster import roster
 from experiments.planning.trials import open_run, plan_batch
 from experiments.providers.registry import check_spec, default_concurrency
 from experiments.runner.broker import publish_on_commit
-from experiments.services.experiments import create_experiment, current_problems
+from experiments.services.experiments import create_experiment, current_problems, failed_to_answer
 from experiments.services.limits import Limits, apply_limits
 from experiments.services.loading import files_changed
 from experiments.services.review import MAX_COMMENT
@@ -163,6 +163,13 @@ def check_change(experiment: Experiment, parent: VersionSpec, candidate: Version
     for model in candidate.models.values():
         check_spec(model)
     changed = {role: model for role, model in candidate.models.items() if model != parent.models.get(role)}
+    for role, model in changed.items():
+        if (old := parent.models.get(role)) and failed_to_answer(experiment, old):
+            raise InputError(
+                f"{old} has never answered, so there is nothing to compare {model} with. If its name was mistyped, "
+                f"replace it on the Models tab or with `kibitzer models {experiment} --correct {role}={model}`. "
+                "If it can be reached now, start a run first."
+            )
     if JUDGE in changed:
         raise InputError("Another judge is another yardstick, so it takes a new experiment.")
     if changed and (is_simulated_spec(parent) or is_simulated_spec(candidate)):

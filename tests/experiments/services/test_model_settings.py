@@ -50,6 +50,13 @@ def test_a_mistyped_model_is_corrected(mistyped, step):
     assert experiment.activations.latest("id").decision.item.title == f"Correct {TYPO} to {PRICED}"
 
 
+def test_a_proposal_says_how_to_correct_it_and_measures_nothing(mistyped):
+    advice = kibitzer(f"propose own prompts --model {PRICED}", 2)["error"]
+    assert Work.objects.count() == 1
+    kibitzer(advice.split("`")[1].removeprefix("kibitzer "))
+    assert live_spec(get_experiment("own")).models == {"answerer": PRICED}
+
+
 def test_a_model_that_has_answered_takes_a_comparison(quiz):
     run(quiz)
     assert "has to be compared" in kibitzer("models quiz --correct openai:gpt-4o-mini", 2)["error"]
