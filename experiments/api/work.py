@@ -26,6 +26,7 @@ class WorkOut(Schema):
     state: WorkState
     pause: str
     message: str
+    waiting_for: str = Field(description="What holds up running work. Empty while it moves.")
     resume_at: datetime | None
     models: list[str] = Field(validation_alias="model_specs")
     budget: float
@@ -34,13 +35,20 @@ class WorkOut(Schema):
     concurrency: int
     cost: float = Field(description="Of the calls whose price is known.")
     cost_is_known: bool
+    uncertain_cost: float = Field(description="The most that failed or cut-off calls may have cost besides.")
+    uncertain_tokens: int = Field(description="The same, in tokens, for calls whose price is unknown.")
     tokens: int
     trials_planned: int
     trials_done: int
+    trials_crashed: int
     steps_done: int
     created_at: datetime
     finished_at: datetime | None
     url: Url
+
+    @staticmethod
+    def resolve_waiting_for(work: Work) -> str:
+        return control.waiting_for(work)
 
 
 class RemainingOut(Schema):

@@ -142,6 +142,10 @@ class Work(models.Model):
         return self.uncertain_calls_cost + self.unpriced_trials * (self.dearest_trial or 0.0)
 
     @property
+    def committed_cost(self) -> float:
+        return self.cost + self.uncertain_cost
+
+    @property
     def has_only_crashes(self) -> bool:
         return 0 < self.trials_crashed == self.trials_done
 

@@ -224,6 +224,7 @@ class Calls:
     async def _recall(self, line: Line) -> None:
         if line.control is None and (row := await self._earlier_reply(line.spec)):
             line.learn(Request.of(row.role, row.system, row.user), row.as_reply())
+            line.provider.resolved = row.model
 
     async def _send(self, line: Line, call: Call, unless: Callable[[], bool] = lambda: False) -> Reply | None:
         """One attempt. None if things changed while it waited for its slot, so that it wasn't made."""

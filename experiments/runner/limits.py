@@ -121,7 +121,7 @@ def _fair_share(limit: int, lease: Lease, others: Sequence[Lease]) -> int:
 
 
 def _unspent(work: Work) -> Amount:
-    spent = Amount(work.cost + work.uncertain_cost, work.unpriced_tokens + work.uncertain_tokens)
+    spent = Amount(work.committed_cost, work.unpriced_tokens + work.uncertain_tokens)
     return (Amount(work.budget, work.max_tokens) - spent).at_least(NOTHING)
 
 

@@ -76,6 +76,7 @@ class Trials:
         self._identity = work.identity
         self._pipeline = work.experiment.pipeline
         self._runs_users_program = work.experiment.runs_users_program
+        self._billing = work.experiment.billing
         self._weights = as_metrics(work.weights)
         self._meter, self._calls = meter, calls
         self._next_check = 0.0
@@ -96,7 +97,7 @@ class Trials:
         async def pay(attempt: Attempt) -> Outcome:
             return await self._calls.run_program(problem.name, attempt)
 
-        trial = TrialInput(claim.id, problem, claim.seed, claim.setup, ask, pay=pay)
+        trial = TrialInput(claim.id, problem, claim.seed, claim.setup, ask, pay=pay, billing=self._billing)
         if self._runs_users_program:
             self.check_program()
         try:

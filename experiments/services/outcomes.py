@@ -23,6 +23,7 @@ def outcome(work: Work) -> dict[str, Any]:
         "uncertain_cost": work.uncertain_cost,
         "tokens": work.tokens,
         "uncertain_tokens": work.uncertain_tokens,
+        "crashed": work.trials_crashed,
         "crashes": _crashes(work),
         "trials": work.trials_done,
     }

@@ -19,6 +19,7 @@ def work_progress(context: RequestContext, work: Work) -> dict[str, Any]:
     return {
         "work": work,
         "state": control.standing(work),
+        "waiting_for": control.waiting_for(work),
         "needs_its_command": work.environment and work.environment != environment_digest(work),
         "most_unpriced_trials": DEFAULT_UNPRICED_TRIALS,
         "remaining": control.remaining(work),

@@ -30,18 +30,36 @@ def describe(outcome: Mapping[str, Any]) -> str:
         lines = list(_campaign(outcome))
     else:
         lines = list(_iteration(outcome))
+    lines += _crashes(outcome)
+    if outcome["state"] == "cancelled" and not any(outcome["message"] in line for line in lines):
+        lines.append(outcome["message"])
     cost = "cost unknown" if outcome["cost"] is None else f"${outcome['cost']:,.2f}"
     lines.append(f"{outcome['trials']:,} trials run, {outcome['tokens']:,} tokens, {cost}.")
+    if uncertain := uncertain_spending(outcome["uncertain_cost"], outcome["uncertain_tokens"]):
+        lines.append(f"Calls that failed or were cut off may have been billed for up to {uncertain} more.")
     if any(part.get("simulated") for part in (outcome, *outcome.get("iterations", ()))):
         lines.append(SIMULATED)
     return "\n".join([*lines, outcome["url"]])
 
 
+def uncertain_spending(cost: float, tokens: int) -> str:
+    dollars = f"${max(cost, 0.01):,.2f}" if cost else ""
+    return " and ".join(filter(None, [dollars, f"{tokens:,} tokens" if tokens else ""]))
+
+
+def _crashes(outcome: Mapping[str, Any]) -> Iterator[str]:
+    by_error: dict[str, list[str]] = {}
+    for crash in outcome["crashes"]:
+        by_error.setdefault(crash["error"].strip().partition("\n")[0][:400], []).append(crash["problem"])
+    for error, problems in by_error.items():
+        yield f"Crashed on {', '.join(problems)}: {error}"
+    if unnamed := outcome["crashed"] - sum(crash["trials"] for crash in outcome["crashes"]):
+        yield f"{unnamed:,} more trials crashed."
+
+
 def _run(outcome: Mapping[str, Any]) -> Iterator[str]:
     statuses = ", ".join(f"{count:,} {status}" for status, count in sorted(outcome["statuses"].items()))
     yield f"Run {outcome['run']} of {outcome['experiment']}: {outcome['planned']:,} trials planned; {statuses}."
-    for error in outcome["errors"]:
-        yield f"  error: {error.strip().splitlines()[0][:300] if error.strip() else error}"
     if outcome["detail"] is None:
         yield "There are no scores yet, because some of the planned trials are missing."
         return

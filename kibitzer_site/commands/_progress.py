@@ -8,7 +8,9 @@ from contextlib import contextmanager, suppress
 from django.db import Error, connection
 
 from experiments.models import Work
-from kibitzer_site.commands._output import say
+from experiments.services.control import waiting_for
+from kibitzer_site.cli import CONTROL_CHARACTERS
+from kibitzer_site.commands._output import say, uncertain_spending
 
 LOG_INTERVAL = 15.0
 BAR_INTERVAL = 0.2
@@ -28,7 +30,10 @@ def progress(work: Work) -> Iterator[None]:
 
 def _log(work_id: int, done: threading.Event) -> None:
     def show(work: Work) -> None:
-        say(f"{work.trials_done:,} of {work.trials_planned:,} trials. {_status(work)}", err=True)
+        say(
+            f"{work.trials_done:,} of {work.trials_planned:,} trials. {_status(work)} {waiting_for(work)}".rstrip(),
+            err=True,
+        )
 
     _watch(work_id, done, LOG_INTERVAL, show)
 
@@ -41,9 +46,22 @@ def _bar(work_id: int, done: threading.Event) -> None:
     with Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
         task = bar.add_task("", total=None)
 
+        told = ""
+
         def show(work: Work) -> None:
+            nonlocal told
+            waiting = waiting_for(work)
+            # Too long for the bar's line, so it is printed above, once for each cause.
+            if (cause := waiting.partition(". ")[0]) and cause != told:
+                bar.print(CONTROL_CHARACTERS.sub("\ufffd", waiting), markup=False, highlight=False)
+                told = cause
             total = work.trials_planned - work.trials_cancelled
-            bar.update(task, completed=work.trials_done, total=total or None, description=_status(work))
+            bar.update(
+                task,
+                completed=work.trials_done,
+                total=total or None,
+                description=f"{_status(work)} {cause and 'Waiting.'}",
+            )
 
         _watch(work_id, done, BAR_INTERVAL, show)
 
@@ -59,6 +77,7 @@ def _status(work: Work) -> str:
     if work.resume_at:
         return f"Waiting until {work.resume_at.astimezone():%H:%M:%S}: {work.message!r}"
     step = f"Step {max(work.steps_done, 1)} of {work.options['steps']}. " if "steps" in work.options else ""
-    return step + (
-        f"${work.cost:,.2f} of ${work.budget:,g}" if work.cost and work.cost_is_known else f"{work.tokens:,} tokens"
-    )
+    spent = f"${work.cost:,.2f} of ${work.budget:,g}" if work.cost and work.cost_is_known else f"{work.tokens:,} tokens"
+    if uncertain := uncertain_spending(work.uncertain_cost, work.uncertain_tokens):
+        spent += f", and up to {uncertain} uncertain"
+    return f"{step}{spent}."

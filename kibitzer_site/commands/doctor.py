@@ -66,6 +66,6 @@ def _broker() -> str:
 
 
 def _model(spec: str) -> str:
-    from experiments.services.connection import test_connection
+    from experiments.services.experiments import test_connection
 
     return test_connection(spec)

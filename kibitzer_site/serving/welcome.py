@@ -51,7 +51,7 @@ def _prepare(count: int) -> list[str]:
     owner = local_owner()
     if not Experiment.objects.exists():
         from coach.sample import load_sample
-        from experiments.services.first_run import start_practice_campaign
+        from experiments.services.start import start_practice_campaign
 
         print(FIRST_START, file=sys.stderr)
         load_sample()

@@ -1,3 +1,0 @@
-from experiments.services.start import start_practice_campaign
-
-__all__ = ["start_practice_campaign"]

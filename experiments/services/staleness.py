@@ -1,4 +1,0 @@
-from experiments.models import Experiment
-
-lock_experiment = Experiment.objects.lock
-refresh_staleness = Experiment.refresh_staleness
