@@ -1,0 +1,49 @@
+"""Where a reply states its answer outright."""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+# Only the ends of a very long reply are read: that is where an answer is stated.
+READ_CHARACTERS = 20_000
+BOX = re.compile(r"\\(?:boxed|fbox)\s*\{((?:[^{}]|\{(?:[^{}]|\{[^{}]*\})*\})*)\}|<answer>([^<]*)</answer>", re.I)
+SENTENCE_END = re.compile(r"[.!?](?=[*_\"')]*(?:\s|$))|[\n。]")
+FILLER = r"[\s*_`\"'“”‘’:=]*"
+
+
+class Statement(NamedTuple):
+    start: int  # Of what is stated.
+    end: int
+    is_final: bool  # It is boxed, or called final, and so outranks one that isn't.
+
+
+def cue(nouns: str, *others: str) -> re.Pattern[str]:
+    """Matches such words as "the answer is" or "**Answer:**", up to what they announce."""
+    linked = (
+        rf"(?:{nouns})(?:[*_\"']*\s?[:=：]|[*_]*[ \t]*\n|"
+        r"(?: (?:to|for|of) (?:\w+ ){0,3}?\w+| here)? (?:is|would be|should be|must be|will be)\b)"
+    )
+    return re.compile(rf"(?P<final>final[ _])?(?<![a-z])(?:{'|'.join([linked, *others])}){FILLER}", re.I)
+
+
+def readable(text: str) -> str:
+    half = READ_CHARACTERS // 2
+    return text.strip() if len(text) <= READ_CHARACTERS else f"{text[:half]}\n\n{text[-half:]}".strip()
+
+
+def statements(text: str, cues: re.Pattern[str]) -> Iterator[Statement]:
+    """Those that count most come first: final ones, and later ones before earlier."""
+    found = [Statement(*box.span(box.lastindex or 0), True) for box in BOX.finditer(text)]
+    found += [
+        Statement(match.end(), sentence_end(text, match.end()), bool(match["final"])) for match in cues.finditer(text)
+    ]
+    return iter(sorted(found, key=lambda statement: (statement.is_final, statement.start), reverse=True))
+
+
+def sentence_end(text: str, position: int) -> int:
+    return end.start() if (end := SENTENCE_END.search(text, position)) else len(text)
+
+
+def sentence_start(text: str, position: int) -> int:
+    ends = SENTENCE_END.finditer(text, max(position - 500, 0), position + 1)
+    return max((end.end() for end in ends if end.end() <= position), default=max(position - 500, 0))

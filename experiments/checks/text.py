@@ -1,0 +1,171 @@
+"""The checks that take an answer as plain text."""
+
+import asyncio
+import math
+import re
+import unicodedata
+from collections.abc import Iterator, Mapping
+from functools import lru_cache
+
+import regex
+
+from experiments.checks.base import Check, Context, Grade, NotGraded, passes_if, quoted, right_answers
+from experiments.errors import InputError
+from experiments.problems.rows import as_text
+from experiments.problems.text import unix_lines
+
+INLINE_SECONDS = 0.005
+LIMIT_SECONDS = 2.0
+MAX_REPEATS = 100_000
+PLAIN_SIGNS = str.maketrans("‘’“”−–‑", "''\"\"---")
+# Scripts without spaces have no edge of a word to look for, and Korean joins its particles to the word.
+UNSPACED = "".join(
+    rf"\p{{Script={script}}}"
+    for script in ("Han", "Hiragana", "Katakana", "Hangul", "Thai", "Lao", "Khmer", "Myanmar", "Tibetan")
+)
+LETTER = regex.compile(rf"(?![{UNSPACED}ー\p{{Variation_Selector}}])[\p{{L}}\p{{N}}\p{{Mc}}\p{{Mn}}]")
+NUMBER_RUNS_IN = re.compile(r"(?:\d[.,/:]|(?<![\w.])\.|(?<![\w)])-[$€£]?)$")
+NUMBER_RUNS_ON = re.compile(r"(?!\.0+(?!\d))[.,/:]?\d")
+WORD_RUNS_IN = re.compile(r"(?:\b(?:non|un|in|anti)-|[^\W\d_]_)$")
+WORD_RUNS_ON = re.compile(r"'t\b|_[^\W_]")
+# What follows "A" or "I" when it names an option. Any other word makes it the article or the pronoun.
+AS_WORD = re.compile(
+    r"'(?:m|d|ll|ve)\b| (?!(?:is|was|seems|appears|looks|fits|best|because|since|as|and|or|but|with|for|here)\b)[a-z]"
+)
+STARTS_SENTENCE = re.compile(r"(?:^|[.!?:\n])[\s*_\"]*$")
+
+
+class Exact(Check):
+    meaning = "the whole answer is the expected text, apart from space around it"
+
+    def compare(self, context: Context) -> Grade:
+        is_same = _plain(context.answer.text) in map(_plain, context.wanted)
+        return passes_if(is_same, "The answer is not exactly the expected text.")
+
+
+class Contains(Check):
+    meaning = "it contains the expected text as whole words, in any case"
+
+    def compare(self, context: Context) -> Grade:
+        is_found = any(has_words(context.answer.text, wanted) for wanted in context.wanted)
+        return passes_if(is_found, "The answer doesn't contain the expected text.")
+
+
+class NotContains(Check):
+    meaning = "it doesn't contain the given text"
+
+    def compare(self, context: Context) -> Grade:
+        text = context.answer.text
+        for unwanted in context.wanted:
+            # A key or a password has leaked even if it is joined to something else.
+            is_code = len(unwanted) > 5 and re.search(r"[^\W\d]\S*\d|\d\S*[^\W\d]", unwanted[:200])
+            if has_words(text, unwanted) or (is_code and _folded(unwanted) in _folded(text)):
+                return Grade(0.0, f"The answer contains {quoted(unwanted)}.")
+        return Grade(1.0)
+
+
+class Regex(Check):
+    meaning = "the regular expression matches somewhere in it"
+
+    def quote(self, text: str) -> str:
+        return regex.escape(text)
+
+    def read(self, value: object) -> list[regex.Pattern[str]]:
+        return list(map(_compiled, right_answers(value) if isinstance(value, list) else [as_text(value)]))
+
+    async def grade(self, context: Context) -> Mapping[str, Grade]:
+        matches = [await _search(pattern, context.answer.text.strip()) for pattern in context.wanted]
+        return {self.name: passes_if(any(matches), "The pattern matches nowhere in the answer.")}
+
+
+class MaxLength(Check):
+    meaning = "it has at most the given number of characters or words"
+
+    def read(self, value: object) -> tuple[int, str]:
+        if not (match := re.fullmatch(r"(\d{1,9})(?:\.0)? *(?:(word|character)s?)?", as_text(value).strip())):
+            raise InputError(f'{as_text(value)[:60]!r} is not a length. Write one such as 280 or "50 words".')
+        return int(match[1]), match[2] or "character"
+
+    def compare(self, context: Context) -> Grade:
+        limit, unit = context.wanted
+        if context.answer.is_cut_off:
+            return Grade(0.0, "The answer was cut off, so its full length is unknown.")
+        text = _plain(context.answer.text)
+        length = len(text.split() if unit == "word" else text)
+        return passes_if(length <= limit, f"The answer has {length:,} {unit}s, and the limit is {limit:,}.")
+
+
+def has_words(text: str, wanted: str) -> bool:
+    wanted = _even(wanted)
+    if len(wanted) == 1 and wanted.isascii() and wanted.isupper():
+        text = _even(text)
+        if text.strip(" .()*").upper() == wanted:
+            return True
+        return any(names_option(text, start) for start in _places(text, wanted))
+    return next(_places(_folded(text), wanted.casefold()), None) is not None
+
+
+def names_option(text: str, start: int) -> bool:
+    """Whether a capital letter that stands alone there is more than the English "A" or "I"."""
+    may_be_word = text[start] == "I" or (text[start] == "A" and STARTS_SENTENCE.search(text[max(start - 8, 0) : start]))
+    return not (may_be_word and AS_WORD.match(text, start + 1))
+
+
+def stands_alone(text: str, start: int, end: int) -> bool:
+    """Whether that stretch is neither part of a longer word nor of another number: 4 is not in 42, 4.5 or -4."""
+    first, last, before = text[start], text[end - 1], text[max(start - 6, 0) : start]
+    if first.isdecimal() and (before[-1:].isdecimal() or NUMBER_RUNS_IN.search(before)):
+        return False
+    if LETTER.match(first) and (LETTER.match(before[-1:]) or WORD_RUNS_IN.search(before)):
+        return False
+    if first == "-" and before[-1:].isdecimal():
+        return False
+    if last.isdecimal():
+        return not NUMBER_RUNS_ON.match(text, end)  # A unit may follow, as in 5kg.
+    return not (LETTER.match(last) and (LETTER.match(text, end) or WORD_RUNS_ON.match(text, end)))
+
+
+def _places(text: str, wanted: str) -> Iterator[int]:
+    start = text.find(wanted)
+    while start >= 0:
+        if stands_alone(text, start, start + len(wanted)):
+            yield start
+        start = text.find(wanted, start + 1)
+
+
+def _plain(text: str) -> str:
+    return unicodedata.normalize("NFC", unix_lines(text).strip())
+
+
+def _even(text: str) -> str:
+    text = " ".join(text.split())
+    return text if text.isascii() else unicodedata.normalize("NFC", text).translate(PLAIN_SIGNS)
+
+
+def _folded(text: str) -> str:
+    return _even(text).casefold()
+
+
+@lru_cache(maxsize=256)
+def _compiled(pattern: str) -> regex.Pattern[str]:
+    # The engine unrolls counted repeats as it compiles, where no timeout applies.
+    groups = math.prod(max(int(count), 1) for count in re.findall(r"\)\{(\d{1,12})", pattern))
+    if groups * max(map(int, re.findall(r"(?<!\))\{(\d{1,12})", pattern)), default=1) > MAX_REPEATS:
+        raise InputError(f"{pattern[:60]!r} counts more than the limit of {MAX_REPEATS:,} repeats.")
+    try:
+        return regex.compile(pattern)
+    except (regex.error, RecursionError) as error:
+        raise InputError(f"{pattern[:60]!r} is not a regular expression: {error}.") from None
+
+
+async def _search(pattern: regex.Pattern[str], text: str) -> bool:
+    """A user's pattern must not hang a worker."""
+    try:
+        return bool(pattern.search(text, timeout=INLINE_SECONDS))
+    except TimeoutError:
+        try:
+            return bool(await asyncio.to_thread(pattern.search, text, timeout=LIMIT_SECONDS, concurrent=True))
+        except TimeoutError:
+            raise NotGraded(
+                f"The pattern {pattern.pattern[:60]!r} took over {LIMIT_SECONDS:g} s on this answer."
+            ) from None
