@@ -8,6 +8,7 @@ class Metric:
     weight: float
     low: float = 0.0
     high: float = 1.0
+    must: bool = False  # A problem that newly fails it is never tolerated.
 
     @property
     def is_quality(self) -> bool:
