@@ -130,7 +130,9 @@ class Grader:
     ) -> Grading:
         """A judge isn't asked again for a grade that the trace has from the same judge and rubric."""
         answer, prompt = Answer.of(trace), "\n".join(templates.values())
-        paid_for = {entry["by"]: entry for entry in trace.get("grades", ()) if "judge" in entry and "error" not in entry}
+        paid_for = {
+            entry["by"]: entry for entry in trace.get("grades", ()) if "judge" in entry and "error" not in entry
+        }
         entries: list[Entry] = []
         for check, identity in zip(self.checks, self._identities, strict=True):
             value = value_of(check, problem)

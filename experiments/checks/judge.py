@@ -27,10 +27,12 @@ SYSTEM = (
 )
 WORD = r"(pass|fail)(?:ed|es|s)?(?![^\W_])"
 # It isn't a grade where it repeats the format, or is made to depend on something.
-ALONE = r"(?![^\w\n]*(?:or|if|unless|and|/|\|)[^\w\n]*(?:grade|pass|fail))(?![^\w\n]*(?:if|unless|would)\b)(?!\?)"
+ALONE = r"(?![^\w\n<]*(?:or|and|/|\|)[^\w\n]*(?:grade|pass|fail))(?![^\w\n]*(?:if|unless|would)\b)(?!\?)"
 NAMED = r"(?:grade|verdict|result|judge?ment|decision)[ *_\"']*(?:[:=：>–—-]| is\b)[^\w]{0,12}"
 GRADES = (
-    re.compile(rf"(?:^|(?<=[.!] ))[^\w\n\"'“>]*(?:(?:my|the|so|final|overall),? ){{0,3}}{NAMED}{WORD}{ALONE}", re.I | re.M),
+    re.compile(
+        rf"(?:^|(?<=[.!] ))[^\w\n\"'“>]*(?:(?:my|the|so|final|overall),? ){{0,3}}{NAMED}{WORD}{ALONE}", re.I | re.M
+    ),
     re.compile(rf"(?:^|(?<=[.!] ))[^\w\n]*{WORD}[^\w\n?]*$", re.I | re.M),
     re.compile(rf"\A\W*(PASS|FAIL)(?:ED)?[*_]* ?[:.,–—-]{ALONE}"),
     re.compile(rf"(?<!either )(?<!or )(?<![\"'“]){NAMED}{WORD}[^\w?]*\Z", re.I),
@@ -119,10 +121,14 @@ def read_grade(reply: str) -> Grade | None:
 
 
 def _as_shown(answer: Answer) -> str:
-    calls = (f"[Calls {call['name']} with {json.dumps(call['arguments'], ensure_ascii=False)}]" for call in answer.tool_calls)
+    calls = (
+        f"[Calls {call['name']} with {json.dumps(call['arguments'], ensure_ascii=False)}]" for call in answer.tool_calls
+    )
     return "\n".join(filter(None, [answer.text, *calls]))
 
 
 def _conversation(messages: object) -> str:
     """Without the data of its images, which would be paid for as text."""
-    return re.sub(r'(?:data:image/[\w.+-]+;base64,|(?<="data": "))[A-Za-z0-9+/=]{100,}', "(an image)", as_text(messages))
+    return re.sub(
+        r'(?:data:image/[\w.+-]+;base64,|(?<="data": "))[A-Za-z0-9+/=]{100,}', "(an image)", as_text(messages)
+    )

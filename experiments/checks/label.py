@@ -31,7 +31,8 @@ DENIED_BEFORE = re.compile(
     re.I,
 )
 DENIED_AFTER = re.compile(
-    rf"{SIGNS}(?:(?:is|are|would be) (?:also )?(?:not|wrong|incorrect|ruled out)|isn't|doesn't|does not|can't be)\b", re.I
+    rf"{SIGNS}(?:(?:is|are|would be) (?:also )?(?:not|wrong|incorrect|ruled out)|isn't|doesn't|does not|can't be)\b",
+    re.I,
 )
 DOUBT = r"maybe|perhaps|possibly|either|(?:could|might|may)(?: also| well| equally)? be"
 UNSURE = re.compile(
@@ -83,7 +84,9 @@ class Label(Check):
 
     def read(self, value: object) -> list[str]:
         if len(self.labels.written) > MAX_LABELS:
-            raise InputError(f"there are over {MAX_LABELS:,} different labels. Use `exact` or `contains` for free text.")
+            raise InputError(
+                f"there are over {MAX_LABELS:,} different labels. Use `exact` or `contains` for free text."
+            )
         return [_key(text) for text in right_answers(value)]
 
     def compare(self, context: Context) -> Grade:
@@ -192,7 +195,9 @@ class _Reading:
         text, first = self.text, mentions[0]
         for mention in mentions:
             lead = text[sentence_start(text, mention.start) : mention.start]
-            if mention.label != first.label and (not lead.strip(WRAPPING) or re.search(r"(?i)\b(wait|actually)\b", lead)):
+            if mention.label != first.label and (
+                not lead.strip(WRAPPING) or re.search(r"(?i)\b(wait|actually)\b", lead)
+            ):
                 return True
         return False
 

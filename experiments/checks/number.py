@@ -36,6 +36,8 @@ RANGE = re.compile(r"\bbetween [*_$]*$", re.I)
 ASIDE = re.compile(r"\([^()]*\)|\[\d{1,2}\]")
 BOLD = re.compile(r"\*\*([^*\n]+)\*\*")
 CIRCUMSTANCE = re.compile(r"\b(?:in|after|for|per|over|within|every|on|from|of|at|during|across|with)(?: the| all)? $")
+CLAUSE = re.compile(r"(?: (?!because|since|as\b)\w+){3}")
+EXPLAINED = re.compile(r"[%*.]* *\n\s*\n[\s*#]*[^\W\d]")  # A number on a line of its own, and then why.
 ACCOUNTING = re.compile(rf"[{CURRENCY}]? ?\( ?[{CURRENCY}]?[\d.,]+ ?\)")
 
 
@@ -102,6 +104,8 @@ class _Reading:
             if (stated := self._stated(statement)) and not (is_cut_off and not text[stated.end :].strip(",.")):
                 return self._signed(stated, text[statement.start : statement.end])
         found = self._numerals(0, len(text)) or numerals_in_words(text)
+        if found and not text[: found[0].start].strip("*") and EXPLAINED.match(text, found[0].end):
+            return found[0].value
         if is_cut_off and not (found and found[0].end - found[0].start == len(text)):
             raise NoNumber("The answer was cut off before it gave a result.")
         if not found:
@@ -125,6 +129,13 @@ class _Reading:
         first = found[0]
         if text[first.start - 1] == "\n" and re.match(r"[.)] +\S", text[first.end : first.end + 4]):
             return None  # The first of several numbered steps.
+        if (
+            not statement.is_final
+            and ":" in text[start - 4 : start]
+            and CLAUSE.match(text, first.end)
+            and self._numerals(end, len(text))
+        ):
+            return None  # "Answer: 8 trays hold …" opens the working.
         if OPERATOR.match(text, first.end) or (is_boxed and len(found) > 1):
             equals = text.rfind("=", start, end)
             if is_boxed and equals < 0 and not text[first.end : found[-1].start].strip(" ,;-+×*").isalpha():
@@ -145,7 +156,7 @@ class _Reading:
             return self._unhedged(sentence[0], sentence)
         bold = [span.span() for span in BOLD.finditer(text, start)]
         asides = [span.span() for span in ASIDE.finditer(text, start)]
-        main = [n for n in sentence if not _inside(n, asides)] or sentence
+        main = [n for n in sentence if not _inside(n, asides) and not text.endswith(" not ", 0, n.start)] or sentence
         marked = [n for n in main if _inside(n, bold)]
         chosen = [n for n in marked or main if not self._repeats_the_question(n)] or marked or main
         return self._unhedged(chosen[-1], sentence)

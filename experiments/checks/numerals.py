@@ -14,7 +14,9 @@ Comma = Literal["thousands", "decimal", "unknown"]
 CURRENCY = "$€£¥₹₩₽"
 SCALES = {"hundred": 100, "thousand": 10**3, "lakh": 10**5, "million": 10**6, "crore": 10**7, "billion": 10**9}
 SCALES |= {"trillion": 10**12, "k": 10**3, "m": 10**6, "b": 10**9, "bn": 10**9, "万": 10**4, "亿": 10**8}
-VULGAR = dict(zip("½⅓⅔¼¾⅕⅖⅗⅘⅙⅚⅛⅜⅝⅞", "1/2 1/3 2/3 1/4 3/4 1/5 2/5 3/5 4/5 1/6 5/6 1/8 3/8 5/8 7/8".split(), strict=True))
+VULGAR = dict(
+    zip("½⅓⅔¼¾⅕⅖⅗⅘⅙⅚⅛⅜⅝⅞", ["1/2", "1/3", "2/3", "1/4", "3/4", "1/5", "2/5", "3/5", "4/5", "1/6", "5/6", "1/8", "3/8", "5/8", "7/8"], strict=True)
+)
 RAISED = str.maketrans("⁰¹²³⁴⁵⁶⁷⁸⁹⁻", "0123456789-")
 SMALL = (
     "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen seventeen "
@@ -24,7 +26,9 @@ TENS = "twenty thirty forty fifty sixty seventy eighty ninety"
 WORDS = {word: n for n, word in enumerate(SMALL.split())} | {word: 10 * n for n, word in enumerate(TENS.split(), 2)}
 _SCALE_WORDS = "hundred|thousand|lakh|million|crore|billion|trillion"
 _WORD = rf"(?:{'|'.join(WORDS)})\b"
-IN_WORDS = re.compile(rf"\b(minus |negative )?({_WORD}(?:[ -](?:{_WORD}|(?:{_SCALE_WORDS})\b(?: and(?= {_WORD}))?)){{0,20}})", re.I)
+IN_WORDS = re.compile(
+    rf"\b(minus |negative )?({_WORD}(?:[ -](?:{_WORD}|(?:{_SCALE_WORDS})\b(?: and(?= {_WORD}))?)){{0,20}})", re.I
+)
 
 LATEX = [
     (re.compile(pattern), plain)
@@ -34,8 +38,8 @@ LATEX = [
         (r"\\!|\\(?=[$%])|\\(?:left|right|displaystyle)\b", ""),
         (r"\\[,;: ]|\\[()\[\]]", " "),
         (r"\\(?:text|textbf|mathrm|mathbf|mbox)\s*\{([^{}]*)\}", r" \1 "),
-        (r"\\[dtc]?frac\s*(?:\{\s*(-?)([\d.,]+)\s*\}|(\d))\s*(?:\{\s*([\d.,]+)\s*\}|(\d))", r" \1\2\3/\4\5"),
-        (r"(?<![\w)] )(?<![\w)])- (?=[\d.]+/)", "-"),
+        (r"(?<=\d)(?=\\[dtc]?frac)", " "),
+        (r"\\[dtc]?frac\s*(?:\{\s*(-?)([\d.,]+)\s*\}|(\d))\s*(?:\{\s*([\d.,]+)\s*\}|(\d))", r"\1\2\3/\4\5"),
         (r"\\(?:times|cdot)\b", "×"),
         (r"\\approx\b", "≈"),
     ]
@@ -51,7 +55,7 @@ NUMBER = re.compile(
       | (?P<plain>(?:\d+(?:\.\d+)?|(?<![\w.])\.\d+)(?:[eE][-+]?\d{{1,3}}(?!\d))?)
     )
     (?:(?P<times_ten>\ ?[×x*·]\ ?10)?(?:\^[{{(]?(?P<power>[-−]?\d{{1,3}})(?![\d.]\d)[}})]?|(?P<raised>⁻?[⁰¹²³⁴-⁹]{{1,3}})))?
-    (?:\ {{0,2}}(?P<scale>(?i:{_SCALE_WORDS})(?=s?\b)|[万亿])|(?P<letter>(?:k|bn|(?(currency)[KMBm]|(?!)))\b))?""",
+    (?:\ {{0,3}}(?P<scale>(?i:{_SCALE_WORDS})(?=s?\b)|[万亿])|(?P<letter>(?:k|bn|(?(currency)[KMBm]|(?!)))\b))?""",
     re.VERBOSE,
 )
 MAX_DIGITS = 400
@@ -76,7 +80,9 @@ def plain_notation(text: str) -> str:
 
 def numerals(text: str, comma: Comma) -> list[Numeral]:
     """Those in digits. The 2 of m^2, H2O or x_2 is none."""
-    return [Numeral(_value(match, comma), *match.span()) for match in NUMBER.finditer(text) if len(match[0]) <= MAX_DIGITS]
+    return [
+        Numeral(_value(match, comma), *match.span()) for match in NUMBER.finditer(text) if len(match[0]) <= MAX_DIGITS
+    ]
 
 
 def numerals_in_words(text: str) -> list[Numeral]:

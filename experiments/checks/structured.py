@@ -70,7 +70,9 @@ class JsonFields(Json):
         right = sum(_same(found, wanted) for _, found, wanted in fields)
         if right == len(fields):
             return PASS
-        return Grade(right / len(fields), f"Right fields: {right} of {len(fields)}. {_differences(given, context.wanted)}")
+        return Grade(
+            right / len(fields), f"Right fields: {right} of {len(fields)}. {_differences(given, context.wanted)}"
+        )
 
 
 class JsonSchema(Json):
@@ -203,7 +205,9 @@ def _differences(given: object, wanted: object) -> str:
         for path, found, value in _fields(given, wanted)
         if not _same(found, value)
     ]
-    return " ".join((notes or [f"{name:.60} was not expected." for name in given if name not in wanted])[:MAX_DIFFERENCES])
+    return " ".join(
+        (notes or [f"{name:.60} was not expected." for name in given if name not in wanted])[:MAX_DIFFERENCES]
+    )
 
 
 @lru_cache(maxsize=256)

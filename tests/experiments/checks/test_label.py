@@ -82,7 +82,12 @@ BBH = Path(__file__).parents[4] / "shared/data/problems/bbh"
         ("no", ["yes"], ["No, it doesn't.", "The answer is no."], ["I have no idea", "Yes, no doubt.", "Yes and no."]),
         ("card_arrival", ["card", "arrival"], ["Card arrival", "Intent: card_arrival"], ["card", "arrival"]),
         ("very positive", ["positive"], ["It is very positive."], ["It is positive."]),
-        (3, [1, 2], ["3", "1 + 2 makes it so. The answer is 3.", "Rating: 3 stars"], ["3.5", "3 + 16. The answer is 19."]),
+        (
+            3,
+            [1, 2],
+            ["3", "1 + 2 makes it so. The answer is 3.", "Rating: 3 stars"],
+            ["3.5", "3 + 16. The answer is 19."],
+        ),
         (True, [False], ["True", "That is true."], ["false", "That is untrue."]),
         ("正面", ["负面"], ["这条评论是正面的"], ["负面"]),
         (["UK", "Britain"], ["France"], ["Britain"], ["France"]),

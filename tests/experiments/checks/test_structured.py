@@ -8,7 +8,12 @@ SCHEMA = {"type": "object", "required": ["n"], "properties": {"n": {"type": "int
 @pytest.mark.parametrize(
     ("check", "expected", "passing", "failing"),
     [
-        ("json", {"a": [1], "b": True}, ['{"b":true,"a":[1.0]}', 'So:\n```json\n{"a":[1],"b":true}'], ['{"a":[1],"b":1}']),
+        (
+            "json",
+            {"a": [1], "b": True},
+            ['{"b":true,"a":[1.0]}', 'So:\n```json\n{"a":[1],"b":true}'],
+            ['{"a":[1],"b":1}'],
+        ),
         ("json", "[1, 2]", ["It is [1,2].", "[1, 2] See [3]."], ["[2, 1]", "[" * 5000, "[[1, 2], [3"]),
         (
             "json",
@@ -39,7 +44,9 @@ def test_grades(check, expected, passing, failing):
 
 def test_each_right_field_earns_its_share():
     problem = case({"name": "Ada", "tags": [1], "home": {"city": "Oslo", "zip": None}})
-    grading, trace, _ = grade({"check": "json-fields"}, problem, '{"name": "Ada", "tags": [], "home": {"city": "Oslo"}}')
+    grading, trace, _ = grade(
+        {"check": "json-fields"}, problem, '{"name": "Ada", "tags": [], "home": {"city": "Oslo"}}'
+    )
     assert (grading.values, grading.passed) == ({"correctness": 0.5}, False)
     assert trace["grades"][0]["reason"] == "Right fields: 2 of 4. tags is []. home.zip is missing."
 
@@ -68,4 +75,6 @@ WITH_NOTE = {"name": "refund", "arguments": {"order": 7, "note": "x"}}
     ],
 )
 def test_tool_calls(expected, calls, options, passes):
-    assert grade({"checks": [{"type": "tool-call", **options}]}, case(expected), "", tool_calls=calls)[0].passed is passes
+    assert (
+        grade({"checks": [{"type": "tool-call", **options}]}, case(expected), "", tool_calls=calls)[0].passed is passes
+    )

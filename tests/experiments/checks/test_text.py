@@ -16,7 +16,12 @@ from tests.experiments.checks.grading import case, grade, misgraded
         ("contains", "New York", ["It's new\nyork.", "_New York_", "New York's mayor"], ["Newark", "New Yorker"]),
         ("contains", "don't", ["I don’t"], ["dont"]),
         ("contains", "can", ["Yes, you can."], ["You can’t.", "You cannot."]),
-        ("contains", 4, ["4.", "42, no: 4", "4kg", "3-4", "- 4", "$4.00"], ["42", "14", "4.5", "0.4", "-4", "−4", "A4"]),
+        (
+            "contains",
+            4,
+            ["4.", "42, no: 4", "4kg", "3-4", "- 4", "$4.00"],
+            ["42", "14", "4.5", "0.4", "-4", "−4", "A4"],
+        ),
         ("contains", 4, [], ["1/4", "4:30", ".4", "4,000", "-$4"]),
         ("contains", "-4", ["x = −4"], ["4", "9-4"]),
         ("contains", "valid", ["Valid.", "**valid**", "✔️valid"], ["invalid", "non-valid", "validity", "not_valid"]),
