@@ -34,6 +34,10 @@ class Answer:
         return self.finish == "length"
 
     @property
+    def is_empty(self) -> bool:
+        return not self.text.strip() and not self.tool_calls
+
+    @property
     def digest(self) -> str:
         return digest([self.text.strip(), [[call["name"], call["arguments"]] for call in self.tool_calls]])
 

@@ -90,7 +90,7 @@ class Grader:
     def _identities(self) -> list[str]:
         return [digest(check.identity()) for check in self.checks]
 
-    @property
+    @cached_property
     def identity(self) -> str:
         """Answers that were graded under another identity are regraded before they count."""
         return digest([[check.name for check in self.checks], self._identities]) if self else ""
@@ -99,13 +99,15 @@ class Grader:
         for check in self.checks:
             if check.reads_whole_column:
                 check.study([value for problem in problems if not _is_empty(value := value_of(check, problem))])
-        vars(self).pop("_identities", None)
+        for cached in ("_identities", "identity"):
+            vars(self).pop(cached, None)
 
     def check(self, problems: Sequence[ProblemSpec], *, is_only_score: bool = True) -> None:
         """Raise InputError if a case couldn't be graded. Unless checks are the only score, all may skip a case."""
         self.study(problems)
         unchecked = dict(enumerate(problems))
         for check in self.checks:
+            check.identity()  # Reads the user's code, if it has any, and so finds whether that is there.
             _check_templates(check, problems)
             used = [place for place, problem in enumerate(problems) if _can_grade(check, problem)]
             if problems and not used:
@@ -154,7 +156,7 @@ class Grader:
                 entry | {"name": name, "value": grade.value, "reason": grade.reason, **grade.details}
                 for name, grade in grades.items()
             ] or [skipped]
-        trace["grades"] = entries
+        trace.update(grades=entries, graded_by=self.identity)
         return apply_corrections(trace, corrections or {})
 
 

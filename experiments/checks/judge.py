@@ -11,7 +11,7 @@ from experiments.digest import digest
 from experiments.problems.placeholders import expected_text, fill, input_columns, used_columns
 from experiments.problems.problem import ProblemSpec
 from experiments.problems.rows import as_text
-from experiments.providers.base import Request
+from experiments.providers.base import Request, RequestRejected
 from experiments.providers.reasoning import split_reasoning
 
 ROLE = "judge"
@@ -93,7 +93,10 @@ class Judge(Check):
         details = {"judge": {"model": self.model, "system": system, "user": user, "replies": replies}}
         position = ROLE if self.name == "correctness" else f"{ROLE}/{self.name}"
         for attempt in (position, f"{position}/repair"):
-            reply = await context.ask(attempt, Request.of(ROLE, system, user, preferred_temperature=0.0))
+            try:
+                reply = await context.ask(attempt, Request.of(ROLE, system, user, preferred_temperature=0.0))
+            except RequestRejected as error:
+                raise NotGraded(f"The judge's provider rejected the request: {error}", details) from None
             replies.append(text := split_reasoning(reply.text)[0])
             if reply.finish == "stop" and (grade := read_grade(text)):
                 reason = grade.reason or "".join(replies[:-1]) or "The judge gave no reasons."

@@ -36,7 +36,8 @@ DENIED_AFTER = re.compile(
 )
 DOUBT = r"maybe|perhaps|possibly|either|(?:could|might|may)(?: also| well| equally)? be"
 UNSURE = re.compile(
-    rf"\b(?:{DOUBT}|not sure|unsure|unclear|don't know|(?:can't|cannot|hard to|unable to) (?:tell|say|decide|determine))\b",
+    rf"\b(?:{DOUBT}|not sure|unsure|unclear|don't know|"
+    r"(?:can't|cannot|hard to|unable to) (?:tell|say|decide|determine))\b",
     re.I,
 )
 DOUBTED_BEFORE = re.compile(rf"\b(?:{DOUBT}){NAMING}$", re.I)

@@ -5,6 +5,7 @@ its time with signals that a worker's thread can't use.
 """
 
 import re
+import unicodedata
 from collections.abc import Iterable
 from fractions import Fraction
 from typing import Literal, NamedTuple
@@ -14,9 +15,7 @@ Comma = Literal["thousands", "decimal", "unknown"]
 CURRENCY = "$€£¥₹₩₽"
 SCALES = {"hundred": 100, "thousand": 10**3, "lakh": 10**5, "million": 10**6, "crore": 10**7, "billion": 10**9}
 SCALES |= {"trillion": 10**12, "k": 10**3, "m": 10**6, "b": 10**9, "bn": 10**9, "万": 10**4, "亿": 10**8}
-VULGAR = dict(
-    zip("½⅓⅔¼¾⅕⅖⅗⅘⅙⅚⅛⅜⅝⅞", ["1/2", "1/3", "2/3", "1/4", "3/4", "1/5", "2/5", "3/5", "4/5", "1/6", "5/6", "1/8", "3/8", "5/8", "7/8"], strict=True)
-)
+VULGAR = {sign: unicodedata.normalize("NFKC", sign).replace("⁄", "/") for sign in "½⅓⅔¼¾⅕⅖⅗⅘⅙⅚⅛⅜⅝⅞"}
 RAISED = str.maketrans("⁰¹²³⁴⁵⁶⁷⁸⁹⁻", "0123456789-")
 SMALL = (
     "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen seventeen "
@@ -54,7 +53,8 @@ NUMBER = re.compile(
       | (?P<comma>(?<!\d,)(?:[1-9]\d{{0,2}}(?:\.\d{{3}})+|\d+),\d+(?!,?\d)|[1-9]\d{{0,2}}(?:\.\d{{3}}){{2,}}(?!\d))
       | (?P<plain>(?:\d+(?:\.\d+)?|(?<![\w.])\.\d+)(?:[eE][-+]?\d{{1,3}}(?!\d))?)
     )
-    (?:(?P<times_ten>\ ?[×x*·]\ ?10)?(?:\^[{{(]?(?P<power>[-−]?\d{{1,3}})(?![\d.]\d)[}})]?|(?P<raised>⁻?[⁰¹²³⁴-⁹]{{1,3}})))?
+    (?:(?P<times_ten>\ ?[×x*·]\ ?10)?(?:\^[{{(]?(?P<power>[-−]?\d{{1,3}})(?![\d.]\d)[}})]?
+      | (?P<raised>⁻?[⁰¹²³⁴-⁹]{{1,3}})))?
     (?:\ {{0,3}}(?P<scale>(?i:{_SCALE_WORDS})(?=s?\b)|[万亿])|(?P<letter>(?:k|bn|(?(currency)[KMBm]|(?!)))\b))?""",
     re.VERBOSE,
 )

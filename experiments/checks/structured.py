@@ -140,7 +140,7 @@ class ToolCalls(Json):
 
 
 def json_in(text: str, kind: type) -> Any:
-    """The JSON that an answer gives, or ABSENT. Of several it is the last, preferring one of that kind and in a fence."""
+    """The answer's JSON, or ABSENT. Of several it is the last, preferring one of that kind and in a fence."""
     if (whole := _parsed(text)) is not ABSENT:
         return whole
     fenced = [value for block in FENCE.findall(text) if (value := _parsed(block)) is not ABSENT]

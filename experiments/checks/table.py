@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from experiments.checks.base import Check
+from experiments.checks.function import PythonCheck
 from experiments.checks.judge import Judge
 from experiments.checks.label import Label
 from experiments.checks.number import Number
@@ -27,6 +28,7 @@ CHECKS: dict[str, type[Check]] = {
     "max-length": MaxLength,
     "tool-call": ToolCalls,
     "judge": Judge,
+    "python": PythonCheck,
 }
 GRADING_SETTINGS = ("check", "checks", "rubric", "judge")
 NAME = re.compile(r"\w[\w -]{0,39}")
@@ -60,6 +62,8 @@ def _build(table: Mapping[str, Any], settings: Mapping[str, Any]) -> Check:
     if not isinstance(kind, str) or kind not in CHECKS:
         cause = f"there is no check {kind!r}." if kind else "'type' is missing."
         raise InputError(f"{cause} {suggestion(str(kind or ''), CHECKS)}")
+    if CHECKS[kind].runs_users_code and "folder" not in settings:
+        raise InputError(f"a {kind!r} check runs your own code, so it can come only from `kibitzer new --from FILE`.")
     check = CHECKS[kind](validated(CHECKS[kind].keys_type, table), settings)
     if not NAME.fullmatch(check.name) or check.name in RESERVED_NAMES:
         raise InputError(

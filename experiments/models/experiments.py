@@ -9,6 +9,7 @@ from experiments.models.append_only import AppendOnly
 from experiments.models.problems import ProblemSet
 from experiments.models.review import Decision, ReviewItem
 from experiments.pipelines.prompts import VersionSpec
+from experiments.problems.problem import ProblemSpec
 from experiments.providers.prices import Billing, Price
 
 if TYPE_CHECKING:
@@ -79,6 +80,12 @@ class Experiment(models.Model):
         from experiments.pipelines.registry import build_pipeline
 
         return build_pipeline(self.pipeline_kind, self.settings)
+
+    def study_cases(self) -> None:
+        """Call before grading: some checks read a case by what the other cases show."""
+        if self.pipeline.grader.reads_whole_column:
+            rows = self.problem_set.current_revisions().values_list("problem__name", "data", "category")
+            self.pipeline.grader.study([ProblemSpec(*row) for row in rows])
 
     # Whoever calls the methods below holds the lock.
 
