@@ -104,6 +104,10 @@ class Check:
         """All that decides a grade, apart from the case and the answer."""
         return [self.behaviour, self.keys.model_dump(exclude={"name", "weight", "must"})]
 
+    def files(self) -> Sequence[str]:
+        """The user's code that it runs. Raises InputError if that isn't there."""
+        return ()
+
     def quote(self, text: str) -> str:
         """A column's text, as it should stand inside a longer value."""
         return text

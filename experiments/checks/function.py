@@ -1,7 +1,7 @@
 """The user's own Python function as a check."""
 
 import asyncio
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -36,14 +36,17 @@ class PythonCheck(Check):
         if self.keys.timeout <= 0:
             raise InputError("'timeout' must be more than 0 seconds.")
         self.needs_value = keys.value is not None
-        self.files = ProgramFiles({"folder": settings["folder"]})
+        self._program = ProgramFiles({"folder": settings["folder"]})
         self.function = Function(
             self.keys.function, Path(settings["folder"]), self.keys.python or settings.get("python")
         )
         self._processes = asyncio.Semaphore(PROCESSES)
 
     def identity(self) -> object:
-        return [super().identity(), self.name, self.files.digest((), imported=self.function.imports().files)]
+        return [super().identity(), self.name, self._program.digest((), imported=self.files())]
+
+    def files(self) -> Sequence[str]:
+        return self.function.imports().files
 
     def read(self, value: object) -> object:
         return value
@@ -54,7 +57,7 @@ class PythonCheck(Check):
         async with self._processes:
             called = await self.function.call([answer.text, dict(context.problem.data)], offered, self.keys.timeout)
         if called.error:
-            cause = Secrets(self.files.env_files or ()).redact(f"{subject} {called.error.removesuffix('.')}.")
+            cause = Secrets(self._program.env_files or ()).redact(f"{subject} {called.error.removesuffix('.')}.")
             raise Outage(called.outage, cause) if called.outage else NotGraded(cause[:MAX_REASON])
         try:
             return self._grades(called.value)
@@ -68,7 +71,7 @@ class PythonCheck(Check):
         """Further names in a dict are values of their own. Without `value`, the check's own is their mean."""
         named = dict(returned) if isinstance(returned, dict) else {"value": returned}
         reason = as_text(named.pop("reason", None))
-        reason = reason and Secrets(self.files.env_files or ()).redact(reason)[:MAX_REASON]
+        reason = reason and Secrets(self._program.env_files or ()).redact(reason)[:MAX_REASON]
         values = {name: _share(value) for name, value in named.items() if value is not None}
         own = [values.pop(name) for name in OWN_VALUE if name in values]
         if len(values) > MAX_VALUES:

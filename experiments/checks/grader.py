@@ -86,6 +86,13 @@ class Grader:
     def reads_whole_column(self) -> bool:
         return any(check.reads_whole_column for check in self.checks)
 
+    @property
+    def runs_users_code(self) -> bool:
+        return any(check.runs_users_code for check in self.checks)
+
+    def files(self) -> list[str]:
+        return sorted({name for check in self.checks for name in check.files()})
+
     @cached_property
     def _identities(self) -> list[str]:
         return [digest(check.identity()) for check in self.checks]
@@ -107,7 +114,7 @@ class Grader:
         self.study(problems)
         unchecked = dict(enumerate(problems))
         for check in self.checks:
-            check.identity()  # Reads the user's code, if it has any, and so finds whether that is there.
+            check.files()
             _check_templates(check, problems)
             used = [place for place, problem in enumerate(problems) if _can_grade(check, problem)]
             if problems and not used:

@@ -2,6 +2,7 @@ from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
+from experiments.checks import Grader
 from experiments.metric import Metric
 from experiments.pipelines.prompts import HyperparameterValue, Setup, VersionSpec
 from experiments.problems.problem import ProblemSpec, SetKind
@@ -87,6 +88,10 @@ class Pipeline(Protocol):
     @property
     def roles(self) -> Sequence[str]:
         """The roles that need a model."""
+
+    @property
+    def grader(self) -> Grader:
+        """The checks on its answer. It is false where there are none."""
 
     @property
     def metrics(self) -> Mapping[str, Metric]:

@@ -6,6 +6,7 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from experiments.checks import Grader
 from experiments.errors import InputError
 from experiments.metric import Metric
 from experiments.pipelines import file_keys
@@ -52,10 +53,14 @@ def _experiment(document: Mapping[str, Any], path: Path) -> ExperimentFile:
     # The witness pipeline has its own hyperparameters. For the others, the file declares which there are.
     if shape is not FileKeys and "hyperparameters" in document:
         settings["hyperparameters"] = keys.hyperparameters
-    if kind.runs_a_program:
+    grader = Grader(settings | {"folder": str(folder)})
+    if kind.runs_a_program or grader.runs_users_code:
         settings["folder"] = str(folder)
-        settings["not_program"] = [path.name, *(os.path.relpath(place, folder) for place in paths.values())]
-        settings["metrics"] = {name: asdict(metric) for name, metric in _metrics(keys, None).items()}
+    if kind.runs_a_program:
+        places = (os.path.relpath(place, folder) for place in paths.values())
+        settings["not_program"] = [path.name, *places, *grader.files()]
+        metrics = _metrics(keys, grader.metrics, any_name=True)
+        settings["metrics"] = {name: asdict(metric) for name, metric in metrics.items()}
     pipeline = build_pipeline(keys.pipeline, settings)
     if "problems" not in paths and pipeline.problem_kind == "cases":
         raise InputError("'problems' is missing: name a CSV, JSON or JSON Lines file of cases.")
@@ -96,12 +101,12 @@ def _request(keys: FileKeys, version: VersionSpec) -> str:
         return options_text(keys.request | from_folder)
 
 
-def _metrics(keys: FileKeys, produced: Mapping[str, Metric] | None) -> dict[str, Metric]:
-    """The pipeline's metrics with the file's changes. Where `produced` is None, any name will do."""
-    weights = {"correctness": 1.0} if keys.weights is None and produced is None else keys.weights or {}
+def _metrics(keys: FileKeys, produced: Mapping[str, Metric], *, any_name: bool = False) -> dict[str, Metric]:
+    """The pipeline's metrics with the file's changes. A program may report metrics of any name."""
+    weights = {"correctness": 1.0} if keys.weights is None and not produced else keys.weights or {}
     with located("[weights]"):
-        check_keys(weights, weights if produced is None else produced)
-        metrics = dict(produced or {})
+        check_keys(weights, weights if any_name else produced)
+        metrics = dict(produced)
         for name, weight in weights.items():
             if name in ("", "score"):
                 raise InputError(f"a metric can't be named {name!r}: the score is the weighted sum of the metrics.")

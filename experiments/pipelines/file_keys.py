@@ -34,12 +34,13 @@ class FileKeys(Table):
     gate: GateKeys = GateKeys.model_construct()
 
 
-class PromptKeys(FileKeys):
+class GradedKeys(FileKeys):
     check: str = ""
     rubric: str = ""
+    checks: list[dict[str, Any]] = []
 
 
-class ProgramKeys(FileKeys):
+class ProgramKeys(GradedKeys):
     timeout: float | None = None
     cost: float | None = None
     watch: list[str] = []

@@ -18,7 +18,7 @@ class Kind:
 
 KINDS = {
     "witness": Kind("experiments.pipelines.witness:WitnessPipeline", "FileKeys"),
-    "prompt": Kind("experiments.pipelines.prompt.pipeline:PromptPipeline", "PromptKeys"),
+    "prompt": Kind("experiments.pipelines.prompt.pipeline:PromptPipeline", "GradedKeys"),
     "command": Kind("experiments.pipelines.program.command:CommandPipeline", "CommandKeys", runs_a_program=True),
     "python": Kind("experiments.pipelines.program.python:PythonPipeline", "PythonKeys", runs_a_program=True),
 }

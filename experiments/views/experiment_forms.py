@@ -2,8 +2,8 @@
 
 from django import forms
 
+from experiments.checks.table import CHECKS
 from experiments.models import ProblemSet
-from experiments.pipelines.prompt.checks import CHECKS
 from experiments.pipelines.registry import build_pipeline
 from experiments.providers.registry import PRACTICE
 from experiments.services.problems import BUILTIN

@@ -9,11 +9,13 @@ from functools import partial
 from glob import iglob
 from typing import Any
 
+from experiments.checks import Grader, grades_brief
 from experiments.digest import digest
 from experiments.errors import InputError
 from experiments.metric import Metric, mtok
 from experiments.pipelines.base import RUNTIME_ERROR, Diagnosis, Outcome, ProgramOutage, Trace, TrialInput
 from experiments.pipelines.columns import check_placeholders, excerpt
+from experiments.pipelines.grading import graded
 from experiments.pipelines.hyperparameters import declared_hyperparameters, hyperparameter_values
 from experiments.pipelines.program.report import Report, Spending, Use, last_line, read_report, read_spending
 from experiments.pipelines.prompts import Setup, VersionSpec
@@ -51,11 +53,6 @@ class ProgramPipeline(ABC):
     problem_kind: SetKind = "cases"
     roles: Sequence[str] = ()
     default_templates: Mapping[str, str] = {}
-    calls_per_trial = 0.0
-    rules = (
-        "Each case is one run of the user's own program. It is given every template by name, filled from the case's "
-        "columns, and the hyperparameters, and it reports the metrics. The program itself can't be changed."
-    )
     subject: str  # How a sentence about the program begins.
 
     def __init__(self, settings: Mapping[str, Any]) -> None:
@@ -69,10 +66,20 @@ class ProgramPipeline(ABC):
         self.python_path: Sequence[str] = settings.get("python_path", ())
         self.files = ProgramFiles(settings)
         self.own_placeholders = sorted(map(column_key, settings.get("own_placeholders", ())))
+        self.grader = Grader(settings)
+        self.calls_per_trial = float(len(self.grader.judges))
         self.metrics = {name: Metric(**metric) for name, metric in settings.get("metrics", {}).items()}
         self.hyperparameters = declared_hyperparameters(settings.get("hyperparameters", {}))
         # For versions that are older than a hyperparameter.
         self.defaults = hyperparameter_values(self.hyperparameters, {})
+
+    @property
+    def rules(self) -> str:
+        return (
+            "Each case is one run of the user's own program. It is given every template by name, filled from the "
+            f"case's columns, and the hyperparameters, and it reports {'its answer' if self.grader else 'the metrics'}. "
+            f"The program itself can't be changed. {self.grader.rules}"
+        ).strip()
 
     @abstractmethod
     def program_digest(self) -> str: ...
@@ -102,6 +109,7 @@ class ProgramPipeline(ABC):
             check_placeholders(version, problems, exempt=self.own_placeholders)
         except InputError as error:
             raise InputError(f"{error} List those that the program fills under `own_placeholders`.") from None
+        self.grader.check(problems, is_only_score=self.metrics.keys() <= {*self.grader.metrics, "mtok"})
 
     async def run(self, trial: TrialInput) -> Outcome:
         columns = input_columns(trial.problem)
@@ -120,7 +128,7 @@ class ProgramPipeline(ABC):
             given["tools"] = json.loads(trial.setup.tools)
         if trial.setup.request:
             given["request"] = json.loads(trial.setup.request)
-        return await trial.pay(partial(self._attempt, trial, given))
+        return await graded(self.grader, trial, await trial.pay(partial(self._attempt, trial, given)))
 
     async def _attempt(self, trial: TrialInput, given: Json) -> Outcome:
         if self.files.env_files is None:
@@ -146,7 +154,7 @@ class ProgramPipeline(ABC):
             cause = secrets.redact(f"{self.subject} {ran.failure.removesuffix('.')}.")
             return replace(crash, error=excerpt(cause if last_words in cause else f"{cause} {last_words}"))
         try:
-            report = read_report(secrets.redact_all(ran.result), is_graded=False)
+            report = read_report(secrets.redact_all(ran.result), is_graded=bool(self.grader))
         except InputError as error:
             return replace(crash, error=excerpt(f"{self.subject} {error}"))
         metrics = report.metrics
@@ -171,11 +179,11 @@ class ProgramPipeline(ABC):
         lines += [f"{key}: {excerpt(as_text(trace[key]))}" for key in shown if key in trace]
         if "metrics" not in trace:
             lines.append("The program timed out." if trace.get("timed_out") else "The program failed.")
-        return "\n".join(lines)
+        return "\n".join([*lines, grades_brief(trace)]).strip()
 
     def answers(self, problem: ProblemSpec) -> Sequence[str]:
         texts = (as_text(value) for name, value in problem.data.items() if name == "expected" or _is_hidden(name))
-        return [text for text in texts if text]
+        return [*filter(None, texts), *self.grader.values(problem)]
 
 
 def _price(use: Use, billing: Billing) -> float | None:

@@ -3,6 +3,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, cast
 
 from experiments import sandbox
+from experiments.checks import Grader
 from experiments.digest import digest
 from experiments.errors import InputError
 from experiments.metric import Metric, mtok
@@ -38,6 +39,7 @@ class WitnessPipeline:
     default_templates = templates.DEFAULT_TEMPLATES
     rules = templates.RULES
     calls_per_trial = 3.5
+    grader = Grader({})
 
     def __init__(self, settings: Mapping[str, Any]) -> None:
         """The protocol has hyperparameters, but no settings."""

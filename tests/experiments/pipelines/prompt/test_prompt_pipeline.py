@@ -4,7 +4,6 @@ import pytest
 
 from experiments.errors import InputError
 from experiments.pipelines.base import RUNTIME_ERROR, TrialInput
-from experiments.pipelines.prompt import patterns
 from experiments.pipelines.prompt.pipeline import PromptPipeline
 from experiments.pipelines.prompts import Setup, VersionSpec
 from experiments.problems.problem import ProblemSpec
@@ -27,45 +26,11 @@ def run(check, problem, *replies, hyperparameters=None, **settings):
     return asyncio.run(pipeline.run(TrialInput(1, problem, 1, setup, ask))), requests
 
 
-@pytest.mark.parametrize(
-    ("check", "expected", "passing", "failing"),
-    [
-        ("exact", "007", [" 007\n"], ["7", "It is 007", ""]),
-        ("exact", "café", ["cafe\u0301"], ["Café"]),
-        ("contains", "New York", ["It's new\nyork."], ["Newark"]),
-        ("contains", "don't", ["I don’t"], ["dont"]),
-        ("contains", 4, ["4.", "42, no: 4"], ["42", "14", "4.5", "0.4"]),
-        ("number", "1,5", ["1.5", "1 + 0.5 = **1.50**.", "1,5 kg", "3/2"], ["15", "-1.5", "none"]),
-        ("number", "$1200", ["$1,200.", "1.2e3", "1000-1200", "1.200,00 €"], ["1,201", "200"]),
-        ("number", -3, ["x = −3", "-$3"], ["3", "5-3"]),
-        ("number", 10**20, [str(10**20)], [str(10**20 + 1), "9" * 5000]),
-        ("number", "3", ["1,2,3", "So...3"], ["3, then 4", ".3"]),
-        ("regex", r"^\d{3}$", ["123\n"], ["1234"]),
-        (
-            "json",
-            {"a": [1], "b": True},
-            ['{"b":true,"a":[1.0]}', 'So:\n```json\n{"a":[1],"b":true}'],
-            ['{"a":[1],"b":1}'],
-        ),
-        ("json", "[1, 2]", ["It is [1,2]."], ["[2, 1]", "[" * 5000]),
-    ],
-)
-def test_checks(check, expected, passing, failing):
-    results = {answer: run(check, case(expected), answer)[0].metrics["correctness"] for answer in passing + failing}
-    assert results == dict.fromkeys(passing, 1) | dict.fromkeys(failing, 0)
-
-
 def test_the_prompt_is_filled_once_and_never_with_the_answer():
     outcome, [request] = run("exact", case(), "Paris", hyperparameters={"temperature": 0.0})
     assert (request.system, request.user) == ("Be brief.", 'Reply as {"a": 1}. Where is {{expected}}?')
     assert request.temperature == 0.0
-    assert outcome.metrics.keys() == PromptPipeline.metrics.keys()
-
-
-def test_a_pattern_that_backtracks_without_end_is_stopped(monkeypatch):
-    monkeypatch.setattr(patterns, "LIMIT_SECONDS", 0.05)
-    with pytest.raises(InputError, match="took over"):
-        run("regex", case(r"^(a|aa)+\1$"), "a" * 80 + "!")
+    assert outcome.metrics.keys() == PromptPipeline({"check": "exact"}).metrics.keys()
 
 
 @pytest.mark.parametrize(
@@ -75,7 +40,7 @@ def test_a_pattern_that_backtracks_without_end_is_stopped(monkeypatch):
 def test_the_judge_gets_the_rubric_and_the_case_but_not_the_prompt(reply, score):
     outcome, [_, request] = run("judge", case(), "In Paris", reply, rubric="Must name {{expected}}.")
     assert outcome.metrics["correctness"] == score
-    assert outcome.trace["judge"]["reasons"].startswith("Right city")
+    assert outcome.trace["grades"][0]["reason"].startswith("Right city")
     assert "Must name Paris." in request.system
     assert "Where is" in request.user and "Reply as" not in request.user
 
@@ -96,9 +61,10 @@ def test_a_briefing_has_neither_the_rubric_nor_unused_columns():
     assert "private" not in brief and "Secret" not in brief
 
 
-def test_the_check_and_the_rubric_are_part_of_the_identity():
+def test_the_check_and_the_rubric_identify_a_grade_and_not_an_answer():
     settings = [{"check": "exact"}, {"check": "judge"}, {"check": "judge", "rubric": "x"}]
-    assert len({PromptPipeline(each).identity() for each in settings}) == 3
+    assert len({PromptPipeline(each).grader.identity for each in settings}) == 3
+    assert len({PromptPipeline(each).identity() for each in settings}) == 1
 
 
 @pytest.mark.parametrize(
