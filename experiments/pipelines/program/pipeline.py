@@ -77,7 +77,7 @@ class ProgramPipeline(ABC):
     def rules(self) -> str:
         return (
             "Each case is one run of the user's own program. It is given every template by name, filled from the "
-            f"case's columns, and the hyperparameters, and it reports {'its answer' if self.grader else 'the metrics'}. "
+            f"case's columns, and the hyperparameters, and it reports {'an answer' if self.grader else 'the metrics'}. "
             f"The program itself can't be changed. {self.grader.rules}"
         ).strip()
 
