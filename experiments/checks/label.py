@@ -94,8 +94,8 @@ class Label(Check):
         shown, expected = self.labels.shown, self.labels.shown(context.wanted[0])
         try:
             given = _Reading(context, self.labels).label()
-        except NoLabel as reason:
-            return Grade(0.0, str(reason), {"expected_label": expected, "label": ""})
+        except NoLabel as why:
+            return Grade(0.0, str(why), {"expected_label": expected, "label": ""})
         if given in context.wanted:
             return Grade(1.0, details={"expected_label": expected, "label": expected})
         reason = f"The answer's label is {quoted(shown(given))}."

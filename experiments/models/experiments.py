@@ -1,6 +1,6 @@
 from collections.abc import Mapping
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from django.db import models
 
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from experiments.pipelines.base import Pipeline
 
 
-def as_metrics(weights: Mapping[str, Mapping[str, float]]) -> dict[str, Metric]:
+def as_metrics(weights: Mapping[str, Mapping[str, Any]]) -> dict[str, Metric]:
     """Heaviest first, since PostgreSQL doesn't keep the order of JSON keys."""
     return {
         name: Metric(**weights[name]) for name in sorted(weights, key=lambda name: (-weights[name]["weight"], name))
