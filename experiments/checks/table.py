@@ -32,7 +32,7 @@ CHECKS: dict[str, type[Check]] = {
 }
 GRADING_SETTINGS = ("check", "checks", "rubric", "judge")
 NAME = re.compile(r"\w[\w -]{0,39}")
-RESERVED_NAMES = ("score", "mtok")
+RESERVED_NAMES = ("score", "mtok", "cost", "latency")
 MAX_CHECKS = 50
 
 
@@ -68,7 +68,7 @@ def _build(table: Mapping[str, Any], settings: Mapping[str, Any]) -> Check:
     if not NAME.fullmatch(check.name) or check.name in RESERVED_NAMES:
         raise InputError(
             f"a check can't be named {check.name[:60]!r}. A name has up to 40 letters, digits, spaces, - and _, "
-            "and is neither 'score' nor 'mtok'."
+            f"and is none of these: {', '.join(RESERVED_NAMES)}."
         )
     if check.keys.weight < 0:
         raise InputError("'weight' can't be negative, since passing a check is good.")

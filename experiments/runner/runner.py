@@ -41,6 +41,7 @@ def work_on(
     """Returns when the work is no longer running, `stop` is set or the lease is lost. Safe to call again."""
     work = Work.objects.select_related("experiment").get(pk=work_id)
     if work.state == Work.State.RUNNING:
+        work.experiment.study_cases()
         asyncio.run(Runner(work, stop, capacity or work.concurrency, only_trial, grace).run())
 
 
