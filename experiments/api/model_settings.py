@@ -9,7 +9,7 @@ from experiments.access.decorators import SignedInRequest
 from experiments.api.common import Body, experiment_named
 from experiments.api.setup import MessageOut
 from experiments.providers.prices import Price
-from experiments.services import model_settings
+from experiments.services import experiments, model_settings
 
 router = Router(tags=["experiments"], auth=api_auth.viewer)
 
@@ -57,7 +57,7 @@ def get_models(request: SignedInRequest, name: str) -> dict[str, Any]:
 def change_billing(request: SignedInRequest, name: str, body: BillingIn) -> dict[str, Any]:
     """What is left out stays as it is."""
     prices = None if body.prices is None else {model: Price(**dict(given)) for model, given in body.prices.items()}
-    return model_settings.overview(model_settings.change_billing(experiment_named(name), prices, body.flex))
+    return model_settings.overview(experiments.change_billing(experiment_named(name), prices, body.flex))
 
 
 @router.post("/experiments/{name}/models/correct", response=MessageOut, auth=api_auth.admin)

@@ -20,6 +20,7 @@ from experiments.pipelines.request_parts import REQUEST_FILE, options_in, option
 from experiments.problems.columns import Columns
 from experiments.problems.schema import check_keys, validated
 from experiments.problems.text import located, read_toml
+from experiments.providers.prices import Billing, Price
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,7 @@ class ExperimentFile:
     metrics: dict[str, Metric]
     tolerated_breaks: int
     critical: tuple[str, ...]
+    billing: Billing
 
 
 def read_experiment_file(path: Path) -> ExperimentFile:
@@ -80,7 +82,13 @@ def _experiment(document: Mapping[str, Any], path: Path) -> ExperimentFile:
         metrics=_metrics(keys, pipeline.metrics),
         tolerated_breaks=keys.gate.tolerated_breaks,
         critical=tuple(keys.gate.critical),
+        billing=_billing(keys),
     )
+
+
+def _billing(keys: FileKeys) -> Billing:
+    with located("[prices]"):
+        return Billing({model: Price(**dict(rates)) for model, rates in keys.prices.items()}, keys.flex)
 
 
 def _version(pipeline: Pipeline, prompts: Path | None, given: Mapping[str, Any]) -> VersionSpec:

@@ -20,6 +20,13 @@ class GateKeys(Table):
         return self
 
 
+class PriceKeys(Table):
+    input: float
+    output: float
+    cached_input: float | None = None
+    cache_write: float | None = None
+
+
 class FileKeys(Table):
     pipeline: str
     model: str = PRACTICE
@@ -31,6 +38,8 @@ class FileKeys(Table):
     ranges: dict[str, list[float]] = {}
     hyperparameters: dict[str, Any] = {}
     request: dict[str, Any] = {}
+    prices: dict[str, PriceKeys] = {}
+    flex: bool = False
     gate: GateKeys = GateKeys.model_construct()
 
 

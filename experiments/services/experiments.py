@@ -18,9 +18,10 @@ from experiments.pipelines.prompts import VersionSpec
 from experiments.pipelines.registry import DEFAULT_KIND, SITE_KINDS, build_pipeline
 from experiments.problems.problem import ProblemSpec
 from experiments.providers.base import Outage, Reply, Request, RequestRejected
-from experiments.providers.registry import PRACTICE, check_spec, is_simulated, open_provider
+from experiments.providers.prices import Price
+from experiments.providers.registry import LONGEST_SPEC, PRACTICE, check_spec, is_simulated, open_provider
 from experiments.services.problems import BUILTIN, builtin_set
-from experiments.text import storable
+from experiments.text import checked_text, storable
 
 NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,99}")
 CONNECTION_TIMEOUT = 60
@@ -134,6 +135,25 @@ def change_scoring(experiment: Experiment, weights: Mapping[str, float], tolerat
     if not 0 <= tolerated_breaks <= MAX_TOLERATED_BREAKS:
         raise InputError(f"The number of tolerated breaks must be from 0 to {MAX_TOLERATED_BREAKS:,}.")
     experiment.revise(weights=as_weights(metrics), tolerated_breaks=tolerated_breaks)
+    return experiment
+
+
+def change_billing(
+    experiment: Experiment, prices: Mapping[str, Price] | None = None, flex: bool | None = None
+) -> Experiment:
+    """`prices` replaces all that were given, and None changes nothing. It holds for work started or resumed later."""
+    if prices is not None:
+        for model in prices:
+            # A program names the model that it used without a provider.
+            if not (experiment.runs_users_program and checked_text(model, "A model's name", LONGEST_SPEC)):
+                check_spec(model)
+        experiment.prices = {
+            model: {name: rate for name, rate in asdict(given).items() if rate is not None}
+            for model, given in prices.items()
+        }
+    if flex is not None:
+        experiment.flex = flex
+    experiment.save(update_fields=["prices", "flex"])
     return experiment
 
 

@@ -10,7 +10,7 @@ from experiments.errors import InputError
 from experiments.models import Experiment, ProblemSet
 from experiments.pipelines.experiment_file import ExperimentFile, read_experiment_file
 from experiments.problems.problem import ProblemFile
-from experiments.services.experiments import as_weights, check_new_name, current_problems, found
+from experiments.services.experiments import as_weights, change_billing, check_new_name, current_problems, found
 from experiments.services.problems import BUILTIN, builtin_set, import_problems
 
 OPTIMIZER = "optimizer"
@@ -37,7 +37,7 @@ def create_from_file(name: str, path: Path, model: str | None = None) -> list[st
             loaded=_digests(path, file.problems),
             loaded_models=_models(file),
         )
-        found(experiment, spec)
+        change_billing(found(experiment, spec), file.billing.prices, file.billing.flex)
     return _skips(problems)
 
 
@@ -81,6 +81,9 @@ def reload(experiment: Experiment, path: Path | None = None, *, unattended: bool
         is_edited = loaded[str(path)] != experiment.loaded.get(experiment.source_file)
         if is_edited and experiment.revise(weights=as_weights(file.metrics), tolerated_breaks=file.tolerated_breaks):
             notes.append("Loaded new weights or gate settings.")
+        if is_edited and file.billing != experiment.billing:
+            change_billing(experiment, file.billing.prices, file.billing.flex)
+            notes.append("Loaded the file's prices and its choice of the flex tier.")
         if file.optimizer_model != experiment.loaded_models.get(OPTIMIZER):
             experiment.optimizer_model = file.optimizer_model
         if experiment.revise(settings=file.settings):

@@ -1,7 +1,7 @@
 """An experiment's models: what they cost, and correcting one that has never answered."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -12,13 +12,12 @@ from experiments.errors import Conflict, InputError
 from experiments.models import Experiment
 from experiments.models.versions import version_of
 from experiments.pipelines.experiment_file import read_experiment_file
-from experiments.providers.prices import Billing, Price
+from experiments.providers.prices import Billing
 from experiments.providers.registry import LONGEST_SPEC, check_spec, price
 from experiments.services import control
 from experiments.services.approval import go_live_unmeasured
 from experiments.services.experiments import current_problems, failed_to_answer, has_answered
 from experiments.services.loading import OPTIMIZER
-from experiments.text import checked_text
 
 MILLION = 10**6
 SHORT_CALL = 1000  # Tokens. A longer prompt may be at a dearer rate.
@@ -39,22 +38,6 @@ def overview(experiment: Experiment) -> dict[str, Any]:
         for model in dict.fromkeys([*by_role.values(), *billing.prices])
     ]
     return {"models": models, "prices": experiment.prices, "flex": experiment.flex}
-
-
-def change_billing(
-    experiment: Experiment, prices: Mapping[str, Price] | None = None, flex: bool | None = None
-) -> Experiment:
-    """`prices` replaces all that were given, and None changes nothing. It holds for work started or resumed later."""
-    if prices is not None:
-        for model in prices:
-            # A program names the model that it used without a provider.
-            if not (experiment.runs_users_program and checked_text(model, "A model's name", LONGEST_SPEC)):
-                check_spec(model)
-        experiment.prices = {model: _stored(given) for model, given in prices.items()}
-    if flex is not None:
-        experiment.flex = flex
-    experiment.save(update_fields=["prices", "flex"])
-    return experiment
 
 
 def correct_model(experiment: Experiment, mistyped: str, model: str, by: User) -> str:
@@ -118,7 +101,3 @@ def _rates(model: str, billing: Billing) -> dict[str, float | None]:
         return {"input": given.input, "output": given.output}
     costs = {"input": price(model, SHORT_CALL, 0), "output": price(model, 0, SHORT_CALL)}
     return {name: cost and round(cost * MILLION / SHORT_CALL, 6) for name, cost in costs.items()}
-
-
-def _stored(given: Price) -> dict[str, Any]:
-    return {name: rate for name, rate in asdict(given).items() if rate is not None}

@@ -10,7 +10,7 @@ from django.views.decorators.http import require_POST
 
 from experiments.access.decorators import SignedInRequest, authorize, requires
 from experiments.providers.prices import Price
-from experiments.services import model_settings
+from experiments.services import experiments, model_settings
 from experiments.views.common import errors_as_messages, errors_on, experiment_named
 
 
@@ -37,7 +37,7 @@ def index(request: SignedInRequest, name: str) -> HttpResponse:
     if is_saving and form.is_valid():
         with errors_on(form):
             prices = {**billing.prices, form.cleaned_data["model"]: form.price()}
-            model_settings.change_billing(experiment, prices)
+            experiments.change_billing(experiment, prices)
             messages.success(request, "The price is saved.")
             return redirect(request.path)
     return render(request, "experiments/models.html", {"experiment": experiment, "in_use": in_use, "form": form})
@@ -54,10 +54,10 @@ def change(request: SignedInRequest, name: str) -> HttpResponse:
                 request, model_settings.correct_model(experiment, posted.get("mistyped", ""), model, request.user)
             )
         elif "flex" in posted:
-            model_settings.change_billing(experiment, flex=posted["flex"] == "on")
+            experiments.change_billing(experiment, flex=posted["flex"] == "on")
         else:
             given = experiment.billing.prices
-            model_settings.change_billing(
+            experiments.change_billing(
                 experiment, {model: given[model] for model in given if model != posted.get("forget")}
             )
     return redirect("models", name)

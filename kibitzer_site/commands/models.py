@@ -27,8 +27,8 @@ def command(
     from experiments.access.roles import local_owner
     from experiments.models.versions import with_model
     from experiments.providers.prices import Price
-    from experiments.services.experiments import get_experiment
-    from experiments.services.model_settings import change_billing, correct_model, overview
+    from experiments.services.experiments import change_billing, get_experiment
+    from experiments.services.model_settings import correct_model, overview
 
     experiment = get_experiment(name)
     if prices or flex is not None:

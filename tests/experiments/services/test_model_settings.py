@@ -72,6 +72,30 @@ def test_a_price_from_the_command_is_what_a_run_is_billed(transactional_db, mock
     assert "from 0 to" in kibitzer(f"models quiz --price {MINE} nan 1", 2)["error"]
 
 
+def test_prices_and_flex_come_from_the_file(folder, mock):
+    write_file(MINE)
+    kibitzer("new own --from e.toml")
+    assert f'[prices."{MINE}"]' in kibitzer("run own --seeds 1 --budget 5", 2)["error"]
+    write_file(MINE, f'flex = true\n[prices."{MINE}"]\ninput = 1000\noutput = 1000\n')
+    kibitzer("run own --seeds 1 --budget 5")
+    work = Work.objects.get()
+    assert work.cost == work.flex_saving == pytest.approx(work.tokens / 2000)
+    assert {body["service_tier"] for body in mock.requests} == {"flex"}
+
+
+@pytest.mark.parametrize(
+    ("table", "cause"),
+    [
+        (f'[prices."{MINE}"]\ninput = 1', "'output' is missing"),
+        (f'[prices."{MINE}"]\ninput = -1\noutput = 1', "input price must be from 0"),
+        ("[prices.mine]\ninput = 1\noutput = 1", "'mine' doesn't name a model"),
+    ],
+)
+def test_a_bad_price_in_the_file(folder, table, cause):
+    write_file(MINE, table)
+    assert cause in kibitzer("new own --from e.toml", 2)["error"]
+
+
 def test_the_page(db, admin_client, reviewer_client):
     make_quiz(model=MINE, size=4)
     assert "unknown" in reviewer_client.get(PAGE).text
