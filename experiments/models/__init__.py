@@ -1,3 +1,4 @@
+from experiments.models.corrections import Correction
 from experiments.models.experiments import Activation, Experiment, Version
 from experiments.models.iterations import InvalidProposal, Iteration, Measurement, ProblemResult
 from experiments.models.problems import Absence, Problem, ProblemRevision, ProblemSet
@@ -9,6 +10,7 @@ __all__ = [
     "Absence",
     "Activation",
     "Comment",
+    "Correction",
     "Decision",
     "Experiment",
     "InvalidProposal",

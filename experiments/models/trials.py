@@ -57,6 +57,15 @@ class Trial(models.Model):
     created_at = models.DateTimeField(auto_now_add=True)
     finished_at = models.DateTimeField(null=True)
 
+    # Only where checks grade an answer. The answer never changes; its grades may.
+    answer_digest = models.CharField(max_length=32, blank=True, db_default="", default="")
+    graded_by = models.CharField(max_length=32, blank=True, db_default="", default="")  # The grader's identity.
+    # As a `label` check read them. The given one is empty where the answer commits to none.
+    expected_label = models.TextField(blank=True, db_default="", default="")
+    given_label = models.TextField(blank=True, db_default="", default="")
+    corrected = models.BooleanField(null=True)  # Whether a person's grade differs. Null if none has been applied.
+    regraded_at = models.DateTimeField(null=True)  # When its grades last changed.
+
     objects = TrialQuerySet.as_manager()
 
     class Meta:

@@ -56,6 +56,7 @@ class Work(models.Model):
         PROPOSE = "propose"
         COMPARE = "compare"
         CAMPAIGN = "campaign"
+        REGRADE = "regrade"
 
     class State(models.TextChoices):
         RUNNING = "running"
@@ -109,6 +110,8 @@ class Work(models.Model):
     trials_done = models.PositiveIntegerField(default=0)
     trials_crashed = models.PositiveIntegerField(default=0)  # A part of those done.
     trials_cancelled = models.PositiveIntegerField(default=0)
+    answers_regraded = models.PositiveIntegerField(db_default=0, default=0)
+    grades_changed = models.PositiveIntegerField(db_default=0, default=0)  # Of those answers.
     steps_done = models.PositiveIntegerField(default=0)
     steps_without_gain = models.PositiveIntegerField(default=0)
     batch = models.PositiveIntegerField(default=0)
