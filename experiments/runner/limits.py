@@ -172,8 +172,8 @@ def _cost_is_hidden(work: Work) -> str:
         )
     if work.costs_seen and work.dearest_trial is None and work.unpriced_trials and work.max_trials is None:
         return (
-            f"{cannot} the program reports no cost. Have it report `usage` or `cost` (0 if it is free), or set a "
-            "trial limit to go on."
+            f"{cannot} the program reports no cost. Have it report `usage` or `cost`, or state its dollars a trial in "
+            "the experiment file (`cost = 0` if it is free). Or set a trial limit to go on."
         )
     return ""
 
