@@ -14,13 +14,15 @@ from experiments.pipelines.base import Pipeline
 from experiments.pipelines.file_keys import FileKeys
 from experiments.pipelines.folder import NO_TEMPLATES, default_version, read_folder
 from experiments.pipelines.hyperparameters import hyperparameter_values
+from experiments.pipelines.layout import Layout
 from experiments.pipelines.prompts import VersionSpec
 from experiments.pipelines.registry import KINDS, build_pipeline, find_kind
-from experiments.pipelines.request_parts import REQUEST_FILE, options_in, options_text
+from experiments.pipelines.request_parts import REQUEST_FILE, TOOLS_FILE, options_in, options_text
 from experiments.problems.columns import Columns
 from experiments.problems.schema import check_keys, validated
 from experiments.problems.text import located, read_toml
 from experiments.providers.prices import Billing, Price
+from experiments.repository.sources import Source
 
 
 @dataclass(frozen=True)
@@ -35,6 +37,7 @@ class ExperimentFile:
     tolerated_breaks: int
     critical: tuple[str, ...]
     billing: Billing
+    layout: Layout
 
 
 def read_experiment_file(path: Path) -> ExperimentFile:
@@ -50,7 +53,8 @@ def _experiment(document: Mapping[str, Any], path: Path) -> ExperimentFile:
     shape: type[FileKeys] = getattr(file_keys, kind.file_keys)
     keys = validated(shape, document)
     folder = path.parent.resolve()
-    paths = {key: folder / Path(document[key]).expanduser() for key in ("problems", "prompts") if key in document}
+    problems = None if keys.problems is None else folder / Path(keys.problems).expanduser()
+    layout = _layout(keys, folder / path.name)
     settings = {key: value for key, value in document.items() if key not in FileKeys.model_fields}
     # The witness pipeline has its own hyperparameters. For the others, the file declares which there are.
     if shape is not FileKeys and "hyperparameters" in document:
@@ -59,23 +63,27 @@ def _experiment(document: Mapping[str, Any], path: Path) -> ExperimentFile:
     if kind.runs_a_program or grader.runs_users_code:
         settings["folder"] = str(folder)
     if kind.runs_a_program:
-        places = (os.path.relpath(place, folder) for place in paths.values())
+        whole_files = [source.path for source in layout.sources.values() if not source.key]
+        places = (os.path.relpath(place, folder) for place in (problems, layout.folder, *whole_files) if place)
         settings["not_program"] = [path.name, *places, *grader.files()]
         metrics = _metrics(keys, grader.metrics, any_name=True)
         settings["metrics"] = {name: asdict(metric) for name, metric in metrics.items()}
     pipeline = build_pipeline(keys.pipeline, settings)
-    if "problems" not in paths and pipeline.problem_kind == "cases":
-        raise InputError("'problems' is missing: name a CSV, JSON or JSON Lines file of cases.")
+    if problems is None and pipeline.problem_kind == "cases":
+        raise InputError("'problems' is missing: name a CSV, Excel, JSON or JSON Lines file of cases.")
     with located("[models]"):
         check_keys(keys.models, (*pipeline.roles, "optimizer"))
-    version = _version(pipeline, paths.get("prompts"), {} if "hyperparameters" in settings else keys.hyperparameters)
+    has_prompts = bool(keys.prompts) or layout.folder.is_dir()
+    version = _version(
+        pipeline, layout if has_prompts else None, {} if "hyperparameters" in settings else keys.hyperparameters
+    )
     if not version.templates and kind.runs_a_program:
         raise InputError("'prompts' is missing: name a folder of .md files.")
     version = replace(version, templates=version.templates or dict(NO_TEMPLATES), request=_request(keys, version))
     return ExperimentFile(
         kind=keys.pipeline,
         settings=settings,
-        problems=paths.get("problems"),
+        problems=problems,
         columns=keys.columns,
         version=replace(version, models={role: keys.models.get(role, keys.model) for role in pipeline.roles}),
         optimizer_model=keys.models.get("optimizer", keys.model),
@@ -83,7 +91,22 @@ def _experiment(document: Mapping[str, Any], path: Path) -> ExperimentFile:
         tolerated_breaks=keys.gate.tolerated_breaks,
         critical=tuple(keys.gate.critical),
         billing=_billing(keys),
+        layout=replace(layout, shares_model=bool(grader.models) and "judge" not in keys.models),
     )
+
+
+def _layout(keys: FileKeys, path: Path) -> Layout:
+    if isinstance(keys.prompts, str):
+        return Layout(path, path.parent / Path(keys.prompts).expanduser())
+    sources: dict[str, Source] = {}
+    with located("[prompts]"):
+        for name, place in (keys.prompts or {}).items():
+            source = Source.named(place, path.parent)
+            if source in sources.values():
+                raise InputError(f"{place} is named twice, so two prompts that differ could not be written back.")
+            is_tools = name == "tools" and source.path.suffix == ".json" and not source.key
+            sources[TOOLS_FILE if is_tools else f"{name}.md"] = source
+    return Layout(path, path.with_suffix(".prompts"), sources)
 
 
 def _billing(keys: FileKeys) -> Billing:
@@ -91,12 +114,12 @@ def _billing(keys: FileKeys) -> Billing:
         return Billing({model: Price(**dict(rates)) for model, rates in keys.prices.items()}, keys.flex)
 
 
-def _version(pipeline: Pipeline, prompts: Path | None, given: Mapping[str, Any]) -> VersionSpec:
+def _version(pipeline: Pipeline, layout: Layout | None, given: Mapping[str, Any]) -> VersionSpec:
     with located("[hyperparameters]"):
         version = replace(
             default_version(pipeline), hyperparameters=hyperparameter_values(pipeline.hyperparameters, given)
         )
-    return read_folder(prompts, version, pipeline) if prompts else version
+    return read_folder(layout.folder, version, pipeline, layout.sources) if layout else version
 
 
 def _request(keys: FileKeys, version: VersionSpec) -> str:

@@ -32,7 +32,7 @@ class FileKeys(Table):
     model: str = PRACTICE
     problems: str | None = None
     columns: Columns | None = None
-    prompts: str | None = None
+    prompts: str | dict[str, str] | None = None
     models: dict[str, str] = {}
     weights: dict[str, float] | None = None
     ranges: dict[str, list[float]] = {}

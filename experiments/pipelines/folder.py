@@ -15,6 +15,7 @@ from experiments.pipelines.prompts import HyperparameterValue, VersionSpec
 from experiments.pipelines.request_parts import REQUEST_FILE, TOOLS_FILE, tidy_options, tidy_tools
 from experiments.problems.schema import Scalar, validated
 from experiments.problems.text import MEGABYTE, located, read_text, read_toml, unix_lines
+from experiments.repository.sources import Source
 
 HYPERPARAMETERS = "hyperparameters.toml"
 NO_CATEGORY = "(none)"
@@ -23,13 +24,27 @@ JSON_FILES = {TOOLS_FILE: tidy_tools, REQUEST_FILE: tidy_options}
 NO_TEMPLATES = {"system": ""}  # A conversation needs none, and this leaves a place to write one.
 
 
-def read_folder(folder: Path, base: VersionSpec | None, pipeline: Pipeline | None = None) -> VersionSpec:
-    """Models and absent hyperparameters or options come from `base`; absent templates and bounds from `pipeline`."""
-    if not folder.is_dir():
+def read_folder(
+    folder: Path,
+    base: VersionSpec | None,
+    pipeline: Pipeline | None = None,
+    sources: Mapping[str, Source] | None = None,
+) -> VersionSpec:
+    """Models and absent hyperparameters or options come from `base`; absent templates and bounds from `pipeline`.
+
+    `sources` stand in for the folder's files of those names.
+    """
+    sources = sources or {}
+    if not (sources or folder.is_dir()):
         raise InputError(f"{folder} is not a folder.")
     old = base or VersionSpec({})
     templates = _texts(folder, old.templates)
+    templates |= {Path(name).stem: tidy(source.read()) for name, source in sources.items() if name not in JSON_FILES}
     tools, request = _part(folder / TOOLS_FILE), _part(folder / REQUEST_FILE)
+    if source := sources.get(TOOLS_FILE):
+        tools = _part(source.path, TOOLS_FILE)
+        if tools is None:
+            raise InputError(f"{source.path} is not there.")
     if not templates:
         if tools is None and request is None:
             raise InputError(f"{folder} has no prompts: each is a file whose name ends in .md.")
@@ -114,13 +129,13 @@ def _texts(folder: Path, old: Mapping[str, str]) -> dict[str, str]:
     return texts
 
 
-def _part(path: Path) -> str | None:
+def _part(path: Path, stands_for: str = "") -> str | None:
     """Tools or options in their one spelling, if the file is there."""
     if not path.exists():
         return None
     text = read_text(path, str(path), MAX_PROMPT_BYTES)
     with located(str(path)):
-        return JSON_FILES[path.name](text)
+        return JSON_FILES[stands_for or path.name](text)
 
 
 def _hyperparameters(path: Path, declared: Mapping[str, Hyperparameter] | None) -> dict[str, HyperparameterValue]:

@@ -3,17 +3,24 @@
 import hashlib
 from dataclasses import replace
 from pathlib import Path
+from typing import Any, Literal
 
 from django.db import transaction
 
 from experiments.errors import InputError
 from experiments.models import Experiment, ProblemSet
+from experiments.models.versions import version_of
 from experiments.pipelines.experiment_file import ExperimentFile, read_experiment_file
 from experiments.problems.problem import ProblemFile
 from experiments.services.experiments import as_weights, change_billing, check_new_name, current_problems, found
+from experiments.services.own_files import out_of_step
 from experiments.services.problems import BUILTIN, builtin_set, import_problems
 
 OPTIMIZER = "optimizer"
+# The files' own version takes an approval, so it isn't loaded. Someone who came to "look" is told that it differs.
+# A "run" would measure another model than the file names, and is refused. To "propose" it is the purpose itself.
+# Only the experiment that `ci` keeps for itself, which nothing is served from, may "follow" the files.
+Purpose = Literal["look", "run", "propose", "follow"]
 
 
 def create_from_file(name: str, path: Path, model: str | None = None) -> list[str]:
@@ -35,7 +42,8 @@ def create_from_file(name: str, path: Path, model: str | None = None) -> list[st
             optimizer_model=model or file.optimizer_model,
             source_file=str(path),
             loaded=_digests(path, file.problems),
-            loaded_models=_models(file),
+            loaded_models=file.version.models | {OPTIMIZER: file.optimizer_model},
+            places=file.layout.places(),
         )
         change_billing(found(experiment, spec), file.billing.prices, file.billing.flex)
     return _skips(problems)
@@ -46,11 +54,8 @@ def files_changed(experiment: Experiment) -> bool:
     return any(_digest(Path(path)) not in (None, known) for path, known in experiment.loaded.items())
 
 
-def reload(experiment: Experiment, path: Path | None = None, *, unattended: bool = False) -> list[str]:
-    """Read the problems, the weights and the pipeline's settings again. Returns what changed.
-
-    A new model in the file isn't loaded, as it takes an approval. That is an error where no one would read a note.
-    """
+def reload(experiment: Experiment, path: Path | None = None, *, purpose: Purpose = "look") -> list[str]:
+    """Read the problems, the weights and the pipeline's settings again. Returns what changed."""
     if not (path or experiment.source_file):
         raise InputError(f"{experiment} wasn't made from a file. Update its problems with `kibitzer problems import`.")
     path = (path or Path(experiment.source_file)).resolve()
@@ -59,16 +64,9 @@ def reload(experiment: Experiment, path: Path | None = None, *, unattended: bool
         raise InputError(f"{path} now names the {file.kind} pipeline. That takes a new experiment.")
     problems, loaded = _read_problems(file), _digests(path, file.problems)
     notes = _skips(problems)
-    live = experiment.live_version.spec.models
-    for role, model in file.version.models.items():
-        if model not in (live.get(role), experiment.loaded_models.get(role)):
-            note = (
-                f"{path.name} now names {model} as the {role}, but the live version has {live.get(role)}. Make a new "
-                f"experiment for it, or put it through review with `kibitzer propose {experiment} DIR --model {model}`"
-            )
-            if unattended:
-                raise InputError(f"{note} after `kibitzer reload {experiment}`.")
-            notes.append(f"{note}.")
+    is_edited = loaded[str(path)] != experiment.loaded.get(experiment.source_file)
+    if purpose == "run" and is_edited:
+        _refuse_new_models(experiment, file)
     with transaction.atomic():
         if problems is not None:
             if experiment.problem_set.name == BUILTIN:
@@ -78,7 +76,6 @@ def reload(experiment: Experiment, path: Path | None = None, *, unattended: bool
                 notes.append(f"Problems: {done.added} added, {done.changed} changed, {done.retired} retired.")
         experiment = Experiment.objects.lock(experiment.pk)
         # An unchanged file leaves alone the weights that were set on the site.
-        is_edited = loaded[str(path)] != experiment.loaded.get(experiment.source_file)
         if is_edited and experiment.revise(weights=as_weights(file.metrics), tolerated_breaks=file.tolerated_breaks):
             notes.append("Loaded new weights or gate settings.")
         if is_edited and file.billing != experiment.billing:
@@ -86,20 +83,44 @@ def reload(experiment: Experiment, path: Path | None = None, *, unattended: bool
             notes.append("Loaded the file's prices and its choice of the flex tier.")
         if file.optimizer_model != experiment.loaded_models.get(OPTIMIZER):
             experiment.optimizer_model = file.optimizer_model
-        if experiment.revise(settings=file.settings):
+        if _without_values(file.settings) != _without_values(experiment.settings):
+            experiment.revise(settings=file.settings)
             notes.append("Loaded the pipeline's new settings.")
+        if purpose == "follow":
+            experiment.live = version_of(experiment, file.version)
         experiment.pipeline.check(experiment.live_version.spec, current_problems(experiment))
-        experiment.source_file, experiment.loaded, experiment.loaded_models = str(path), loaded, _models(file)
-        experiment.save(update_fields=["source_file", "loaded", "loaded_models", "optimizer_model"])
+        experiment.source_file, experiment.loaded, experiment.places = str(path), loaded, file.layout.places()
+        experiment.loaded_models[OPTIMIZER] = file.optimizer_model
+        experiment.save(update_fields=["source_file", "loaded", "loaded_models", "places", "optimizer_model", "live"])
         if experiment.note_program():
             notes.append("The program has changed, so earlier trials no longer serve as a baseline.")
-    if replace(file.version, models=live) != experiment.live_version.spec:
-        notes.append("The files' prompts differ from the live version's. Those go through `kibitzer propose`.")
+    if purpose in ("look", "run") and (places := out_of_step(experiment)):
+        notes.append(
+            f"The files differ from the live version in {', '.join(places)}. That isn't loaded: "
+            f"put it through review with `kibitzer propose {experiment}`."
+        )
     return notes
 
 
-def _models(file: ExperimentFile) -> dict[str, str]:
-    return file.version.models | {OPTIMIZER: file.optimizer_model}
+def _refuse_new_models(experiment: Experiment, file: ExperimentFile) -> None:
+    known = [experiment.loaded_models, *(version.spec.models for version in experiment.versions.all())]
+    for role, model in file.version.models.items():
+        if all(model != models.get(role) for models in known):
+            raise InputError(
+                f"{file.layout.experiment_file.name} now names {model} as the {role}, but the live version has "
+                f"{experiment.live_version.spec.models.get(role)}. Put the change through review with "
+                f"`kibitzer propose {experiment} --model {model}`, or go on with the live model after "
+                f"`kibitzer reload {experiment}`."
+            )
+
+
+def _without_values(settings: dict[str, Any]) -> dict[str, Any]:
+    """A hyperparameter's value belongs to a version, so a new one in the file leaves verdicts standing."""
+    declared = {
+        name: entry | {"default": type(entry["default"])} if isinstance(entry, dict) else type(entry)
+        for name, entry in settings.get("hyperparameters", {}).items()
+    }
+    return settings | {"hyperparameters": declared}
 
 
 def _read_problems(file: ExperimentFile) -> ProblemFile | None:

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from experiments.models import Experiment, Work
     from experiments.services.estimate import Estimate
     from experiments.services.limits import Limits
+    from experiments.services.loading import Purpose
 
 FALLS_SHORT = 1
 OPTIONS = [
@@ -38,6 +39,16 @@ OPTIONS = [
     click.option("--detach", is_flag=True, help="Leave the work to `serve` or `worker`, and return at once."),
     json_option,
 ]
+
+
+def require_option(default: str) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    return click.option(
+        "--require",
+        type=click.Choice(["better", "no-worse"]),
+        default=default,
+        show_default=True,
+        help="What must be shown for the exit status to be 0.",
+    )
 
 
 @dataclass(frozen=True)
@@ -83,7 +94,7 @@ def undone() -> Iterator[None]:
         transaction.set_rollback(True)
 
 
-def load_experiment(name: str) -> "Experiment":
+def load_experiment(name: str, purpose: "Purpose" = "run") -> "Experiment":
     """With any change to the user's files loaded, so that a verdict is never about yesterday's cases."""
     from experiments.services.experiments import get_experiment
     from experiments.services.loading import files_changed, reload
@@ -94,7 +105,7 @@ def load_experiment(name: str) -> "Experiment":
     from experiments.access.roles import local_owner
     from experiments.services.model_settings import correct_as_in_file
 
-    for note in correct_as_in_file(experiment, local_owner()) + reload(experiment, unattended=True):
+    for note in correct_as_in_file(experiment, local_owner()) + reload(experiment, purpose=purpose):
         say(note, err=True)
     return get_experiment(name)
 

@@ -46,7 +46,7 @@ def command(
 
     notes: list[str] = []
     if path and exist_ok and Experiment.objects.filter(name=name).exists():
-        notes = reload(get_experiment(name), path, unattended=True)
+        notes = reload(get_experiment(name), path, purpose="run")
     elif path:
         notes = create_from_file(name, path, model)
     else:
