@@ -37,6 +37,8 @@ class WorkOut(Schema):
     cost_is_known: bool
     uncertain_cost: float = Field(description="The most that failed or cut-off calls may have cost besides.")
     uncertain_tokens: int = Field(description="The same, in tokens, for calls whose price is unknown.")
+    cache_saving: float = Field(description="What the provider's cache of shared prefixes took off the cost.")
+    flex_saving: float = Field(description="What OpenAI's flex tier took off the cost.")
     tokens: int
     trials_planned: int
     trials_done: int

@@ -21,10 +21,13 @@ def outcome(work: Work) -> dict[str, Any]:
         "resume_at": work.resume_at.isoformat() if work.resume_at else None,
         "cost": work.cost if work.cost_is_known else None,
         "uncertain_cost": work.uncertain_cost,
+        "cache_saving": work.cache_saving,
+        "flex_saving": work.flex_saving,
         "tokens": work.tokens,
         "uncertain_tokens": work.uncertain_tokens,
         "crashed": work.trials_crashed,
         "crashes": _crashes(work),
+        "cut_off": work.trials.filter(diagnoses__icontains='"cut-off"').count(),
         "trials": work.trials_done,
     }
     if work.kind == Work.Kind.RUN:

@@ -31,10 +31,15 @@ def describe(outcome: Mapping[str, Any]) -> str:
     else:
         lines = list(_iteration(outcome))
     lines += _crashes(outcome)
+    if outcome["cut_off"]:
+        lines.append(f"In {outcome['cut_off']:,} of the trials, the answer was cut off at the token limit (max_tokens).")
     if outcome["state"] == "cancelled" and not any(outcome["message"] in line for line in lines):
         lines.append(outcome["message"])
     cost = "cost unknown" if outcome["cost"] is None else f"${outcome['cost']:,.2f}"
     lines.append(f"{outcome['trials']:,} trials run, {outcome['tokens']:,} tokens, {cost}.")
+    for name, key in (("Caching the shared prompt", "cache_saving"), ("The flex tier", "flex_saving")):
+        if outcome[key] >= 0.005:
+            lines.append(f"{name} saved ${outcome[key]:,.2f}.")
     if uncertain := uncertain_spending(outcome["uncertain_cost"], outcome["uncertain_tokens"]):
         lines.append(f"Calls that failed or were cut off may have been billed for up to {uncertain} more.")
     if any(part.get("simulated") for part in (outcome, *outcome.get("iterations", ()))):
