@@ -124,6 +124,12 @@ def money(value: float | None) -> str:
 
 
 @register.filter
+def saving(dollars: float) -> str:
+    """Below zero where a prefix was written to the cache and hardly read."""
+    return "–" if not dollars else money(dollars) if dollars > 0 else f"{money(-dollars)} lost"
+
+
+@register.filter
 def duration(seconds: float) -> str:
     for unit, size in (("day", 86_400), ("hour", 3_600), ("minute", 60)):
         if seconds >= 2 * size:

@@ -6,8 +6,9 @@ import pytest
 
 from experiments.models import Work
 from experiments.services.experiments import get_experiment
+from tests.billing_mock import BillingModel
 from tests.kibitzer_site.commands.test_trial_commands import kibitzer
-from tests.mock_model import UNKNOWN_MODEL
+from tests.mock_model import UNKNOWN_MODEL, Said
 from tests.quiz import PLAIN, PRICED, answer, live_spec, make_quiz, run
 
 TYPO = "openai:gpt-4o-mimi"
@@ -94,6 +95,29 @@ def test_prices_and_flex_come_from_the_file(folder, mock):
 def test_a_bad_price_in_the_file(folder, table, cause):
     write_file(MINE, table)
     assert cause in kibitzer("new own --from e.toml", 2)["error"]
+
+
+def test_a_run_warms_its_prefix_once_and_shows_what_that_saved(folder, monkeypatch, viewer_client):
+    Path("prompts/system.md").write_text("Follow the rules. " * 5000)
+    write_file("openai:gpt-6-sol", "flex = true")
+    kibitzer("new own --from e.toml")
+    with BillingModel(answer, delay=0.05) as vendor:
+        monkeypatch.setenv("OPENAI_BASE_URL", f"{vendor.url}/v1")
+        outcome = kibitzer("run own --seeds 3")
+    assert outcome["cost"] == pytest.approx(vendor.bill) and vendor.bill < vendor.undiscounted / 10
+    assert outcome["cache_saving"] + outcome["flex_saving"] == pytest.approx(vendor.undiscounted - vendor.bill)
+    page = viewer_client.get("/experiments/own/spending/").text
+    assert f"${outcome['cache_saving']:.2f}" in page and f"${outcome['flex_saving']:.2f}" in page
+
+
+def test_a_thinker_gets_room_and_a_chosen_limit_says_cut_off(folder, mock):
+    mock.reply = lambda body: Said(answer(body), thinking_tokens=9000)
+    for name, more in (("roomy", ""), ("tight", "[hyperparameters]\nmax_tokens = 20")):
+        write_file("openai:my-deployment", more)
+        kibitzer(f"new {name} --from e.toml")
+    roomy, tight = (kibitzer(f"run {name} --seeds 1") for name in ("roomy", "tight"))
+    assert (roomy["statuses"], roomy["cut_off"]) == ({"PASSED": 4}, 0)
+    assert (tight["statuses"], tight["cut_off"]) == ({"FAILED": 4}, 4)
 
 
 def test_the_page(db, admin_client, reviewer_client):
