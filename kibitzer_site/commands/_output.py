@@ -32,7 +32,7 @@ def describe(outcome: Mapping[str, Any]) -> str:
         lines = list(_iteration(outcome))
     lines += _crashes(outcome)
     if outcome["cut_off"]:
-        lines.append(f"In {outcome['cut_off']:,} of the trials, the answer was cut off at the token limit (max_tokens).")
+        lines.append(f"In {outcome['cut_off']:,} of the trials, the answer was cut off at the token limit.")
     if outcome["state"] == "cancelled" and not any(outcome["message"] in line for line in lines):
         lines.append(outcome["message"])
     cost = "cost unknown" if outcome["cost"] is None else f"${outcome['cost']:,.2f}"
