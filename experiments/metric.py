@@ -13,7 +13,12 @@ class Metric:
     @property
     def is_quality(self) -> bool:
         """Quality metrics can break a problem; the others are costs."""
-        return self.weight > 0
+        return self.weight > 0 or self.must
+
+    @property
+    def is_gated(self) -> bool:
+        """The others are only shown."""
+        return bool(self.weight) or self.must
 
 
 def mtok(tokens: int) -> float:
