@@ -14,6 +14,7 @@ from experiments.api.iterations import iteration_numbered
 from experiments.api.trials import TrialFilters
 from experiments.models import Trial
 from experiments.pipelines.prompts import HyperparameterValue
+from experiments.providers.base import Json
 from experiments.services import exports, pull_request
 
 router = Router(tags=["exports"], auth=api_auth.viewer)
@@ -26,6 +27,8 @@ class LiveOut(Schema):
     templates: dict[str, str]
     hyperparameters: dict[str, HyperparameterValue]
     models: dict[str, str]
+    tools: list[Json]
+    request: Json
 
 
 def _answers_with(content_type: str) -> dict[str, Any]:

@@ -23,6 +23,15 @@ def test_each_template_is_ready_to_run(tmp_path, template):
     assert (file.kind, problems.skipped) == (template, [])
 
 
+@pytest.mark.parametrize("template", ["conversation", "tool-call", "extraction", "function"])
+def test_each_starter_runs_to_a_score_that_can_be_improved(transactional_db, tmp_path, template):
+    init(tmp_path, "--template", template)
+    made = CliRunner().invoke(main, ["new", "first", "--from", str(tmp_path / "experiment.toml")])
+    assert made.exit_code == 0, made.output
+    run = json.loads(CliRunner().invoke(main, ["run", "first", "--seeds", "1", "--json"]).stdout)
+    assert run["statuses"].keys() == {"PASSED", "FAILED"}
+
+
 def test_nothing_is_written_if_any_file_is_there(tmp_path):
     (tmp_path / "cases.csv").write_text("mine")
     result = init(tmp_path)
@@ -32,4 +41,4 @@ def test_nothing_is_written_if_any_file_is_there(tmp_path):
 
 def test_an_unknown_template_lists_the_others(tmp_path):
     result = init(tmp_path, "--template", "../problems")
-    assert (result.exit_code, "command, prompt, witness" in result.stderr) == (2, True)
+    assert (result.exit_code, "command, conversation, extraction, function, prompt, tool-call, witness" in result.stderr) == (2, True)
