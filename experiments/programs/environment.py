@@ -78,14 +78,18 @@ def deciding_variables(
 
 
 class Secrets:
-    """Keeps the secrets that a program is given out of what is stored."""
+    """Keeps the secrets that a program is given out of what is stored.
 
-    def __init__(self, env_files: Sequence[Variables] = ()) -> None:
+    A value that occurs in `public`, such as a case, is no secret. A password "postgres" must not spoil that answer.
+    """
+
+    def __init__(self, env_files: Sequence[Variables] = (), public: str = "") -> None:
         names = {
             form: name
             for place in (*env_files, os.environ)
             for name, value in place.items()
             for form in _secret_forms(name, value)
+            if form not in public
         }
         self._longest_first = sorted(names.items(), key=lambda pair: -len(pair[0]))
 

@@ -1,10 +1,15 @@
 """Which files and variables make up the user's program, and a digest of them."""
 
+# ruff: noqa: PTH113, PTH116, PTH118, PTH120, PTH207, PTH208
+# This runs between trials, over as many as 20,000 files, and pathlib is several times slower than os.path.
+
 import hashlib
 import os
 import re
+import stat
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from fnmatch import fnmatchcase
 from functools import lru_cache
 from glob import escape, iglob
@@ -65,7 +70,7 @@ class ProgramFiles:
                 "Give it a folder of its own, or list what isn't a part of it under `ignore`."
             )
         counted = {name for name in names if not _matches(name, self._not_program)}.union(imported)
-        counted.update(self._env_files({os.path.dirname(name) for name in counted}))  # noqa: PTH120
+        counted.update(self._env_files({os.path.dirname(name) for name in counted}))
         environ = tuple(os.environ)
         files = {name: self._read(name, environ) for name in sorted(counted) if not _matches(name, self._ignore)}
         self.env_files = [file.sets for file in files.values() if file.sets]
@@ -85,9 +90,9 @@ class ProgramFiles:
         """Files that the command names, also inside a shell line, except those that it evidently writes."""
         previous = ""
         for part in map(self._portable, command):
-            for word in [part] if os.path.isfile(self.folder / part) else re.findall(r">>?|[^\s=;&|'\"<>]+", part):  # noqa: PTH113
+            for word in [part] if os.path.isfile(self.folder / part) else re.findall(r">>?|[^\s=;&|'\"<>]+", part):
                 is_output = OUTPUT_OPTION.fullmatch(previous) or WRITTEN.fullmatch(word)
-                if (_is_source(word) or not is_output) and os.path.isfile(self.folder / word):  # noqa: PTH113
+                if (_is_source(word) or not is_output) and os.path.isfile(self.folder / word):
                     yield os.path.normpath(word)
                 previous = word
 
@@ -101,16 +106,16 @@ class ProgramFiles:
 
     def _watched(self) -> Iterator[str]:
         for pattern in self.watch:
-            for name in iglob(self._portable(pattern), root_dir=self.folder, recursive=True):  # noqa: PTH207
+            for name in iglob(self._portable(pattern), root_dir=self.folder, recursive=True):
                 yield from self._walk(name) if (self.folder / name).is_dir() else [os.path.normpath(name)]
 
     def _env_files(self, places: set[str]) -> Iterator[str]:
         """Those beside the program's files, and the nearest one above, which is where dotenv libraries look."""
         for place in {"", *places}:
-            for name in iglob("*env*", root_dir=self.folder / place, include_hidden=True):  # noqa: PTH207
+            for name in iglob("*env*", root_dir=self.folder / place, include_hidden=True):
                 if ENV_FILE.fullmatch(name):
-                    yield os.path.join(place, name)  # noqa: PTH118
-        above = (path for parent in (self.folder, *self.folder.parents) if os.path.isfile(path := parent / ".env"))  # noqa: PTH113
+                    yield os.path.join(place, name)
+        above = (path for parent in (self.folder, *self.folder.parents) if os.path.isfile(path := parent / ".env"))
         yield from (os.path.relpath(path, self.folder) for path in islice(above, 1))
 
     def _walk(self, start: str, skipped: frozenset[str] = frozenset()) -> Iterator[str]:
@@ -132,27 +137,32 @@ class ProgramFiles:
         return (_is_source(value.rpartition(os.sep)[2]) and self._read(value, ()).digest) or self._portable(value)
 
     def _read(self, name: str, variables: tuple[str, ...]) -> Contents:
-        path = self.folder / name
-        try:
-            return _contents(path, stamp(path), variables) if path.is_file() else Contents()
-        except OSError:
-            return Contents()
+        return _read(os.path.join(self.folder, name), variables)
 
 
-def stamp(path: str | Path) -> object:
-    """Stays the same only while the file does."""
+def state_of(path: str) -> object:
+    """Stays the same only while the file's contents do, or the names in the folder."""
+    with suppress(OSError):
+        return sorted(os.listdir(path))
+    return _read(path, ()).digest
+
+
+def _read(path: str, variables: tuple[str, ...]) -> Contents:
     try:
-        status = os.stat(path)  # noqa: PTH116
+        status = os.stat(path)
+        if not stat.S_ISREG(status.st_mode):
+            return Contents()
+        # A file that has just changed could change again within the same tick of the disk's clock.
+        is_settled = time.time() - status.st_ctime > SETTLED_SECONDS
+        read = _contents if is_settled else _contents.__wrapped__
+        return read(path, (status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns), variables)
     except OSError:
-        return None
-    # A file that has just changed could change again within the same tick of the disk's clock.
-    if time.time() - status.st_ctime <= SETTLED_SECONDS:
-        return object()
-    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+        return Contents()
 
 
 @lru_cache(maxsize=2 * MAX_FILES)
-def _contents(path: Path, stamp: object, variables: tuple[str, ...]) -> Contents:
+def _contents(name: str, stamp: tuple[int, ...], variables: tuple[str, ...]) -> Contents:
+    path = Path(name)
     with path.open("rb") as file:
         text = file.read(MAX_SEARCHED_BYTES).decode("utf-8-sig", errors="replace")
         if ENV_FILE.fullmatch(path.name):  # Its values count one by one, so that a comment or a new key doesn't.

@@ -14,7 +14,7 @@ from typing import Any
 
 from experiments.errors import InputError
 from experiments.process_group import kill_all
-from experiments.programs.files import stamp
+from experiments.programs.files import state_of
 from experiments.programs.process import KEPT_BYTES, OUTAGE_STATUS, Ended, Process, started, wait
 from experiments.providers.base import OutageKind
 
@@ -41,7 +41,7 @@ class Called:
 class Imports:
     files: Sequence[str]  # The user's own modules, relative to the folder.
     versions: Sequence[str]  # Of Python, and of the installed packages that those modules import.
-    stamps: Mapping[str, object]
+    states: Mapping[str, object]  # Of the paths that this rests on.
 
 
 class Function:
@@ -70,7 +70,7 @@ class Function:
         """Raises InputError if the function isn't there. None of its code is run."""
         command = (self.interpreter(), str(INSIDE / "imports.py"), *self._arguments)
         known = _known_imports.get(command)
-        if known is None or any(stamp(path) != old for path, old in known.stamps.items()):
+        if known is None or any(state_of(path) != old for path, old in known.states.items()):
             known = _known_imports[command] = self._find_imports(command)
         return known
 
@@ -88,7 +88,7 @@ class Function:
         if found["fault"]:
             raise InputError(f"The function {self.target} can't be loaded from {self.folder}: {found['fault']}.")
         files = [os.path.relpath(path, self.folder) for path in found["files"]]
-        return Imports(files, found["versions"], {path: stamp(path) for path in found["looked_at"]})
+        return Imports(files, found["versions"], {path: state_of(path) for path in found["looked_at"]})
 
     async def call(
         self, arguments: Sequence[object], offered: Mapping[str, object], timeout: float, required: Sequence[str] = ()

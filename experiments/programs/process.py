@@ -6,7 +6,7 @@ import os
 import signal
 import sys
 from collections.abc import AsyncIterator, Sequence
-from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from contextlib import asynccontextmanager, closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -75,7 +75,8 @@ class Process(asyncio.SubprocessProtocol):
 
     def family(self) -> list[psutil.Process]:
         """Agents often start their tools in process groups of their own."""
-        return family(self.transport.get_pid()) if self.transport.get_returncode() is None else []
+        is_running = hasattr(self, "transport") and self.transport.get_returncode() is None
+        return family(self.transport.get_pid()) if is_running else []
 
 
 @asynccontextmanager
@@ -83,26 +84,31 @@ async def started(
     command: Sequence[str], folder: Path, process: Process, python_path: Sequence[str] = ()
 ) -> AsyncIterator[None]:
     """On leaving, the program and all that it started are ended, and its output is read to the end."""
-    async with AsyncExitStack() as stack:
-        try:
-            group = stack.enter_context(ProcessGroup())
-            environment = os.environ | {"KIBITZER_PYTHON": sys.executable}
-            if python_path:
-                environment["PYTHONPATH"] = os.pathsep.join(filter(None, [*python_path, os.getenv("PYTHONPATH")]))
-            await asyncio.get_running_loop().subprocess_exec(
-                lambda: process, *command, cwd=folder, env=environment, process_group=group.id
+    environment = os.environ | {"KIBITZER_PYTHON": sys.executable}
+    if python_path:
+        environment["PYTHONPATH"] = os.pathsep.join(filter(None, [*python_path, os.getenv("PYTHONPATH")]))
+    try:
+        with ProcessGroup() as group:
+            starting = asyncio.create_task(
+                asyncio.get_running_loop().subprocess_exec(
+                    lambda: process, *command, cwd=folder, env=environment, process_group=group.id
+                )
             )
-        except OSError as error:
-            if error.errno not in (errno.EAGAIN, errno.EMFILE, errno.ENFILE, errno.ENOMEM):
-                raise
-            raise Outage("overload", f"The program can't start: {error.strerror}. Try a lower concurrency.") from error
-        stack.callback(process.transport.close)
-        try:
-            yield
-        finally:
-            kill_all(process.family())
-            group.kill()
-            await wait(process.closed, DRAIN_SECONDS)
+            try:
+                # If asyncio is cancelled while it starts a program, it waits for all that the program has started.
+                await asyncio.shield(starting)
+                yield
+            finally:
+                kill_all(process.family())
+                group.kill()
+                await asyncio.wait([starting])
+                if not starting.cancelled() and not starting.exception():
+                    with closing(process.transport):
+                        await wait(process.closed, DRAIN_SECONDS)
+    except OSError as error:
+        if error.errno not in (errno.EAGAIN, errno.EMFILE, errno.ENFILE, errno.ENOMEM):
+            raise
+        raise Outage("overload", f"The program can't start: {error.strerror}. Try a lower concurrency.") from error
 
 
 async def run_program(

@@ -18,7 +18,7 @@ STARTERS = Path(experiments.__file__).with_name("starters")
     "--template",
     default="prompt",
     show_default=True,
-    help="The kind of example: prompt, conversation, tool-call, extraction, function, command, witness or claude-agent.",
+    help="One of prompt, conversation, tool-call, extraction, function, command, witness or claude-agent.",
 )
 @json_option
 def command(folder: Path, template: str, as_json: bool) -> None:

@@ -134,7 +134,7 @@ class ProgramPipeline(ABC):
         if self.files.env_files is None:
             self.program_digest()  # Finds the .env files, whose secrets must be known.
         ran = await self.run_program(trial.problem, given)
-        secrets, trace = Secrets(self.files.env_files or ()), trial.trace
+        secrets, trace = Secrets(self.files.env_files or (), as_text(dict(trial.problem.data))), trial.trace
         trace.update(secrets.redact_all(ran.facts), seconds=round(ran.seconds, 3))
         trace.update({stream: _end_of(secrets.redact(text)) for stream, text in ran.printed.items()})
         spending = read_spending(ran.result)

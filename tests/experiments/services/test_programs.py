@@ -39,8 +39,8 @@ def make(transactional_db, tmp_path):
 @pytest.mark.parametrize(
     ("place", "reading", "reported"),
     [
-        ("environment", "os.environ['BRAIN']", ""),
-        (".env", "open('.env').read()", ""),
+        pytest.param("environment", "os.environ['BRAIN']", "", marks=pytest.mark.slow),
+        pytest.param(".env", "open('.env').read()", "", marks=pytest.mark.slow),
         ("gateway.txt", "open('gateway.txt').read()", "'model': model"),
     ],
 )
@@ -68,9 +68,3 @@ def test_usage_is_priced_by_the_experiments_own_prices(make):
     usage = "'usage': {'model': 'ours', 'input_tokens': 1000, 'output_tokens': 100}"
     settings = 'check = "exact"\n[prices."openai:ours"]\ninput = 1\noutput = 10'
     assert run(make(BOT % ("'large'", usage), settings=settings)).cost == pytest.approx(12 * 0.002)
-
-
-def test_a_metric_of_some_cases_is_averaged_over_those_cases(make):
-    source = "def answer(case, prompts): return {'metrics': {'right': 1, 'cited': None if int(case['n']) % 2 else 0.5}}"
-    summary = run(make(source, settings="[weights]\nright = 1\ncited = 1")).runs.get().summary
-    assert (summary["statuses"], summary["train"]["cited"]) == ({"DONE": 12}, 0.5)

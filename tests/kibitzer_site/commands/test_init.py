@@ -41,4 +41,7 @@ def test_nothing_is_written_if_any_file_is_there(tmp_path):
 
 def test_an_unknown_template_lists_the_others(tmp_path):
     result = init(tmp_path, "--template", "../problems")
-    assert (result.exit_code, "command, conversation, extraction, function, prompt, tool-call, witness" in result.stderr) == (2, True)
+    assert (
+        result.exit_code,
+        "command, conversation, extraction, function, prompt, tool-call, witness" in result.stderr,
+    ) == (2, True)

@@ -130,12 +130,20 @@ def test_nothing_outlives_a_trial(tmp_path, rest, timeout, status):
     assert sleeper_ends(tmp_path)
 
 
-def test_nothing_outlives_a_cancelled_trial(tmp_path):
+async def stall(seconds):
+    """One turn of a busy event loop."""
+    await asyncio.sleep(0)
+    time.sleep(10 * seconds)
+
+
+@pytest.mark.parametrize("sleep", [asyncio.sleep, stall], ids=["running", "starting"])
+def test_nothing_outlives_a_cancelled_trial(tmp_path, sleep):
     async def cancel():
         task = asyncio.create_task(start(shell(tmp_path, SLEEPER + "wait")))
         while not (tmp_path / "pid").exists() and not task.done():
-            await asyncio.sleep(0.01)
+            await sleep(0.01)
         task.cancel()
+        assert (await asyncio.wait([task], timeout=30))[0]
         await task
 
     with pytest.raises(asyncio.CancelledError):

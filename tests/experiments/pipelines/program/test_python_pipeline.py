@@ -107,9 +107,10 @@ def test_a_function_is_free_only_until_it_reaches_out(tmp_path, settings, cost):
 def test_secrets_are_not_stored_even_from_a_dotenv_file(tmp_path, monkeypatch):
     monkeypatch.setenv("SOME_API_KEY", "sk-swordfish")
     write(tmp_path / ".env", "export OTHER_TOKEN='tk-swordfish'\n")
-    both = "text = os.environ['SOME_API_KEY'] + open('.env').read(); print(text)\n"
+    monkeypatch.setenv("WEAK_PASSWORD", "postgres")
+    both = "text = os.environ['SOME_API_KEY'] + open('.env').read() + 'postgres'; print(text)\n"
     outcomes = run(function(tmp_path), both + "result['output'] = text", both + "raise ValueError(text)")
-    assert outcomes[0].trace["answer"] == "[SOME_API_KEY]export OTHER_TOKEN='[OTHER_TOKEN]'\n"
+    assert outcomes[0].trace["answer"] == "[SOME_API_KEY]export OTHER_TOKEN='[OTHER_TOKEN]'\npostgres"
     assert "swordfish" not in repr(outcomes)
 
 
