@@ -1,33 +1,38 @@
 """A trial that keeps losing its worker gets a worker of its own, to tell a killer from a bystander."""
 
 import asyncio
-import os
 import sys
-import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from django.db import transaction
 
 from experiments.models import Trial, Work
 from experiments.pipelines.base import RUNTIME_ERROR
+from experiments.process_group import ProcessGroup
 from experiments.runner.database import DatabaseThread
 from experiments.runner.exchange import Result, store_results
 
+GRACE_SECONDS = 4  # For the child to hand its trial back, if we are killed.
+
 
 async def retry_in_isolation(work_id: int, trial_id: int, halted: asyncio.Event, database: DatabaseThread) -> None:
-    child = await asyncio.create_subprocess_exec(
-        *(sys.executable, "-P", "-m", "kibitzer_site", "worker", "--isolate", str(work_id), str(trial_id)),
-        stdin=asyncio.subprocess.PIPE,
-        stdout=asyncio.subprocess.PIPE,
-        start_new_session=True,
-    )
-    assert child.stdin is not None and child.stdout is not None
-    try:
-        said = (await child.stdout.read()).split()
-    finally:
-        child.stdin.close()  # Its signal to stop, which it also gets if we are killed.
-        await child.wait()
+    with ProcessGroup(GRACE_SECONDS) as group:
+        child = await asyncio.create_subprocess_exec(
+            *(sys.executable, "-P", "-m", "kibitzer_site", "worker", "--isolate", str(work_id), str(trial_id)),
+            stdin=asyncio.subprocess.DEVNULL,
+            stdout=asyncio.subprocess.PIPE,
+            process_group=group.id,
+        )
+        assert child.stdout is not None
+        try:
+            said = (await child.stdout.read()).split()
+        except asyncio.CancelledError:
+            with suppress(ProcessLookupError):
+                child.terminate()
+            raise
+        finally:
+            await child.wait()
     if not said:
         raise RuntimeError(f"The worker for trial {trial_id} didn't start (exit status {child.returncode}).")
     if said == [b"started"] and not halted.is_set():
@@ -35,18 +40,11 @@ async def retry_in_isolation(work_id: int, trial_id: int, halted: asyncio.Event,
 
 
 @contextmanager
-def as_isolated_worker() -> Iterator[threading.Event]:
-    """The child's side. The event is set when the parent has gone."""
-    stop = threading.Event()
-
-    def stop_with_parent() -> None:
-        os.read(sys.stdin.fileno(), 1)
-        stop.set()
-
-    threading.Thread(target=stop_with_parent, daemon=True).start()
+def as_isolated_worker() -> Iterator[None]:
+    """The child's side: it tells the parent how far it got."""
     print("started", flush=True)
     try:
-        yield stop
+        yield
     finally:
         print("survived", flush=True)
 
