@@ -1,4 +1,4 @@
-"""The events that any other agent can post. docs/coach-agents.md describes them."""
+"""The events that any other agent can post. docs/coach.md describes them."""
 
 from dataclasses import replace
 from datetime import datetime
