@@ -1,12 +1,14 @@
 """Dollars from tokens, by a price that a person gave or by the list inside genai-prices. Nothing is fetched."""
 
 import re
+import time
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from decimal import Decimal
 from functools import lru_cache
+from operator import mul
 from typing import TYPE_CHECKING, Any
 
 from experiments.errors import InputError
@@ -53,9 +55,9 @@ class Billing:
 LIST_PRICES = Billing()
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Tariff:
-    """One model's prices, which may depend on the date, the prompt's length and the tier of service."""
+    """One model's prices, which may depend on the time, the prompt's length and the tier of service."""
 
     info: "ModelInfo"
     halves_for_flex: bool
@@ -64,8 +66,36 @@ class Tariff:
         """`tier` is OpenAI's `service_tier` or Anthropic's `speed`."""
         if tier == "flex" and self.halves_for_flex:
             return self.cost(usage) * FLEX_FACTOR
-        rates = self.info.get_prices(datetime.now(UTC), {"service_tier": tier, "speed": tier} if tier else None)
-        return float(rates.calc_price(usage)["total_price"])
+        # The library's own sum costs a third as much CPU as a whole call, so it is asked only for the rates.
+        bands = _bands(self, tier, int(time.time() // 60))
+        fee, *rates = next(rates for start, rates in bands if usage.input_tokens > start)
+        read, written, for_an_hour = usage.cache_read_tokens, usage.cache_write_tokens, usage.cache_write_1h_tokens
+        counts = (usage.input_tokens - read - written, usage.output_tokens, read, written - for_an_hour, for_an_hour)
+        return fee + sum(map(mul, rates, counts)) / 1e6
+
+
+@lru_cache(maxsize=256)
+def _bands(tariff: Tariff, tier: str, minute: int) -> list[tuple[int, tuple[float, ...]]]:
+    """For each length of prompt above which the rates change, longest first: the fee for a call, then the rates."""
+    from genai_prices.types import TieredPrices
+
+    moment = datetime.fromtimestamp(minute * 60, UTC)
+    prices = vars(tariff.info.get_prices(moment, {"service_tier": tier, "speed": tier} if tier else None))
+
+    def rate(name: str, start: int, otherwise: float = 0.0) -> float:
+        price = prices.get(name)
+        if isinstance(price, TieredPrices):
+            price = next((step.price for step in reversed(price.tiers) if step.start <= start), price.base)
+        return otherwise if price is None else float(price)
+
+    def rates(start: int) -> tuple[float, ...]:
+        plain = rate("input_mtok", start)
+        read, written = (rate(name, start, plain) for name in ("cache_read_mtok", "cache_write_mtok"))
+        fee, for_an_hour = rate("requests_kcount", start) / 1000, rate("cache_write_1h_mtok", start, written)
+        return fee, plain, rate("output_mtok", start), read, written, for_an_hour
+
+    starts = {step.start for price in prices.values() if isinstance(price, TieredPrices) for step in price.tiers}
+    return [(start, rates(start)) for start in sorted({-1, *starts}, reverse=True)]
 
 
 @lru_cache(maxsize=64)

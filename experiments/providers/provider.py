@@ -1,11 +1,11 @@
 """What every provider does: check a request, give its reply room, bound its cost, and bill what came back."""
 
-import hashlib
 import json
 import time
 from abc import ABC, abstractmethod
 from collections import Counter
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import ClassVar
 
 from experiments.digest import digest
@@ -190,7 +190,7 @@ class Provider(ABC):
         text = request.system + (repr(request.tools) if request.tools else "")
         if len(text) < SHORTEST_PREFIX:
             return None
-        return hashlib.sha256(f"{text}{sorted(request.options.items())}".encode(errors="replace")).hexdigest()[:32]
+        return _name_of_prefix(text, repr(sorted(request.options.items())))
 
     def _reply(self, request: Request, completion: Completion, seconds: float) -> Reply:
         clean = self.endpoint.clean
@@ -225,6 +225,11 @@ class Provider(ABC):
         # A gateway's own figure may be above or below the list's. The discounts are then the same share of it.
         scale = cost / listed if listed else 0.0
         return cost, (plain - cached) * scale, (cached - listed) * scale
+
+
+@lru_cache(maxsize=16)
+def _name_of_prefix(text: str, options: str) -> str:
+    return digest([text, options])
 
 
 def _has_thought(reply: Reply) -> bool:

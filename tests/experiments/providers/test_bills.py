@@ -1,10 +1,14 @@
 """Prices, the prefix cache and the flex tier, against a mock that keeps its own bill."""
 
+from datetime import UTC, datetime
+
 import pytest
+from genai_prices.data_snapshot import get_snapshot
 
 from experiments.providers.base import Image, Message, Outage, Request, Tool
-from experiments.providers.prices import Billing, Price
+from experiments.providers.prices import Billing, Price, Tariff
 from experiments.providers.registry import open_provider, price
+from experiments.providers.usage import Usage
 from tests.billing_mock import BillingModel
 from tests.experiments.providers.calling import ask, ask_in_turn, asking, call, with_provider
 from tests.mock_model import Fault, error
@@ -113,6 +117,15 @@ def test_an_image_is_bounded_by_its_tokens_and_not_its_bytes(mock):
 def test_prices_behind_a_gateways_prefix(mock, name, plain):
     assert price(f"openai:{name}", 1000, 100) == pytest.approx(price(f"openai:{plain}", 1000, 100))
     assert price(f"openai:{plain}", 1000, 100) > 0
+
+
+@pytest.mark.parametrize("seller", ["openai", "anthropic", "google", "perplexity", "x-ai", "mistral"])
+def test_the_sum_is_the_price_lists_own(seller):
+    usages = [Usage(1000, 100), Usage(5000, 10, 3000, 1500, 500), Usage(200_000, 10), Usage(300_000, 10, 9000, 800)]
+    for info in get_snapshot().find_provider(None, seller, None).models:
+        for usage in usages:
+            theirs = info.get_prices(datetime.now(UTC)).calc_price(usage)["total_price"]
+            assert Tariff(info, False).cost(usage) == pytest.approx(float(theirs)), (info.id, usage)
 
 
 def test_a_given_price(mock):
