@@ -4,7 +4,7 @@ import os
 import sys
 
 
-def _put_users_folders_last() -> None:
+def put_users_folders_last() -> None:
     """`experiments` and `coach` are common names, and a user's folders may hold other releases of our libraries.
 
     Only this process's search order changes. The programs that we start get PYTHONPATH as the user set it.
@@ -15,4 +15,4 @@ def _put_users_folders_last() -> None:
     sys.path.sort(key=lambda entry: os.path.realpath(entry) in theirs)
 
 
-_put_users_folders_last()
+put_users_folders_last()

@@ -7,8 +7,9 @@ from typing import Any
 
 from celery import bootsteps, signals
 
-from kibitzer_site import bootstrap
+from kibitzer_site import bootstrap, put_users_folders_last
 
+put_users_folders_last()  # Celery has just put the working folder first again.
 bootstrap.setup()
 
 from experiments.runner.broker import celery_app  # noqa: E402

@@ -56,6 +56,11 @@ def test_a_users_packages_hide_none_of_ours_and_reach_the_users_command(program,
     assert result["train"]["score"] > 0 and "RUNTIME_ERROR" not in result["statuses"]
 
 
+def test_celerys_own_command_finds_our_packages_too(tmp_path, site_env):
+    celery = Path(sys.executable).with_name("celery")
+    assert "kibitzer" in run(celery, "-A", "kibitzer_site", "report", env=site_env, cwd=users_packages(tmp_path))
+
+
 @pytest.mark.parametrize("source", [wheel, git_url])
 def test_it_installs_elsewhere_and_serves(source, tmp_path, site_env):
     tools = site_env | {"UV_TOOL_DIR": str(tmp_path / "tools"), "UV_TOOL_BIN_DIR": str(tmp_path / "bin")}
