@@ -12,7 +12,7 @@ from functools import cached_property
 from typing import Any
 
 from experiments.checks.base import Answer, Ask, Check, Context, NotGraded
-from experiments.checks.judge import ROLE
+from experiments.checks.judge import JUDGE
 from experiments.checks.table import build_checks
 from experiments.digest import digest
 from experiments.errors import InputError, suggestion
@@ -21,10 +21,12 @@ from experiments.problems.columns import how_to_name_answers
 from experiments.problems.placeholders import check_columns, expected_text, fill, input_columns, placeholders
 from experiments.problems.problem import ProblemSpec
 from experiments.problems.rows import as_text, column_key
+from experiments.providers.registry import is_simulated
 
 Entry = dict[str, Any]
 ONE_PLACEHOLDER = re.compile(r"\s*\{\{[^{}]+\}\}\s*")
 MAX_SHOWN = 2000
+EARLIER_GRADES = 5  # Of other judges and rubrics, kept so that going back to one costs nothing.
 # How promptfoo and its kin write a check into a cell, and the check that does the same here.
 OTHER_TOOLS = {
     r"not-i?contains(?:-any|-all)?:": "not-contains",
@@ -46,20 +48,22 @@ class Grading:
     values: dict[str, float]
     passed: bool
     error: str  # A check failed, so the trial has no result.
-    labels: list[str] | None  # The expected label and the given one, which is empty if there was none.
+    labels: tuple[str, str]  # The expected label and the given one, as the first `label` check read them.
+    is_corrected: bool  # A person's grade differs from a check's.
 
     @classmethod
     def of(cls, entries: Sequence[Entry]) -> "Grading":
         values = {entry["name"]: value for entry in entries if (value := counted_value(entry)) is not None}
         errors = [entry["reason"] for entry in entries if entry.get("error") and entry["name"] not in values]
         labelled = next((entry for entry in entries if "label" in entry), None)
-        labels = None
+        labels = "", ""
         if labelled:
             expected, given = labelled["expected_label"], labelled["label"]
             is_right = values[labelled["name"]] == 1
-            labels = [expected, expected if is_right else "" if given == expected else given]
+            labels = expected, expected if is_right else "" if given == expected else given
         error = f"{errors[0]} The answer was not graded." if errors else ""
-        return cls(values, all(value == 1 for value in values.values()), error, labels)
+        is_corrected = any(counted_value(entry) != entry["value"] for entry in entries)
+        return cls(values, all(value == 1 for value in values.values()), error, labels, is_corrected)
 
 
 class Grader:
@@ -68,7 +72,7 @@ class Grader:
     def __init__(self, settings: Mapping[str, Any]) -> None:
         self.checks = build_checks(settings)
         self.judges = [check for check in self.checks if check.asks_judge]
-        self.models: dict[str, str] = {ROLE: settings.get(ROLE, "")} if self.judges else {}
+        self.models: dict[str, str] = {JUDGE: settings.get(JUDGE, "")} if self.judges else {}
 
     def __bool__(self) -> bool:
         return bool(self.checks)
@@ -85,6 +89,10 @@ class Grader:
     @property
     def reads_whole_column(self) -> bool:
         return any(check.reads_whole_column for check in self.checks)
+
+    @property
+    def is_simulated(self) -> bool:
+        return any(map(is_simulated, self.models.values()))
 
     @property
     def runs_users_code(self) -> bool:
@@ -135,13 +143,11 @@ class Grader:
         trace: dict[str, Any],
         templates: Mapping[str, str],
         ask: Ask,
-        corrections: Mapping[str, Mapping[str, Any]] | None = None,
     ) -> Grading:
         """A judge isn't asked again for a grade that the trace has from the same judge and rubric."""
         answer, prompt = Answer.of(trace), "\n".join(templates.values())
-        paid_for = {
-            entry["by"]: entry for entry in trace.get("grades", ()) if "judge" in entry and "error" not in entry
-        }
+        earlier = [*trace.pop("earlier_grades", ()), *trace.get("grades", ())]
+        paid_for = {entry["by"]: entry for entry in earlier if "judge" in entry and "error" not in entry}
         entries: list[Entry] = []
         for check, identity in zip(self.checks, self._identities, strict=True):
             value = value_of(check, problem)
@@ -164,7 +170,9 @@ class Grader:
                 for name, grade in grades.items()
             ] or [skipped]
         trace.update(grades=entries, graded_by=self.identity)
-        return apply_corrections(trace, corrections or {})
+        if unused := [entry for identity, entry in paid_for.items() if identity not in self._identities]:
+            trace["earlier_grades"] = unused[-EARLIER_GRADES:]
+        return apply_corrections(trace, {})
 
 
 def apply_corrections(trace: dict[str, Any], corrections: Mapping[str, Mapping[str, Any]]) -> Grading:

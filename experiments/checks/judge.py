@@ -14,7 +14,7 @@ from experiments.problems.rows import as_text
 from experiments.providers.base import Request, RequestRejected
 from experiments.providers.reasoning import split_reasoning
 
-ROLE = "judge"
+JUDGE = "judge"
 AGREES = "The answer passes if it agrees in substance with the expected answer. Its wording doesn't matter."
 MEETS = (
     "If what is expected is a requirement, the answer passes if it meets it. "
@@ -51,7 +51,7 @@ class Judge(Check):
 
     def __init__(self, keys: CheckKeys, settings: Mapping[str, Any]) -> None:
         super().__init__(keys, settings)
-        self.model: str = settings.get(ROLE, "")
+        self.model: str = settings.get(JUDGE, "")
         self.rubric = self.keys.rubric.strip() or (AGREES if keys.value is None else MEETS)
         self.needs_value = keys.value is not None or not self.keys.rubric.strip()
 
@@ -91,10 +91,10 @@ class Judge(Check):
         user = "\n\n".join(f"<{tag}>\n{text}\n</{tag}>" for tag, text in parts.items() if text)
         replies: list[str] = []
         details = {"judge": {"model": self.model, "system": system, "user": user, "replies": replies}}
-        position = ROLE if self.name == "correctness" else f"{ROLE}/{self.name}"
+        position = JUDGE if self.name == "correctness" else f"{JUDGE}/{self.name}"
         for attempt in (position, f"{position}/repair"):
             try:
-                reply = await context.ask(attempt, Request.of(ROLE, system, user, preferred_temperature=0.0))
+                reply = await context.ask(attempt, Request.of(JUDGE, system, user, preferred_temperature=0.0))
             except RequestRejected as error:
                 raise NotGraded(f"The judge's provider rejected the request: {error}", details) from None
             replies.append(text := split_reasoning(reply.text)[0])

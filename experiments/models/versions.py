@@ -6,6 +6,7 @@ from itertools import chain
 
 from django.db.models import Max
 
+from experiments.checks.judge import JUDGE
 from experiments.digest import digest
 from experiments.errors import InputError
 from experiments.models.experiments import Experiment, Version
@@ -16,7 +17,11 @@ from experiments.problems.text import located
 from experiments.providers.registry import check_spec, is_simulated
 from experiments.text import storable
 
-JUDGE = "judge"
+
+ANOTHER_JUDGE = (
+    "Another judge is another yardstick, so it can't be part of a change. Name it as `judge` under [models] in the "
+    "experiment file, or on the experiment's Checks tab, and the stored answers are regraded."
+)
 
 
 def tidied(spec: VersionSpec) -> VersionSpec:
@@ -59,17 +64,19 @@ def version_of(experiment: Experiment, spec: VersionSpec) -> Version:
         number=(experiment.versions.aggregate(last=Max("number"))["last"] or 0) + 1,
         content=content,
         digest=digest(content),
-        simulated=is_simulated_spec(spec),
+        simulated=is_simulated_spec(spec) or experiment.pipeline.grader.is_simulated,
     )
 
 
 def with_model(spec: VersionSpec, choice: str) -> VersionSpec:
-    """`choice` is SPEC or ROLE=SPEC. The judge keeps its model, or two models would be held to two standards."""
+    """`choice` is SPEC or ROLE=SPEC."""
     role, _, model = choice.rpartition("=")
     check_spec(model)
+    if role == JUDGE:
+        raise InputError(ANOTHER_JUDGE)
     if not spec.models:
         raise InputError("This pipeline's program chooses its own model.")
     if role and role not in spec.models:
         raise InputError(f"There is no role {role!r}. The roles are {', '.join(spec.models)}.")
-    roles = [role] if role else [name for name in spec.models if name != JUDGE]
+    roles = [role] if role else spec.models
     return replace(spec, models=spec.models | dict.fromkeys(roles, model))

@@ -1,6 +1,6 @@
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from experiments.checks import Grader
 from experiments.metric import Metric
@@ -29,6 +29,15 @@ class Diagnosis:
     text: str  # One sentence, with nothing hidden in it: the optimizer reads it too.
 
 
+class GradeColumns(NamedTuple):
+    """What a trial's row keeps of its grading. All are empty where no check graded an answer."""
+
+    answer_digest: str = ""
+    graded_by: str = ""
+    expected_label: str = ""
+    given_label: str = ""
+
+
 @dataclass(frozen=True)
 class Outcome:
     status: str  # The pipeline's own word in capitals, or RUNTIME_ERROR.
@@ -41,6 +50,7 @@ class Outcome:
     cost: float | None = 0.0
     model: str = ""  # The model that a program says it used.
     seconds: float | None = None  # How long a program took, without our own share.
+    grade_columns: GradeColumns = field(default_factory=GradeColumns)
 
 
 class ProgramOutage(Outage):

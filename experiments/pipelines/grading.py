@@ -7,7 +7,7 @@ from typing import Any
 from experiments.checks import Grader
 from experiments.checks.base import Answer
 from experiments.checks.grader import Grading
-from experiments.pipelines.base import RUNTIME_ERROR, Diagnosis, Outcome, TrialInput
+from experiments.pipelines.base import RUNTIME_ERROR, Diagnosis, GradeColumns, Outcome, TrialInput
 
 NO_ANSWER = {
     "length": Diagnosis("cut-off", "The answer was cut off at the token limit."),
@@ -25,13 +25,19 @@ async def graded(grader: Grader, trial: TrialInput, outcome: Outcome) -> Outcome
     grading = await grader.grade(trial.problem, trace, trial.setup.templates, trial.ask)
     answer = Answer.of(trace)
     lack = NO_ANSWER.get(answer.finish if answer.finish != "stop" or not answer.is_empty else "empty")
-    diagnoses = [*outcome.diagnoses, *filter(None, [lack])]
-    return replace(outcome, **result_of(grading, trace), diagnoses=diagnoses)
+    status, metrics, error = result_of(grading, trace)
+    return replace(
+        outcome,
+        status=status,
+        metrics=metrics,
+        error=error,
+        diagnoses=[*outcome.diagnoses, *filter(None, [lack])],
+        grade_columns=GradeColumns(answer.digest, grader.identity, *grading.labels),
+    )
 
 
-def result_of(grading: Grading, trace: Mapping[str, Any]) -> dict[str, Any]:
+def result_of(grading: Grading, trace: Mapping[str, Any]) -> tuple[str, dict[str, float], str]:
     """The status, metrics and error that the grades give a trial."""
     if grading.error:
-        return {"status": RUNTIME_ERROR, "metrics": {}, "error": grading.error}
-    metrics = trace.get("metrics", {}) | grading.values
-    return {"status": "PASSED" if grading.passed else "FAILED", "metrics": metrics, "error": ""}
+        return RUNTIME_ERROR, {}, grading.error
+    return "PASSED" if grading.passed else "FAILED", trace["metrics"] | grading.values, ""

@@ -20,13 +20,15 @@ from experiments.models.versions import version_of
 from experiments.models.work import CHANGED
 from experiments.optimizer.findings import Findings
 from experiments.optimizer.propose import Proposal, propose
-from experiments.pipelines.base import Ask, Pipeline
+from experiments.pipelines.base import Pipeline
 from experiments.pipelines.prompts import VersionSpec
 from experiments.planning.briefing import gather_findings, tried_versions
 from experiments.planning.opening import open_iteration
+from experiments.planning.regrading import AskFor
 from experiments.planning.reuse import reusable
 from experiments.planning.roster import Entry, roster
 from experiments.planning.trials import open_run, plan_batch
+from experiments.providers.base import Origin
 from experiments.text import storable
 
 
@@ -45,7 +47,8 @@ class OptimizerStep:
     prefix: str
     replies: dict[str, StoredReply]
 
-    async def consult(self, ask: Ask) -> Proposal:
+    async def consult(self, ask_for: AskFor) -> Proposal:
+        ask = ask_for({"optimizer": self.model}, Origin(self.seed), self.replies, self.prefix)
         return await propose(ask, self.pipeline, self.findings, tried=self.tried)
 
     def record(self, proposal: Proposal) -> None:

@@ -12,7 +12,7 @@ from django.utils import timezone
 
 from experiments.models import Lease, StoredReply, Trace, Trial, Version, Work
 from experiments.models.work import PauseReason
-from experiments.pipelines.base import RUNTIME_ERROR
+from experiments.pipelines.base import RUNTIME_ERROR, GradeColumns
 from experiments.pipelines.prompts import Setup
 from experiments.planning.roster import setup_digest
 from experiments.problems.problem import ProblemSpec, Split
@@ -48,6 +48,7 @@ class Result:
     addresses: dict[str, str] = field(default_factory=dict)
     tokens: int = 0
     cost: float | None = 0.0
+    grade_columns: GradeColumns = field(default_factory=GradeColumns)
 
 
 @dataclass(frozen=True, slots=True)
@@ -253,7 +254,7 @@ def store_results(work: Work, results: Sequence[Result]) -> None:
         cursor.executemany(
             f"UPDATE {Trial._meta.db_table} SET state = 'done', lease_id = NULL, status = %s, metrics = %s, "
             "error = %s, diagnoses = %s, resolved_models = %s, addresses = %s, tokens = %s, cost = %s, "
-            "finished_at = %s WHERE id = %s",
+            f"finished_at = %s, {', '.join(f'{name} = %s' for name in GradeColumns._fields)} WHERE id = %s",
             [
                 (
                     result.status,
@@ -265,6 +266,7 @@ def store_results(work: Work, results: Sequence[Result]) -> None:
                     result.tokens,
                     result.cost,
                     now,
+                    *result.grade_columns,
                     result.trial_id,
                 )
                 for result in results

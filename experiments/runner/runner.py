@@ -4,7 +4,7 @@ import asyncio
 import logging
 import threading
 import time
-from collections.abc import Coroutine
+from collections.abc import Coroutine, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from itertools import count
@@ -156,7 +156,7 @@ class Runner:
             self._start(self._isolated, retry_in_isolation(self._work.pk, grant.suspect, meter.halted, self._database))
 
     async def _plan_next(self) -> None:
-        """Let `planning` say what comes next, and put its question to the optimizer if it has one."""
+        """Let `planning` say what comes next, and put its questions to the optimizer or the judge if it has any."""
         from experiments.planning.advance import advance  # The gate's numpy isn't needed before the first call.
 
         # A thread of its own, so that the lease is renewed however long the gate takes.
@@ -164,13 +164,14 @@ class Runner:
         try:
             step = await database.run(advance, self._exchange.lease)
             if step is not None:
-                specs, owner = {"optimizer": step.model}, {"campaign_id": self._work.pk}
-                ask = Asker(self._calls, self._meter, specs, Origin(step.seed), step.replies, owner, step.prefix)
-                await database.run(step.record, await step.consult(ask))
+                await database.run(step.record, await step.consult(self._asker))
         except Outage as outage:
             self._meter.halt(outage_pause(outage))
         finally:
             database.close()
+
+    def _asker(self, specs: Mapping[str, str], origin: Origin, replies: Mapping[str, StoredReply], prefix: str) -> Asker:
+        return Asker(self._calls, self._meter, specs, origin, replies, {"campaign_id": self._work.pk}, prefix)
 
     async def _earlier_reply(self, spec: str) -> StoredReply | None:
         return await self._database.run(self._work.experiment.trials.latest_reply, spec)

@@ -6,10 +6,10 @@ import traceback
 from collections.abc import Mapping
 from dataclasses import asdict, replace
 
+from experiments.checks.judge import JUDGE
 from experiments.metric import Metric
 from experiments.models import StoredReply, Work
 from experiments.models.experiments import as_metrics
-from experiments.models.versions import JUDGE
 from experiments.models.work import CHANGED, Halted
 from experiments.pipelines.base import RUNTIME_ERROR, Attempt, Outcome, TrialInput
 from experiments.providers.base import Origin, Outage, Reply, Request
@@ -19,6 +19,7 @@ from experiments.runner.meter import Meter
 from experiments.text import storable
 
 MAX_ERROR = 4000
+SPENDING = ("cost", "latency", "mtok")
 CHECKING_SHARE = 0.05  # Of the time, at most, goes to seeing whether the user's program has changed.
 
 
@@ -92,7 +93,8 @@ class Trials:
     async def run(self, claim: Claim) -> None:
         problem = claim.problem
         origin = Origin(f"{claim.setup_digest}/{claim.problem_digest}/{claim.seed}", problem.name, problem.data)
-        ask = Asker(self._calls, self._meter, claim.setup.models, origin, claim.replies, {"trial_id": claim.id})
+        models = {**claim.setup.models, **self._pipeline.grader.models}
+        ask = Asker(self._calls, self._meter, models, origin, claim.replies, {"trial_id": claim.id})
 
         async def pay(attempt: Attempt) -> Outcome:
             return await self._calls.run_program(problem.name, attempt)
@@ -131,6 +133,7 @@ def _result(trial_id: int, outcome: Outcome, ask: Asker, weights: Mapping[str, M
         addresses=ask.addresses,
         tokens=outcome.tokens + sum(reply.tokens for reply in ask.paid_for),
         cost=_total([outcome.cost, *(reply.cost for reply in ask.paid_for)]),
+        grade_columns=outcome.grade_columns,
     )
 
 
@@ -139,8 +142,11 @@ def _total(costs: list[float | None]) -> float | None:
 
 
 def _unusable(metrics: Mapping[str, float], weights: Mapping[str, Metric]) -> str:
-    if missing := [name for name in weights if name not in metrics]:
-        return f"The trial reported no metric {' or '.join(map(repr, missing))}, which the score needs."
+    """A metric that is absent is skipped for this problem, as long as another says how the trial went."""
+    weighted = [name for name, metric in weights.items() if metric.weight]
+    needed = [name for name in weighted if name not in SPENDING] or weighted
+    if not any(name in metrics for name in needed):
+        return f"The trial reported no metric {' or '.join(map(repr, needed))}, which the score needs."
     if broken := [name for name, value in metrics.items() if not math.isfinite(value)]:
         return f"The metric {', '.join(broken)} isn't a finite number."
     return ""

@@ -126,7 +126,8 @@ def _priced(
     experiment: Experiment, spec: VersionSpec, trials: int, most: int, gain: float | None, extra: float | None = 0.0
 ) -> Estimate:
     rows = experiment.trials.done().order_by("-id").values_list("tokens", "cost", "resolved_models")[:RECENT_TRIALS]
-    alike = [(tokens, cost) for tokens, cost, used in rows if set(used) <= set(spec.models.values())]
+    models = {*spec.models.values(), *experiment.pipeline.grader.models.values()}
+    alike = [(tokens, cost) for tokens, cost, used in rows if set(used) <= models]
     tokens: float | None
     if alike:
         tokens = sum(tokens for tokens, _ in alike) / len(alike)
@@ -151,6 +152,7 @@ def _guess(experiment: Experiment, spec: VersionSpec) -> tuple[float | None, flo
         return None, None
     calls = experiment.pipeline.calls_per_trial
     prompt = (max(map(len, spec.templates.values())) + len(spec.tools)) // CHARACTERS_PER_TOKEN + GUESSED_PROBLEM_TOKENS
-    prices = [price(model, prompt, GUESSED_REPLY_TOKENS) for model in set(spec.models.values())]
+    models = {*spec.models.values(), *experiment.pipeline.grader.models.values()}
+    prices = [price(model, prompt, GUESSED_REPLY_TOKENS) for model in models]
     cost = None if None in prices else calls * max(each or 0.0 for each in prices)
     return calls * (prompt + GUESSED_REPLY_TOKENS), cost

@@ -10,6 +10,7 @@ from typing import Any
 from django.db import IntegrityError, transaction
 from django.db.models import Q
 
+from experiments.checks.judge import JUDGE
 from experiments.errors import Conflict, InputError
 from experiments.metric import Metric
 from experiments.models import Experiment, ProblemSet, StoredReply, Work
@@ -66,7 +67,11 @@ def create_experiment(
     """Never one that runs a program: those come only from a file, on the command line."""
     if kind not in SITE_KINDS:
         raise InputError(f"The pipeline must be {' or '.join(SITE_KINDS)}. Others come from `kibitzer new --from`.")
-    pipeline = build_pipeline(kind, settings or {})
+    settings = {JUDGE: model, **(settings or {})}
+    settings.pop("folder", None)  # Without one, no check can run the user's code.
+    pipeline = build_pipeline(kind, settings)
+    if not pipeline.grader.judges:
+        del settings[JUDGE]
     spec = VersionSpec(
         templates={**pipeline.default_templates, **(templates or {})},
         hyperparameters={key: hyperparameter.default for key, hyperparameter in pipeline.hyperparameters.items()},
@@ -75,7 +80,7 @@ def create_experiment(
     experiment = Experiment(
         name=name,
         pipeline_kind=kind,
-        settings=dict(settings or {}),
+        settings=settings,
         problem_set=problem_set or builtin_set(),
         weights=as_weights(pipeline.metrics),
         optimizer_model=model,
@@ -91,6 +96,8 @@ def found(experiment: Experiment, spec: VersionSpec) -> Experiment:
     if storable(experiment.settings) != experiment.settings:
         raise InputError("The settings hold a NUL or a character that isn't valid Unicode.")
     pipeline, problem_set = experiment.pipeline, experiment.problem_set
+    for judge in pipeline.grader.models.values():
+        check_spec(judge)
     if problem_set.kind != pipeline.problem_kind:
         raise InputError(
             f"The {experiment.pipeline_kind} pipeline runs on {pipeline.problem_kind}, "

@@ -4,7 +4,6 @@ from dataclasses import asdict, dataclass, field
 
 from experiments.errors import InputError
 from experiments.models import Work
-from experiments.models.versions import JUDGE
 from experiments.providers.registry import price
 from experiments.runner.leases import environment_digest
 
@@ -45,8 +44,8 @@ def apply_limits(work: Work, limits: Limits) -> None:
             " Or limit its tokens instead, with --max-tokens.",
         )
     if work.weights.get("cost", {}).get("weight") and not work.experiment.runs_users_program:
-        models = work.experiment.live_version.spec.models
-        left_out = {models.get(JUDGE), work.options.get("model")} - {models[role] for role in models if role != JUDGE}
+        measuring = {*work.experiment.pipeline.grader.models.values(), work.options.get("model")}
+        left_out = measuring - set(work.experiment.live_version.spec.models.values())
         _need_prices(work, sorted(set(work.model_specs) - left_out), "The metric `cost` can't be weighted")
 
 

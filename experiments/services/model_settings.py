@@ -26,7 +26,7 @@ SHORT_CALL = 1000  # Tokens. A longer prompt may be at a dearer rate.
 def overview(experiment: Experiment) -> dict[str, Any]:
     """The live version's models and the optimizer's, and any other that has been given a price."""
     live = experiment.live_version.spec.models
-    by_role, billing = live | {OPTIMIZER: experiment.optimizer_model}, experiment.billing
+    by_role, billing = live | experiment.pipeline.grader.models | {OPTIMIZER: experiment.optimizer_model}, experiment.billing
     models = [
         {
             "model": model,

@@ -6,12 +6,15 @@ from typing import Any
 from django.contrib.auth.models import User
 from django.db import transaction
 
+from experiments.checks.judge import JUDGE
 from experiments.digest import digest
 from experiments.errors import Conflict, InputError
 from experiments.models import Experiment, Iteration, ReviewItem, Run, Version, Work
-from experiments.models.versions import JUDGE, is_simulated_spec, tidied, version_of
+from experiments.models.versions import ANOTHER_JUDGE, is_simulated_spec, tidied, version_of
+from experiments.pipelines.base import RUNTIME_ERROR
 from experiments.pipelines.prompts import VersionSpec
 from experiments.planning.opening import open_iteration, open_runs
+from experiments.planning.regrading import behind
 from experiments.planning.roster import roster
 from experiments.planning.trials import open_run, plan_batch
 from experiments.providers.registry import check_spec, default_concurrency
@@ -134,6 +137,20 @@ def measure_again(iteration: Iteration, limits: Limits) -> Work:
     return work
 
 
+@transaction.atomic
+def start_regrade(experiment: Experiment, limits: Limits) -> Work:
+    """Apply the present checks to every stored answer. Only a judge is called."""
+    experiment = _ready(experiment)
+    grader = experiment.pipeline.grader
+    if not grader:
+        raise InputError(f"{experiment} has no checks, so there is nothing to regrade.")
+    experiment.pipeline.check(experiment.live_version.spec, current_problems(experiment))
+    # Where a check failed, it gets another try.
+    experiment.trials.filter(status=RUNTIME_ERROR).exclude(graded_by="").update(graded_by="")
+    answers = behind(experiment.trials.all(), grader).count()
+    return _new_work(experiment, Work.Kind.REGRADE, [], limits, answers=answers)
+
+
 def check_count(count: int, what: str, most: int) -> None:
     if not 1 <= count <= most:
         raise InputError(f"The number of {what} must be from 1 to {most:,}.")
@@ -171,7 +188,7 @@ def check_change(experiment: Experiment, parent: VersionSpec, candidate: Version
                 "If it can be reached now, start a run first."
             )
     if JUDGE in changed:
-        raise InputError("Another judge is another yardstick, so it takes a new experiment.")
+        raise InputError(ANOTHER_JUDGE)
     if changed and (is_simulated_spec(parent) or is_simulated_spec(candidate)):
         raise InputError(
             "The practice model's scores are simulated, so they can't be compared with a real model's. "
@@ -196,15 +213,16 @@ def _new_work(
     experiment: Experiment, kind: Work.Kind, versions: Iterable[VersionSpec], limits: Limits, **options: Any
 ) -> Work:
     models = {model for version in versions for model in version.models.values()}
+    judges = set(experiment.pipeline.grader.models.values())
     work = Work(
         experiment=experiment,
         kind=kind,
         options=options,
-        model_specs=sorted(models | {options["model"]} if "model" in options else models),
+        model_specs=sorted(models | judges | ({options["model"]} if "model" in options else set())),
         identity=experiment.pipeline.identity(),
         weights=experiment.weights,
         experiment_edition=experiment.edition,
-        concurrency=min(map(default_concurrency, models), default=PROGRAM_CONCURRENCY),
+        concurrency=min(map(default_concurrency, models | judges)) if models or (judges and kind == Work.Kind.REGRADE) else PROGRAM_CONCURRENCY,
     )
     apply_limits(work, limits)
     work.save()

@@ -7,7 +7,7 @@ from django.shortcuts import get_object_or_404, redirect, render
 from experiments.access.decorators import SignedInRequest, requires
 from experiments.errors import Conflict
 from experiments.models import Experiment, Version
-from experiments.models.versions import JUDGE, tidied
+from experiments.models.versions import tidied
 from experiments.pipelines.folder import tidy
 from experiments.pipelines.prompts import VersionSpec
 from experiments.services import estimate, start
@@ -61,9 +61,7 @@ class EditForm(LimitsForm):
                 help_text=declared[name].meaning if name in declared else "",
             )
         for role, model in spec.models.items():
-            field = self.fields[f"model-{role}"] = forms.CharField(label=f"{role} model", initial=model, max_length=200)
-            if role == JUDGE:
-                field.disabled, field.help_text = True, "Another judge takes a new experiment."
+            self.fields[f"model-{role}"] = forms.CharField(label=f"{role} model", initial=model, max_length=200)
 
     def _add_text(self, category: str | None, template: str, label: str, text: str) -> None:
         key = f"text-{len(self.texts)}"

@@ -38,13 +38,13 @@ HYPERPARAMETERS = {
 class PromptPipeline:
     behaviour = 1
     problem_kind: SetKind = "cases"
+    roles = (ROLE,)
     default_templates: Mapping[str, str] = {}
 
     def __init__(self, settings: Mapping[str, Any]) -> None:
         self.grader = Grader(settings)
         if not self.grader:
             raise InputError(f"'check' is missing. {suggestion('', CHECKS)}")
-        self.roles = (ROLE, *self.grader.models)
         self.metrics = self.grader.metrics | {"mtok": Metric(0.0)}
         self.calls_per_trial = 1.0 + len(self.grader.judges)
         given = settings.get("hyperparameters", {})

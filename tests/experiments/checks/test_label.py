@@ -105,7 +105,7 @@ def test_an_answer_that_was_cut_off_passes_only_if_it_had_committed():
 def test_an_options_text_stands_for_its_letter():
     problem = case("(B)", question="When?\n(A) 1 May\n(B) 2 May")
     gradings = [grade({"check": "label"}, problem, a, others=[case("(A)")])[0] for a in ("2 May", "Answer: 1 May", "?")]
-    assert [grading.labels for grading in gradings] == [["(B)", "(B)"], ["(B)", "(A)"], ["(B)", ""]]
+    assert [grading.labels for grading in gradings] == [("(B)", "(B)"), ("(B)", "(A)"), ("(B)", "")]
 
 
 @pytest.mark.skipif(not BBH.is_dir(), reason="needs the public data")
