@@ -110,6 +110,9 @@ class Grader:
         """Answers that were graded under another identity are regraded before they count."""
         return digest([[check.name for check in self.checks], self._identities]) if self else ""
 
+    def identity_of(self, check: Check) -> str:
+        return self._identities[self.checks.index(check)]
+
     def study(self, problems: Sequence[ProblemSpec]) -> None:
         for check in self.checks:
             if check.reads_whole_column:

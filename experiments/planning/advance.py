@@ -8,14 +8,15 @@ from experiments.gate import Plan, Report
 from experiments.models import Lease, Run, Work
 from experiments.planning.campaign import OptimizerStep, next_step
 from experiments.planning.comparison import Comparison
-from experiments.planning.measurement import record_measurement
-from experiments.planning.summary import finish_run, summarize_run
+from experiments.planning.measurement import recompute_undecided, record_measurement
+from experiments.planning.regrading import RegradeStep, next_regrading
+from experiments.planning.summary import finish_run, refresh_summaries, summarize_run
 
 LONGEST_ERROR = 600
 
 
-def advance(lease: Lease) -> OptimizerStep | None:
-    """Takes one step, and is called until the work is over. Returns a question for the optimizer, if there is one."""
+def advance(lease: Lease) -> OptimizerStep | RegradeStep | None:
+    """Takes one step, and is called until the work is over. Returns what needs a model, if anything does."""
     work = Work.objects.select_related("experiment__problem_set").get(pk=lease.work_id)
     if work.has_only_crashes:
         with lease.writing() as work:
@@ -23,7 +24,18 @@ def advance(lease: Lease) -> OptimizerStep | None:
         return None
     if work.trials_outstanding:
         return None
-    if comparison := Comparison.under_way(work):
+    if regrading := next_regrading(work):
+        return regrading
+    if work.experiment.pipeline.grader:
+        with lease.writing() as locked:
+            refresh_summaries(locked.experiment)
+    if work.kind == Work.Kind.REGRADE:
+        recomputed = recompute_undecided(work.experiment)
+        with lease.writing() as work:
+            work.options["recomputed"] = recomputed
+            work.save(update_fields=["options"])
+            work.end()
+    elif comparison := Comparison.under_way(work):
         _advance_comparison(comparison, lease)
     elif run := work.runs.filter(state=Run.State.OPEN).first():
         summary = summarize_run(run)

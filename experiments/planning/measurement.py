@@ -1,23 +1,31 @@
 """Writing down the gate's verdict, and putting it before a person."""
 
 import json
+from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
+from django.db import transaction
 from django.db.models import Count, Sum
 
+from experiments.errors import Conflict
 from experiments.gate import Report
-from experiments.models import Measurement, ProblemResult, ReviewItem
+from experiments.models import Experiment, Iteration, Measurement, ProblemResult, ReviewItem, Run, Work
 from experiments.models.bulk import insert_rows
 from experiments.planning.comparison import Comparison
+from experiments.planning.grading import answers_of_verdict
 from experiments.planning.summary import finish_run, summarize_run
 
 PRIORITY = {"better": 10, "mixed": 15, "incomplete": 30, "no-gain": 40, "worse": 50}
+UNDECIDED = [ReviewItem.State.MEASURING, ReviewItem.State.AWAITING, ReviewItem.State.STALE]
 STATUS_ORDER = ["broken", "lost", "gained", "unchanged", "unmeasured", "untouched"]
 
 
 def record_measurement(comparison: Comparison, report: Report) -> Measurement:
     """The caller holds the locks of the work and its experiment."""
-    iteration, content = comparison.iteration, report.as_dict()
+    answers = answers_of_verdict(comparison.runs)
+    report = replace(report, sentence=f"{answers['warning']} {report.sentence}".strip())
+    iteration, content = comparison.iteration, report.as_dict() | answers
     rows = sorted(content.pop("problems"), key=_regressions_first)
     trial_ids = list(comparison.trials.values_list("id", flat=True))
     spent = comparison.new_trials.filter(state="done").aggregate(
@@ -46,7 +54,7 @@ def record_measurement(comparison: Comparison, report: Report) -> Measurement:
     iteration.save(update_fields=["measurement"])
     for run in comparison.runs.values():
         finish_run(run, summarize_run(run))
-    ReviewItem.objects.filter(iteration=iteration).update(
+    ReviewItem.objects.filter(iteration=iteration, state__in=UNDECIDED).update(
         state=ReviewItem.State.AWAITING,
         note="",
         verdict=report.verdict,
@@ -55,6 +63,50 @@ def record_measurement(comparison: Comparison, report: Report) -> Measurement:
     )
     iteration.experiment.refresh_staleness()
     return measurement
+
+
+@transaction.atomic
+def recompute(iteration: Iteration) -> Measurement:
+    """A new verdict from the same trials with their present grades. Earlier ones, and any decision, stay on record."""
+    work = Work.objects.lock(iteration.runs.latest("id").work_id)
+    experiment = work.experiment = Experiment.objects.lock(iteration.experiment_id)
+    iteration = Iteration.objects.get(pk=iteration.pk)
+    measurement = iteration.measurement
+    if measurement is None or iteration.runs.filter(state=Run.State.OPEN).exists():
+        raise Conflict("This change is still being measured, and its verdict will count the present grades.")
+    experiment.study_cases()
+    graders = set(measurement.trials.exclude(answer_digest="").values_list("graded_by", flat=True).distinct())
+    is_current = graders == {experiment.pipeline.grader.identity}
+    if len(graders) > 1 and not is_current:
+        raise Conflict(f"Only some of its answers have been regraded. Run `kibitzer regrade {experiment}` first.")
+    catches_up = is_current and iteration.experiment_edition != experiment.edition
+    if catches_up:
+        iteration.weights = experiment.weights
+        # The trials still stand for the experiment, unless what answered them has changed as well.
+        if catches_up := work.identity == experiment.pipeline.identity():
+            iteration.experiment_edition = experiment.edition
+    if not catches_up and not measurement.trials.filter(regraded_at__gt=measurement.created_at).exists():
+        raise Conflict("No grade has changed since this verdict, so it would come out the same.")
+    iteration.save(update_fields=["weights", "experiment_edition"])
+    latest = {run.purpose: run.pk for run in iteration.runs.filter(work=work).order_by("id")}
+    Run.objects.filter(pk__in=latest.values()).update(state=Run.State.OPEN)
+    comparison = Comparison(iteration, work)
+    report = comparison.ask_gate()
+    if not isinstance(report, Report):
+        stopped = comparison.ask_gate(stopped=True)
+        assert isinstance(stopped, Report)
+        report = replace(stopped, sentence="No verdict: with the present grades, these trials don't settle it.")
+    return record_measurement(comparison, report)
+
+
+def recompute_undecided(experiment: Experiment) -> list[int]:
+    """Returns the iterations that got a new verdict."""
+    recomputed = []
+    for iteration in experiment.iterations.filter(item__state__in=UNDECIDED).order_by("id"):
+        with suppress(Conflict):
+            recompute(iteration)
+            recomputed.append(iteration.pk)
+    return recomputed
 
 
 def _regressions_first(row: dict[str, Any]) -> tuple[int, float]:

@@ -3,8 +3,9 @@ from typing import Any
 from django.db.models import Count, Sum
 
 from experiments.gate import summarize
-from experiments.models import Run, Trial
+from experiments.models import Experiment, Run, Trial
 from experiments.models.experiments import as_metrics
+from experiments.planning.grading import answers_of_run
 from experiments.planning.reuse import evidence_for, samples_by_revision
 from experiments.planning.roster import roster
 
@@ -27,6 +28,7 @@ def summarize_run(run: Run) -> dict[str, Any]:
     detail = _detail(run) if len(done) == len(groups) else None
     is_priced = all(group["priced"] == group["count"] for group in done)
     return {
+        **answers_of_run(run),
         "statuses": statuses,
         "train": means(detail and detail["splits"]["train"]),
         "held_out": means(detail and detail["splits"]["held-out"]),
@@ -40,6 +42,15 @@ def finish_run(run: Run, summary: dict[str, Any]) -> None:
     run.summary = summary
     run.state = Run.State.CANCELLED if "CANCELLED" in summary["statuses"] else Run.State.FINISHED
     run.save(update_fields=["summary", "state"])
+
+
+def refresh_summaries(experiment: Experiment) -> None:
+    """Regrading takes away the summary of each run whose grades it changes."""
+    for run in experiment.runs.filter(summary=None).exclude(state=Run.State.OPEN).select_related("work"):
+        if run.work.weights.keys() != experiment.weights.keys():  # Checks have come or gone since.
+            run.work.weights = experiment.weights
+            run.work.save(update_fields=["weights"])
+        finish_run(run, summarize_run(run))
 
 
 def _detail(run: Run) -> Any:

@@ -3,9 +3,12 @@
 from dataclasses import dataclass
 from typing import Any
 
+from django.db.models import Q
+
 from experiments import gate
 from experiments.models import Experiment, Version
 from experiments.models.versions import is_simulated_spec, tidied
+from experiments.pipelines.base import RUNTIME_ERROR
 from experiments.pipelines.prompts import VersionSpec
 from experiments.planning.campaign import briefing_size
 from experiments.planning.reuse import evidence_for, reusable, samples
@@ -82,6 +85,19 @@ def estimate_campaign(experiment: Experiment, steps: int, model: str | None = No
     optimizer_cost = price(model, *(steps * tokens for tokens in OPTIMIZER_TOKENS))
     most = steps * (briefing + found.max_trials)
     return _priced(experiment, live, expected, most, found.detectable_gain, optimizer_cost)
+
+
+def estimate_regrade(experiment: Experiment) -> Estimate:
+    """At most: a judge whose rubric is unchanged isn't asked again."""
+    experiment.study_cases()
+    grader = experiment.pipeline.grader
+    answers = experiment.trials.exclude(answer_digest="")
+    count = answers.filter(~Q(graded_by=grader.identity) | Q(status=RUNTIME_ERROR)).count()
+    calls, prompt = count * len(grader.judges), GUESSED_PROBLEM_TOKENS + GUESSED_REPLY_TOKENS
+    costs = [price(model, prompt, GUESSED_REPLY_TOKENS) for model in grader.models.values()]
+    cost = None if calls and None in costs else calls * sum(each or 0.0 for each in costs)
+    tokens = calls * (prompt + GUESSED_REPLY_TOKENS)
+    return Estimate(count, count, tokens or None, cost, None, measured=False, simulated=grader.is_simulated)
 
 
 def _gate_estimate(

@@ -14,7 +14,7 @@ from experiments.checks.judge import JUDGE
 from experiments.errors import Conflict, InputError
 from experiments.metric import Metric
 from experiments.models import Experiment, ProblemSet, StoredReply, Work
-from experiments.models.versions import tidied, version_of
+from experiments.models.versions import is_simulated_spec, tidied, version_of
 from experiments.pipelines.prompts import VersionSpec
 from experiments.pipelines.registry import DEFAULT_KIND, SITE_KINDS, build_pipeline
 from experiments.problems.problem import ProblemSpec
@@ -96,8 +96,6 @@ def found(experiment: Experiment, spec: VersionSpec) -> Experiment:
     if storable(experiment.settings) != experiment.settings:
         raise InputError("The settings hold a NUL or a character that isn't valid Unicode.")
     pipeline, problem_set = experiment.pipeline, experiment.problem_set
-    for judge in pipeline.grader.models.values():
-        check_spec(judge)
     if problem_set.kind != pipeline.problem_kind:
         raise InputError(
             f"The {experiment.pipeline_kind} pipeline runs on {pipeline.problem_kind}, "
@@ -108,9 +106,22 @@ def found(experiment: Experiment, spec: VersionSpec) -> Experiment:
     except IntegrityError:
         raise Conflict(f"There is already an experiment called {experiment.name}.") from None
     experiment.go_live(version_of(experiment, spec))
+    check_judge(experiment)
     pipeline.check(tidied(spec), current_problems(experiment))
     experiment.note_program()
     return experiment
+
+
+def check_judge(experiment: Experiment) -> None:
+    """Whether a version's results are simulated is settled when it is made, and a change of judge can't undo that."""
+    grader, live = experiment.pipeline.grader, experiment.live_version
+    for judge in grader.models.values():
+        check_spec(judge)
+    if live.simulated != (is_simulated_spec(live.spec) or grader.is_simulated):
+        raise InputError(
+            f"The practice model's grades are simulated, so they can't be mixed with real ones in {experiment}. "
+            + ("Make a new experiment." if live.simulated else "Name a real model as `judge` under [models].")
+        )
 
 
 def check_new_name(name: str) -> None:

@@ -30,10 +30,8 @@ def progress(work: Work) -> Iterator[None]:
 
 def _log(work_id: int, done: threading.Event) -> None:
     def show(work: Work) -> None:
-        say(
-            f"{work.trials_done:,} of {work.trials_planned:,} trials. {_status(work)} {waiting_for(work)}".rstrip(),
-            err=True,
-        )
+        done, total, unit = _counts(work)
+        say(f"{done:,} of {total:,} {unit}. {_status(work)} {waiting_for(work)}".rstrip(), err=True)
 
     _watch(work_id, done, LOG_INTERVAL, show)
 
@@ -55,10 +53,10 @@ def _bar(work_id: int, done: threading.Event) -> None:
             if (cause := waiting.partition(". ")[0]) and cause != told:
                 bar.print(CONTROL_CHARACTERS.sub("\ufffd", waiting), markup=False, highlight=False)
                 told = cause
-            total = work.trials_planned - work.trials_cancelled
+            done, total, _ = _counts(work)
             bar.update(
                 task,
-                completed=work.trials_done,
+                completed=done,
                 total=total or None,
                 description=f"{_status(work)} {cause and 'Waiting.'}",
             )
@@ -71,6 +69,12 @@ def _watch(work_id: int, done: threading.Event, interval: float, show: Callable[
         with suppress(Error):  # The runner reports a database that has gone away.
             show(Work.objects.get(pk=work_id))
         connection.close()
+
+
+def _counts(work: Work) -> tuple[int, int, str]:
+    if work.kind == Work.Kind.REGRADE:
+        return work.answers_regraded, work.options["answers"], "answers"
+    return work.trials_done, work.trials_planned - work.trials_cancelled, "trials"
 
 
 def _status(work: Work) -> str:
