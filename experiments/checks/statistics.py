@@ -18,7 +18,7 @@ def label_scores(weights: Mapping[tuple[str, str], float]) -> dict[str, Any]:
         expected[wanted] += weight
         given[label] += weight
     labels = sorted(expected.keys() | given.keys() - {""}, key=_natural)
-    rows = []
+    rows: list[dict[str, Any]] = []
     for label in labels:
         right, cases, calls = weights.get((label, label), 0.0), expected.get(label, 0.0), given.get(label, 0.0)
         rows.append(

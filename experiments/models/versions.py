@@ -17,7 +17,6 @@ from experiments.problems.text import located
 from experiments.providers.registry import check_spec, is_simulated
 from experiments.text import storable
 
-
 ANOTHER_JUDGE = (
     "Another judge is another yardstick, so it can't be part of a change. Name it as `judge` under [models] in the "
     "experiment file, or on the experiment's Checks tab, and the stored answers are regraded."

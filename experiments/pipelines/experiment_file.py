@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from experiments.checks import Grader
+from experiments.checks.judge import JUDGE
 from experiments.errors import InputError
 from experiments.metric import Metric
 from experiments.pipelines import file_keys
@@ -60,6 +61,8 @@ def _experiment(document: Mapping[str, Any], path: Path) -> ExperimentFile:
     if shape is not FileKeys and "hyperparameters" in document:
         settings["hyperparameters"] = keys.hyperparameters
     grader = Grader(settings | {"folder": str(folder)})
+    if grader.judges:
+        settings[JUDGE] = keys.models.get(JUDGE, keys.model)
     if kind.runs_a_program or grader.runs_users_code:
         settings["folder"] = str(folder)
     if kind.runs_a_program:
@@ -72,7 +75,7 @@ def _experiment(document: Mapping[str, Any], path: Path) -> ExperimentFile:
     if problems is None and pipeline.problem_kind == "cases":
         raise InputError("'problems' is missing: name a CSV, Excel, JSON or JSON Lines file of cases.")
     with located("[models]"):
-        check_keys(keys.models, (*pipeline.roles, "optimizer"))
+        check_keys(keys.models, (*pipeline.roles, *grader.models, "optimizer"))
     has_prompts = bool(keys.prompts) or layout.folder.is_dir()
     version = _version(
         pipeline, layout if has_prompts else None, {} if "hyperparameters" in settings else keys.hyperparameters
@@ -91,7 +94,7 @@ def _experiment(document: Mapping[str, Any], path: Path) -> ExperimentFile:
         tolerated_breaks=keys.gate.tolerated_breaks,
         critical=tuple(keys.gate.critical),
         billing=_billing(keys),
-        layout=replace(layout, shares_model=bool(grader.models) and "judge" not in keys.models),
+        layout=replace(layout, shares_model=bool(grader.models) and JUDGE not in keys.models),
     )
 
 

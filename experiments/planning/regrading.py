@@ -96,7 +96,9 @@ def next_regrading(work: Work) -> RegradeStep | None:
         return None
     experiment.study_cases()
     trials = _may_count(work)
-    if outdated := list(behind(trials, grader).order_by("id").values_list("id", flat=True)[: JUDGED_BATCH if grader.judges else BATCH]):
+    if outdated := list(
+        behind(trials, grader).order_by("id").values_list("id", flat=True)[: JUDGED_BATCH if grader.judges else BATCH]
+    ):
         return _step(work, grader, outdated)
     if experiment.corrections.exists():
         given = experiment.corrections.filter(revision=OuterRef("revision"), answer_digest=OuterRef("answer_digest"))
@@ -167,7 +169,9 @@ def _step(work: Work, grader: Grader, trial_ids: list[int]) -> RegradeStep:
             *ANSWER_COLUMNS, *case
         ):
             if category not in templates[version_id]:
-                templates[version_id][category] = Version.objects.get(pk=version_id).spec.for_category(category).templates
+                templates[version_id][category] = (
+                    Version.objects.get(pk=version_id).spec.for_category(category).templates
+                )
             answers.append((StoredAnswer(*stored), ProblemSpec(name, data, category), templates[version_id][category]))
     # Replies are paid for one batch at a time, so those of an unfinished batch are the latest.
     latest = work.replies.filter(position__startswith=_prefix(grader)).order_by("-id")

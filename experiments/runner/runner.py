@@ -8,6 +8,7 @@ from collections.abc import Coroutine, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from itertools import count
+from typing import Any
 
 from django.db import InterfaceError, OperationalError
 
@@ -162,7 +163,7 @@ class Runner:
         # A thread of its own, so that the lease is renewed however long the gate takes.
         database = DatabaseThread()
         try:
-            step = await database.run(advance, self._exchange.lease)
+            step: Any = await database.run(advance, self._exchange.lease)
             if step is not None:
                 await database.run(step.record, await step.consult(self._asker))
         except Outage as outage:
@@ -170,7 +171,9 @@ class Runner:
         finally:
             database.close()
 
-    def _asker(self, specs: Mapping[str, str], origin: Origin, replies: Mapping[str, StoredReply], prefix: str) -> Asker:
+    def _asker(
+        self, specs: Mapping[str, str], origin: Origin, replies: Mapping[str, StoredReply], prefix: str
+    ) -> Asker:
         return Asker(self._calls, self._meter, specs, origin, replies, {"campaign_id": self._work.pk}, prefix)
 
     async def _earlier_reply(self, spec: str) -> StoredReply | None:

@@ -12,10 +12,10 @@ from experiments.checks.judge import JUDGE, Judge
 from experiments.checks.statistics import agreement
 from experiments.checks.table import GRADING_SETTINGS
 from experiments.errors import Conflict, InputError
-from experiments.models import Correction, Experiment, Iteration, Measurement, Trial
+from experiments.models import Experiment, Iteration, Measurement, Trial
 from experiments.models.bulk import in_chunks
 from experiments.pipelines.registry import build_pipeline
-from experiments.planning.regrading import stored_answers, store_grades
+from experiments.planning.regrading import store_grades, stored_answers
 from experiments.services.experiments import as_weights, check_judge, current_problems
 from experiments.text import storable
 
@@ -69,7 +69,7 @@ class Dealt:
 
 
 def deal(experiment: Experiment, name: str, without: list[int] | None = None) -> Dealt | None:
-    """An answer that no person has graded yet, chosen without regard to its grade. `without` are trials to pass over."""
+    """An answer that no person has graded, chosen without regard to its grade. `without` are trials to pass over."""
     judge = _judge(experiment, name)
     graded = experiment.corrections.filter(
         revision=OuterRef("revision"), answer_digest=OuterRef("answer_digest"), name=name
@@ -78,7 +78,9 @@ def deal(experiment: Experiment, name: str, without: list[int] | None = None) ->
         pk__in=without or [], revision=OuterRef("revision"), answer_digest=OuterRef("answer_digest")
     )
     answers = experiment.trials.filter(~Exists(graded), ~Exists(passed_over), metrics__has_key=name)
-    trial = answers.exclude(answer_digest="").select_related("trace", "version", "revision__problem").order_by("?").first()
+    trial = (
+        answers.exclude(answer_digest="").select_related("trace", "version", "revision__problem").order_by("?").first()
+    )
     if trial is None:
         return None
     problem = trial.revision.spec()
@@ -161,7 +163,9 @@ def change_checks(experiment: Experiment, given: Mapping[str, Any]) -> bool:
         raise InputError("The checks hold a NUL or a character that isn't valid Unicode.")
     settings = {name: value for name, value in experiment.settings.items() if name not in GRADING_SETTINGS}
     settings |= {name: given[name] for name in GRADING_SETTINGS if given.get(name)}
-    settings.setdefault(JUDGE, experiment.settings.get(JUDGE) or next(iter(experiment.live_version.spec.models.values())))
+    settings.setdefault(
+        JUDGE, experiment.settings.get(JUDGE) or next(iter(experiment.live_version.spec.models.values()))
+    )
     pipeline = build_pipeline(experiment.pipeline_kind, settings)
     if not pipeline.grader.judges:
         del settings[JUDGE]

@@ -7,12 +7,21 @@ from typing import Any, Literal
 
 from django.db import transaction
 
+from experiments.checks.judge import JUDGE
+from experiments.checks.table import GRADING_SETTINGS
 from experiments.errors import InputError
 from experiments.models import Experiment, ProblemSet
 from experiments.models.versions import version_of
 from experiments.pipelines.experiment_file import ExperimentFile, read_experiment_file
 from experiments.problems.problem import ProblemFile
-from experiments.services.experiments import as_weights, change_billing, check_new_name, current_problems, found
+from experiments.services.experiments import (
+    as_weights,
+    change_billing,
+    check_judge,
+    check_new_name,
+    current_problems,
+    found,
+)
 from experiments.services.own_files import out_of_step
 from experiments.services.problems import BUILTIN, builtin_set, import_problems
 
@@ -30,19 +39,20 @@ def create_from_file(name: str, path: Path, model: str | None = None) -> list[st
     file = read_experiment_file(path)
     problems = _read_problems(file)
     spec = replace(file.version, models=dict.fromkeys(file.version.models, model)) if model else file.version
+    judges = {JUDGE: file.settings[JUDGE]} if JUDGE in file.settings else {}
     with transaction.atomic():
         problem_set = import_problems(_free_set_name(name), problems).problem_set if problems else builtin_set()
         experiment = Experiment(
             name=name,
             pipeline_kind=file.kind,
-            settings=file.settings,
+            settings=file.settings | (dict.fromkeys(judges, model) if model else {}),
             problem_set=problem_set,
             weights=as_weights(file.metrics),
             tolerated_breaks=file.tolerated_breaks,
             optimizer_model=model or file.optimizer_model,
             source_file=str(path),
             loaded=_digests(path, file.problems),
-            loaded_models=file.version.models | {OPTIMIZER: file.optimizer_model},
+            loaded_models=file.version.models | judges | {OPTIMIZER: file.optimizer_model},
             places=file.layout.places(),
         )
         change_billing(found(experiment, spec), file.billing.prices, file.billing.flex)
@@ -83,11 +93,10 @@ def reload(experiment: Experiment, path: Path | None = None, *, purpose: Purpose
             notes.append("Loaded the file's prices and its choice of the flex tier.")
         if file.optimizer_model != experiment.loaded_models.get(OPTIMIZER):
             experiment.optimizer_model = file.optimizer_model
-        if _without_values(file.settings) != _without_values(experiment.settings):
-            experiment.revise(settings=file.settings)
-            notes.append("Loaded the pipeline's new settings.")
+        notes += _load_settings(experiment, file)
         if purpose == "follow":
             experiment.live = version_of(experiment, file.version)
+        check_judge(experiment)
         experiment.pipeline.check(experiment.live_version.spec, current_problems(experiment))
         experiment.source_file, experiment.loaded, experiment.places = str(path), loaded, file.layout.places()
         experiment.loaded_models[OPTIMIZER] = file.optimizer_model
@@ -100,6 +109,28 @@ def reload(experiment: Experiment, path: Path | None = None, *, purpose: Purpose
             f"put it through review with `kibitzer propose {experiment}`."
         )
     return notes
+
+
+def _load_settings(experiment: Experiment, file: ExperimentFile) -> list[str]:
+    old, new = experiment.settings, dict(file.settings)
+    if judge := new.get(JUDGE):
+        # A judge that only follows `model` stays when that changes, or two models would be held to two standards.
+        proposed = set(file.version.models.values()) - set(experiment.live_version.spec.models.values())
+        if judge == experiment.loaded_models.get(JUDGE) or (file.layout.shares_model and judge in proposed):
+            new[JUDGE] = old.get(JUDGE, judge)
+        experiment.loaded_models[JUDGE] = judge
+    before, after = _without_values(old), _without_values(new)
+    changed = {name for name in before | after if before.get(name) != after.get(name)}
+    if not changed:
+        return []
+    experiment.revise(settings=new)
+    if changed.isdisjoint(GRADING_SETTINGS):
+        return ["Loaded the pipeline's new settings."]
+    what = f"The judge is now {new[JUDGE]}" if JUDGE in changed and JUDGE in new else "Loaded the new checks"
+    return [
+        f"{what}. Stored answers are regraded when a verdict needs them, or all at once by "
+        f"`kibitzer regrade {experiment}`."
+    ]
 
 
 def _refuse_new_models(experiment: Experiment, file: ExperimentFile) -> None:

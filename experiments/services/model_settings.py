@@ -8,6 +8,7 @@ from typing import Any
 from django.contrib.auth.models import User
 from django.db import transaction
 
+from experiments.checks.judge import JUDGE
 from experiments.errors import Conflict, InputError
 from experiments.models import Experiment
 from experiments.models.versions import version_of
@@ -26,7 +27,10 @@ SHORT_CALL = 1000  # Tokens. A longer prompt may be at a dearer rate.
 def overview(experiment: Experiment) -> dict[str, Any]:
     """The live version's models and the optimizer's, and any other that has been given a price."""
     live = experiment.live_version.spec.models
-    by_role, billing = live | experiment.pipeline.grader.models | {OPTIMIZER: experiment.optimizer_model}, experiment.billing
+    by_role, billing = (
+        live | experiment.pipeline.grader.models | {OPTIMIZER: experiment.optimizer_model},
+        experiment.billing,
+    )
     models = [
         {
             "model": model,
@@ -87,6 +91,8 @@ def _correct_roles(experiment: Experiment, models: Mapping[str, str], by: User) 
         if locked.live_id != experiment.live_id:
             raise Conflict(f"The live version of {experiment} has just changed. Look at it again.")
         go_live_unmeasured(locked, version_of(locked, corrected), "correction", title, by)
+        if locked.settings.get(JUDGE) in mistyped:
+            locked.revise(settings=locked.settings | {JUDGE: mistyped[locked.settings[JUDGE]]})
         locked.optimizer_model = mistyped.get(locked.optimizer_model, locked.optimizer_model)
         locked.save(update_fields=["optimizer_model"])
     experiment.refresh_from_db()

@@ -7,6 +7,7 @@ from django.db.models import Count, Min
 
 from experiments.models import InvalidProposal, Iteration, Run, Work
 from experiments.pipelines.base import RUNTIME_ERROR
+from experiments.services.grades import about_grades
 
 CRASHES_NAMED = 10
 
@@ -30,6 +31,8 @@ def outcome(work: Work) -> dict[str, Any]:
         "cut_off": work.trials.filter(diagnoses__icontains='"cut-off"').count(),
         "trials": work.trials_done,
     }
+    if work.kind == Work.Kind.REGRADE:
+        return common | _regrade_outcome(work)
     if work.kind == Work.Kind.RUN:
         return common | _run_outcome(work.runs.latest("id"))
     if work.kind != Work.Kind.CAMPAIGN:
@@ -79,6 +82,7 @@ def iteration_outcome(iteration: Iteration) -> dict[str, Any]:
         "cost": measurement.cost,
         "broken": report["broken"],
         "report": report,
+        **about_grades(iteration),
     }
 
 
@@ -92,6 +96,20 @@ def passed(iteration: Iteration) -> bool:
     return measurement.verdict == "better" or iteration.parent_id == iteration.candidate_id
 
 
+def _regrade_outcome(work: Work) -> dict[str, Any]:
+    iterations = Iteration.objects.filter(pk__in=work.options.get("recomputed", ())).order_by("id")
+    ungraded = work.experiment.trials.filter(status=RUNTIME_ERROR).exclude(answer_digest="")
+    return {
+        "regraded": work.answers_regraded,
+        "changed": work.grades_changed,
+        "ungraded": ungraded.count(),
+        "errors": list(ungraded.values_list("error", flat=True).distinct()[:3]),
+        "recomputed": [iteration_outcome(iteration) for iteration in iterations],
+        "simulated": work.experiment.live_version.simulated,
+        "url": settings.KIBITZER_URL + work.get_absolute_url(),
+    }
+
+
 def _run_outcome(run: Run) -> dict[str, Any]:
     from experiments.planning.summary import summarize_run
 
@@ -101,6 +119,7 @@ def _run_outcome(run: Run) -> dict[str, Any]:
         "simulated": run.version.simulated,
         "planned": run.planned,
         **{key: summary[key] for key in ("statuses", "train", "held_out", "detail")},
+        **{key: summary.get(key) for key in ("warning", "unanswered", "labels")},
         "errors": list(run.trials.exclude(error="").order_by().values_list("error", flat=True).distinct()[:3]),
         "url": settings.KIBITZER_URL + run.get_absolute_url(),
     }

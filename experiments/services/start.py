@@ -222,7 +222,9 @@ def _new_work(
         identity=experiment.pipeline.identity(),
         weights=experiment.weights,
         experiment_edition=experiment.edition,
-        concurrency=min(map(default_concurrency, models | judges)) if models or (judges and kind == Work.Kind.REGRADE) else PROGRAM_CONCURRENCY,
+        concurrency=min(map(default_concurrency, models | judges))
+        if models or (judges and kind == Work.Kind.REGRADE)
+        else PROGRAM_CONCURRENCY,
     )
     apply_limits(work, limits)
     work.save()

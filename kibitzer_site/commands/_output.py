@@ -26,6 +26,8 @@ def report(data: Mapping[str, Any], text: str, as_json: bool) -> None:
 def describe(outcome: Mapping[str, Any]) -> str:
     if "statuses" in outcome:
         lines = list(_run(outcome))
+    elif "changed" in outcome:
+        lines = list(_regrade(outcome))
     elif "iterations" in outcome:
         lines = list(_campaign(outcome))
     else:
@@ -63,6 +65,8 @@ def _crashes(outcome: Mapping[str, Any]) -> Iterator[str]:
 
 
 def _run(outcome: Mapping[str, Any]) -> Iterator[str]:
+    if outcome["warning"]:
+        yield outcome["warning"]
     statuses = ", ".join(f"{count:,} {status}" for status, count in sorted(outcome["statuses"].items()))
     yield f"Run {outcome['run']} of {outcome['experiment']}: {outcome['planned']:,} trials planned; {statuses}."
     if outcome["detail"] is None:
@@ -81,6 +85,18 @@ def _run(outcome: Mapping[str, Any]) -> Iterator[str]:
 
 def _iteration(outcome: Mapping[str, Any]) -> Iterator[str]:
     yield f"{outcome['verdict']}: {outcome['sentence']}"
+    yield from outcome.get("grade_notes", ())
+
+
+def _regrade(outcome: Mapping[str, Any]) -> Iterator[str]:
+    if outcome["regraded"] or outcome["state"] != "finished":
+        yield f"Regraded {outcome['regraded']:,} stored answers. The grades of {outcome['changed']:,} changed."
+    else:
+        yield "Every stored answer already has the grades of the present checks."
+    if outcome["ungraded"]:
+        yield f"{outcome['ungraded']:,} could not be graded, and count as crashes. {outcome['errors'][0][:400]}"
+    for iteration in outcome["recomputed"]:
+        yield f"Iteration {iteration['iteration']} is now {iteration['verdict']}: {iteration['sentence']}"
 
 
 def _campaign(outcome: Mapping[str, Any]) -> Iterator[str]:

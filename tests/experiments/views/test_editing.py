@@ -88,4 +88,6 @@ def test_an_edit_keeps_the_judge(db, reviewer_client):
     address = "/experiments/judged/versions/1/edit/"
     form = initial_data(reviewer_client.get(address)) | {"reason": "Cheaper."}
     send(reviewer_client, address, form | {"model-answerer": "openai:small", "model-judge": "openai:lenient"})
-    assert Iteration.objects.get().candidate.spec.models == {"answerer": "openai:small", "judge": model}
+    iteration = Iteration.objects.get()
+    assert iteration.candidate.spec.models == {"answerer": "openai:small"}
+    assert iteration.experiment.pipeline.grader.models == {"judge": model}
