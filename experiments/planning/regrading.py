@@ -139,7 +139,7 @@ def store_grades(experiment: Experiment, answers: Sequence[StoredAnswer]) -> lis
     for chunk in in_chunks(changed):
         Trial.objects.filter(pk__in=chunk).update(regraded_at=timezone.now())
     for chunk in in_chunks(sorted({*changed, *relabelled})):
-        Run.objects.filter(experiment=experiment, trials__in=chunk).exclude(summary=None).update(summary=None)
+        Run.objects.filter(experiment=experiment, trials__in=chunk, summary__isnull=False).update(summary=None)
     return changed
 
 

@@ -46,7 +46,7 @@ def finish_run(run: Run, summary: dict[str, Any]) -> None:
 
 def refresh_summaries(experiment: Experiment) -> None:
     """Regrading takes away the summary of each run whose grades it changes."""
-    for run in experiment.runs.filter(summary=None).exclude(state=Run.State.OPEN).select_related("work"):
+    for run in experiment.runs.filter(summary__isnull=True).exclude(state=Run.State.OPEN).select_related("work"):
         if run.work.weights.keys() != experiment.weights.keys():  # Checks have come or gone since.
             run.work.weights = experiment.weights
             run.work.save(update_fields=["weights"])
