@@ -5,9 +5,10 @@ import json
 import os
 import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from copy import copy
 from fnmatch import fnmatchcase
 from functools import lru_cache
-from typing import Any
+from typing import Any, Self
 
 from dotenv.parser import parse_stream
 
@@ -78,20 +79,22 @@ def deciding_variables(
 
 
 class Secrets:
-    """Keeps the secrets that a program is given out of what is stored.
+    """Keeps the secrets that a program is given out of what is stored."""
 
-    A value that occurs in `public`, such as a case, is no secret. A password "postgres" must not spoil that answer.
-    """
-
-    def __init__(self, env_files: Sequence[Variables] = (), public: str = "") -> None:
+    def __init__(self, env_files: Sequence[Variables] = ()) -> None:
         names = {
             form: name
             for place in (*env_files, os.environ)
             for name, value in place.items()
             for form in _secret_forms(name, value)
-            if form not in public
         }
         self._longest_first = sorted(names.items(), key=lambda pair: -len(pair[0]))
+
+    def except_in(self, public: str) -> Self:
+        """What a case holds anyway is no secret. A password "postgres" must not spoil that answer."""
+        others = copy(self)
+        others._longest_first = [pair for pair in self._longest_first if pair[0] not in public]
+        return others
 
     def redact(self, text: str) -> str:
         for secret, name in self._longest_first:

@@ -19,7 +19,7 @@ from typing import Any, NamedTuple
 
 from experiments.digest import digest
 from experiments.errors import InputError
-from experiments.programs.environment import Variables, deciding_variables, names_in, read_env_file
+from experiments.programs.environment import Secrets, Variables, deciding_variables, names_in, read_env_file
 
 MAX_FILES = 20_000
 MAX_SEARCHED_BYTES = 2_000_000
@@ -60,6 +60,7 @@ class ProgramFiles:
         self._watch_env: Sequence[str] = settings.get("watch_env", ())
         self._ignore_env: Sequence[str] = settings.get("ignore_env", ())
         self.env_files: list[Variables] | None = None  # As last read.
+        self.secrets: Secrets | None = None
 
     def digest(self, found: Iterable[str], command: Sequence[str] = (), imported: Iterable[str] = ()) -> str:
         """Code that is imported counts even where it also holds a prompt, since the program may read it there."""
@@ -74,6 +75,7 @@ class ProgramFiles:
         environ = tuple(os.environ)
         files = {name: self._read(name, environ) for name in sorted(counted) if not _matches(name, self._ignore)}
         self.env_files = [file.sets for file in files.values() if file.sets]
+        self.secrets = Secrets(self.env_files)
         if more := tuple(sorted({name for file in self.env_files for name in file}.difference(environ))):
             files = {name: self._read(name, environ + more) for name in files}
         named = names_in(" ".join(command), environ + more).union(*(file.reads for file in files.values()))

@@ -131,10 +131,8 @@ class ProgramPipeline(ABC):
         return await graded(self.grader, trial, await trial.pay(partial(self._attempt, trial, given)))
 
     async def _attempt(self, trial: TrialInput, given: Json) -> Outcome:
-        if self.files.env_files is None:
-            self.program_digest()  # Finds the .env files, whose secrets must be known.
         ran = await self.run_program(trial.problem, given)
-        secrets, trace = Secrets(self.files.env_files or (), as_text(dict(trial.problem.data))), trial.trace
+        secrets, trace = self._secrets().except_in(as_text(dict(trial.problem.data))), trial.trace
         trace.update(secrets.redact_all(ran.facts), seconds=round(ran.seconds, 3))
         trace.update({stream: _end_of(secrets.redact(text)) for stream, text in ran.printed.items()})
         spending = read_spending(ran.result)
@@ -162,6 +160,11 @@ class ProgramPipeline(ABC):
             metrics.setdefault("mtok", mtok(tokens))
         _record(report, trace)
         return replace(crash, status="DONE", metrics=metrics, diagnoses=list(map(_diagnosis, trace.get("flags", ()))))
+
+    def _secrets(self) -> Secrets:
+        if self.files.secrets is None:
+            self.program_digest()  # Finds the .env files.
+        return self.files.secrets or Secrets()
 
     def _cost(self, spending: Spending, ran: Ran, billing: Billing) -> float | None:
         if spending.cost is not None:
