@@ -64,6 +64,7 @@ class AnthropicProvider(HttpProvider):
             "\n\n".join(block["thinking"] for block in blocks if block["type"] == "thinking"),
             tuple(read_tool_call(block) for block in blocks if block["type"] == "tool_use"),
             (usage.get("speed") if isinstance(usage, dict) else None) or "",
+            has_hidden_thought=any(block["type"] in ("thinking", "redacted_thinking") for block in blocks),
         )
 
     def assemble(self, events: list[Json]) -> Json:

@@ -16,7 +16,8 @@ if TYPE_CHECKING:
 
 LONGEST_UNSTREAMED = 8192  # Tokens. Networks drop a connection that stays silent for as long as more would take.
 TOKENS_IN_A_TIMEOUT = 21_333  # What Anthropic's SDK expects a model to write in ten minutes.
-ABOUT_THE_LIMIT = re.compile(r"max_?(completion_?|output_?|new_?)?tokens|request too large|afford", re.IGNORECASE)
+ABOUT_THE_LIMIT = re.compile(r"max_?(completion_?|output_?|new_?)?tokens|request too large", re.IGNORECASE)
+GIST = 300  # Characters. Further on, an error may be quoting the prompt.
 STREAM = re.compile(r"\s*(event|data|id|retry|):")
 EVENT = re.compile(r"^data: ?(\{.*)", re.MULTILINE)
 # For an error that comes with status 200 and names no status of its own.
@@ -98,11 +99,13 @@ class HttpProvider(Provider):
     def _mended(self, request: Request, sent: tuple[str, Json], status: int, refusal: str) -> Request | None:
         """The request to send again, where the server refused something that no person chose. Refusals are free."""
         if status in (400, 404, 422):
-            self.learn(refusal)
+            self.learn(refusal[:GIST])
             # Other calls may have learnt it meanwhile.
             if self.translate(request) != sent:
                 return request
-        if request.chosen_limit or request.room <= ANSWER_ROOM:
+        # Throttling and spent credit also speak of lengths, but an outage must not cost a reply its room.
+        never_fits = status in (400, 413, 422) or "Request too large" in refusal
+        if request.chosen_limit or request.room <= ANSWER_ROOM or not never_fits:
             return None
         smaller = replace(request, room=max(ANSWER_ROOM, request.room // 2))
         if TOO_LONG.search(refusal):

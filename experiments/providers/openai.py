@@ -18,6 +18,7 @@ log = logging.getLogger(__name__)
 # Names give only a head start: a deployment's name hides them, and the same is then learnt from the replies.
 REASONING_MODEL = re.compile(r"(^|[/.])(o\d|gpt-[5-9])(?!.*-chat)")
 ALWAYS_REASONS = re.compile(r"(^|[/.])(o\d|gpt-5)(?!\.|.*-chat)")
+OTHER_THINKER = re.compile(r"gemini-(2\.5|[3-9])|deepseek-r|gpt-oss|thinking", re.IGNORECASE)
 PAYS_TO_WRITE_CACHE = re.compile(r"gpt-(5\.([6-9]|\d\d)|[6-9])")
 FLEX_TIMEOUT = 900.0
 FINISHES: dict[str, Finish] = {"length": "length", "model_length": "length", "content_filter": "refusal"}
@@ -47,8 +48,10 @@ class OpenAIProvider(HttpProvider):
         # The older name comes first: some servers ignore the newer one, and would write without a limit.
         self._limit_name = "max_tokens"
         if REASONING_MODEL.search(model):
-            self._limit_name, self.room = "max_completion_tokens", THINKING_ROOM
+            self._limit_name = "max_completion_tokens"
             self.refused |= {"temperature"}
+        if REASONING_MODEL.search(model) or OTHER_THINKER.search(model):
+            self.room = THINKING_ROOM
         if flex:
             self.timeout = call_timeout(FLEX_TIMEOUT)
 
@@ -138,6 +141,8 @@ def _read(answer: Json) -> Completion:
         tuple(map(read_tool_call, message.get("tool_calls") or ())),
         answer.get("service_tier") or "",
         openai_responses.reported_cost(usage),
+        count(usage, "completion_tokens_details", "reasoning_tokens") > 0
+        or _usage(usage).output_tokens > count(usage, "completion_tokens"),
     )
 
 

@@ -65,6 +65,7 @@ def read(answer: Json) -> Completion:
         tuple(read_tool_call(item) for item in items if item["type"] == "function_call"),
         answer.get("service_tier") or "",
         reported_cost(usage),
+        count(usage, "output_tokens_details", "reasoning_tokens") > 0,
     )
 
 

@@ -59,6 +59,7 @@ class Completion:
     tool_calls: tuple[ToolCall, ...] = ()
     tier: str = ""
     cost: float | None = None  # The provider's own figure.
+    has_hidden_thought: bool = False
 
     def __post_init__(self) -> None:
         if not all(isinstance(text, str) for text in (self.text, self.model, self.reasoning, self.tier)):
@@ -85,6 +86,7 @@ class Provider(ABC):
         self._markup = 1.0  # The most that a reply has cost over its list price.
         self._prefixes: Counter[str] = Counter()
         self._unrepeated = 0
+        self._hides_thoughts = False
 
     @abstractmethod
     def translate(self, request: Request) -> object:
@@ -119,21 +121,23 @@ class Provider(ABC):
             completion = await self.send(request, origin)
         except Unsendable as error:
             raise Outage("model", f"{self.model} can't take {error}") from None
+        self._hides_thoughts |= completion.has_hidden_thought
         reply = self._reply(request, completion, time.monotonic() - started)
-        if reply.output_tokens > ANSWER_ROOM // 2 and _has_thought(reply):
+        if reply.output_tokens > ANSWER_ROOM // 2 and self._has_thought(reply):
             self.room = THINKING_ROOM
         return reply
 
     def sized(self, request: Request) -> Request:
-        """The request as it will be sent. Call it once for each request, before `worst_cost` and `shared_prefix`.
-
-        A budget sets aside the price of the whole room, so the room starts small and grows once the model needs it.
-        """
+        """The request as it will be sent. Call it once for each request, before `worst_cost` and `shared_prefix`."""
         if prefix := self._prefix(request):
             self._prefixes[prefix] += 1
             self._unrepeated += {1: 1, 2: -1}.get(self._prefixes[prefix], 0)
+        return self.with_room(request)
+
+    def with_room(self, request: Request) -> Request:
+        """A budget sets aside the price of the whole room, so it starts small and grows once the model needs it."""
         room = self.room
-        if any(name in request.options for name in THINKING_OPTIONS):
+        if request.options and any(name in request.options for name in THINKING_OPTIONS):
             thinking = request.options.get("thinking")
             budget = thinking.get("budget_tokens") if isinstance(thinking, dict) else None
             room = budget + ANSWER_ROOM if isinstance(budget, int) else THINKING_ROOM
@@ -142,11 +146,13 @@ class Provider(ABC):
 
     def roomier(self, request: Request, reply: Reply) -> Request | None:
         """The request to ask again, if thinking used up a limit that nobody chose and the model takes a higher one."""
-        if reply.finish != "length" or request.chosen_limit or not _has_thought(reply):
+        if reply.finish != "length" or request.chosen_limit or not self._has_thought(reply):
             return None
-        stopped_short = request.room > ANSWER_ROOM and reply.output_tokens < 0.9 * request.room
-        room = min(max(THINKING_ROOM, 2 * request.room), self.most_room)
-        return None if stopped_short or room <= request.room else replace(request, room=room)
+        if request.room > ANSWER_ROOM and reply.output_tokens < 0.9 * request.room:
+            return None  # Something else stopped it, such as the size of the model's context.
+        had = max(request.room, reply.output_tokens)
+        room = min(max(THINKING_ROOM, 2 * had), self.most_room)
+        return replace(request, room=room) if room > had else None
 
     def shared_prefix(self, request: Request) -> str | None:
         """A name for the request's tools and system prompt, where it pays to have the provider cache them.
@@ -183,6 +189,11 @@ class Provider(ABC):
         return (
             self.given_tariff or listed_tariff(self.resolved, self.address) or listed_tariff(self.model, self.address)
         )
+
+    def _has_thought(self, reply: Reply) -> bool:
+        """Where a server says nothing of reasoning, it shows in more tokens than the answer has bytes."""
+        shown = reply.text + "".join(map(arguments_text, reply.tool_calls))
+        return self._hides_thoughts or bool(reply.reasoning) or reply.output_tokens > len(shown.encode())
 
     def _prefix(self, request: Request) -> str | None:
         if not self.caches_prefixes:
@@ -230,12 +241,6 @@ class Provider(ABC):
 @lru_cache(maxsize=16)
 def _name_of_prefix(text: str, options: str) -> str:
     return digest([text, options])
-
-
-def _has_thought(reply: Reply) -> bool:
-    """Some models hide their reasoning, but it shows in a count of tokens that the answer can't account for."""
-    shown = reply.text + "".join(map(arguments_text, reply.tool_calls))
-    return bool(reply.reasoning) or reply.output_tokens > len(shown.encode())
 
 
 def _check_options(request: Request) -> None:

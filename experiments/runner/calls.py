@@ -228,10 +228,12 @@ class Calls:
 
     async def _send(self, line: Line, call: Call, unless: Callable[[], bool] = lambda: False) -> Reply | None:
         """One attempt. None if things changed while it waited for its slot, so that it wasn't made."""
+        call.request = request = line.provider.with_room(call.request)
         meter, worst, underestimates = self._meter, line.worst(call.request), line.underestimates
         await meter.enter(worst)
         try:
-            if meter.halted.is_set() or unless() or line.underestimates != underestimates:
+            is_outdated = line.underestimates != underestimates or line.provider.with_room(request) is not request
+            if meter.halted.is_set() or unless() or is_outdated:
                 meter.charge(worst, NOTHING)
                 return None
             sent_at = time.monotonic()

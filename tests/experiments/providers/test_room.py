@@ -2,6 +2,7 @@
 
 import pytest
 
+from experiments.providers.base import Outage
 from tests.experiments.providers.calling import ask_in_turn, asking
 from tests.mock_model import Said, Stopped, error, limit_of
 
@@ -48,6 +49,20 @@ def test_the_room_shrinks_to_what_the_model_takes(mock):
     mock.reply = lambda body: refusal if limit_of(body) > 8192 else Said("42", thinking_tokens=6000)
     assert [reply.text for reply in ask_in_turn("openai:m", HELLO, HELLO)] == ["", "42", "42"]
     assert limits(mock) == [4096, 32_000, 16_000, 8000, 8000]
+
+
+@pytest.mark.parametrize("status", [402, 429])
+def test_an_outage_takes_no_room_away(mock, status):
+    mock.reply = lambda body: error(status, "x", "Reduce the length of the prompt, or max_tokens.")
+    with pytest.raises(Outage):
+        ask_in_turn("openai:gpt-5", HELLO)
+    assert limits(mock) == [32_000]
+
+
+def test_hidden_thinking_that_leaves_half_an_answer(mock):
+    half = Said("and " * 2000, thinking_tokens=2096, reason="length")
+    mock.reply = lambda body: half if limit_of(body) == 4096 else "42"
+    assert ask_in_turn("openai-responses:m", HELLO)[-1].text == "42"
 
 
 def test_a_server_that_will_not_stream_is_asked_without(mock):

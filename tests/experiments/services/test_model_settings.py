@@ -8,7 +8,7 @@ from experiments.models import Work
 from experiments.services.experiments import get_experiment
 from tests.billing_mock import BillingModel
 from tests.kibitzer_site.commands.test_trial_commands import kibitzer
-from tests.mock_model import UNKNOWN_MODEL, Said
+from tests.mock_model import UNKNOWN_MODEL, Said, limit_of
 from tests.quiz import PLAIN, PRICED, answer, live_spec, make_quiz, run
 
 TYPO = "openai:gpt-4o-mimi"
@@ -115,8 +115,9 @@ def test_a_thinker_gets_room_and_a_chosen_limit_says_cut_off(folder, mock):
     for name, more in (("roomy", ""), ("tight", "[hyperparameters]\nmax_tokens = 20")):
         write_file("openai:my-deployment", more)
         kibitzer(f"new {name} --from e.toml")
-    roomy, tight = (kibitzer(f"run {name} --seeds 1") for name in ("roomy", "tight"))
+    roomy, tight = (kibitzer(f"run {name} --seeds 1 --concurrency 1") for name in ("roomy", "tight"))
     assert (roomy["statuses"], roomy["cut_off"]) == ({"PASSED": 4}, 0)
+    assert [limit_of(body) for body in mock.requests] == [4096, *[32_000] * 4, *[20] * 4]
     assert (tight["statuses"], tight["cut_off"]) == ({"FAILED": 4}, 4)
 
 
