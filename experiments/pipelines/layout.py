@@ -11,12 +11,12 @@ from typing import Any, Literal, NamedTuple
 from experiments.pipelines.folder import HYPERPARAMETERS, as_files
 from experiments.pipelines.prompts import VersionSpec
 from experiments.pipelines.request_parts import REQUEST_FILE, TOOLS_FILE, options_in
+from experiments.providers.messages import read_tools, write_tool
 from experiments.repository.edits import Files
 from experiments.repository.git import top_folder
 from experiments.repository.sources import Source
 
 FOLDER = ""  # The key of the prompts folder among the places.
-SPELLED = ("name", "description", "parameters", "input_schema", "strict")
 
 
 class Part(NamedTuple):
@@ -128,10 +128,14 @@ def _has_null(value: Any) -> bool:
 def _spelled_like(present: list[Any], tool: dict[str, Any]) -> Any:
     """The tool in the vendor's spelling that the file uses, with whatever else the file says about it."""
     same = next((entry for entry in present if entry.get("function", entry)["name"] == tool["name"]), None)
-    model: Any = same or next(iter(present), {})
-    inner = model.get("function", model)
-    renamed = {("input_schema" if key == "parameters" and "input_schema" in inner else key): tool[key] for key in tool}
-    kept = {
-        key: value for key, value in inner.items() if key in renamed or key == "type" or (same and key not in SPELLED)
-    }
-    return model | {"function": kept | renamed} if "function" in model else kept | renamed
+    entry: Any = same or next(iter(present), {})
+    inner = entry.get("function", entry)
+    old = write_tool(read_tools([same])[0]) if same else {}
+    spelled = {key: value for key, value in inner.items() if same or key == "type"}
+    for key in old | tool:
+        own_key = "input_schema" if key == "parameters" and "input_schema" in inner else key
+        if key not in tool:
+            del spelled[own_key]
+        elif _json(tool[key]) != _json(old.get(key)):
+            spelled[own_key] = tool[key]
+    return entry | {"function": spelled} if "function" in entry else spelled

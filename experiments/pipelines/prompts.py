@@ -15,9 +15,11 @@ class Setup:
     models: Mapping[str, str]
     tools: str = ""
     request: str = ""
+    checkout: str = ""
 
     def as_dict(self) -> dict[str, object]:
-        return _without_absent_parts(vars(self))
+        """Without the checkout: the same program is the same wherever it is."""
+        return _without_absent_parts(vars(self) | {"checkout": ""})
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,7 @@ class VersionSpec:
     # JSON, as `request_parts` writes it.
     tools: str = ""
     request: str = ""
+    checkout: str = ""  # A `Checkout`, if it runs an earlier commit of the user's program.
 
     def for_category(self, category: str) -> Setup:
         guidance = self.guidance.get(category, {})
@@ -36,7 +39,7 @@ class VersionSpec:
             name: f"{text.rstrip()}\n\n{guidance[name]}" if guidance.get(name) else text
             for name, text in self.templates.items()
         }
-        return Setup(templates, self.hyperparameters, self.models, self.tools, self.request)
+        return Setup(templates, self.hyperparameters, self.models, self.tools, self.request, self.checkout)
 
     def as_dict(self) -> dict[str, object]:
         return _without_absent_parts(asdict(self))

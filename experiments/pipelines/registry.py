@@ -1,8 +1,9 @@
 """The one place that knows the kinds of pipeline."""
 
+import json
 import pkgutil
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Any
 
 from experiments.errors import InputError, suggestion
@@ -35,3 +36,32 @@ def find_kind(name: str) -> Kind:
 def build_pipeline(kind: str, settings: Mapping[str, Any]) -> Pipeline:
     build: Callable[[Mapping[str, Any]], Pipeline] = pkgutil.resolve_name(find_kind(kind).pipeline)
     return build(settings)
+
+
+@dataclass(frozen=True)
+class Checkout:
+    """Another commit of the user's program, which one side of a comparison runs in place of the experiment's."""
+
+    kind: str
+    settings: Mapping[str, Any]
+    identity: str
+
+    def as_text(self) -> str:
+        return json.dumps(asdict(self), sort_keys=True)
+
+    @classmethod
+    def of(cls, text: str) -> "Checkout":
+        return cls(**json.loads(text))
+
+
+def pipeline_for(checkout: str, usual: Pipeline) -> Pipeline:
+    """The one that runs a version. It has the usual one's checks, or the two sides would have two yardsticks."""
+    if not checkout:
+        return usual
+    from experiments.pipelines.program.pipeline import ProgramPipeline
+
+    other = Checkout.of(checkout)
+    pipeline = build_pipeline(other.kind, other.settings)
+    assert isinstance(pipeline, ProgramPipeline)
+    pipeline.grader = usual.grader
+    return pipeline

@@ -5,6 +5,7 @@ from typing import NamedTuple
 from experiments.digest import digest
 from experiments.models import Experiment, Version
 from experiments.pipelines.prompts import Setup
+from experiments.pipelines.registry import Checkout, pipeline_for
 
 
 class Entry(NamedTuple):
@@ -36,7 +37,9 @@ class Fingerprints(dict[str, str]):
     """A version's fingerprint for each category. Trials with the same fingerprint are samples of the same thing."""
 
     def __init__(self, version: Version, identity: str) -> None:
-        self._spec, self._pipeline, self._identity = version.spec, version.experiment.pipeline, identity
+        self._spec = version.spec
+        self._pipeline = pipeline_for(self._spec.checkout, version.experiment.pipeline)
+        self._identity = Checkout.of(self._spec.checkout).identity if self._spec.checkout else identity
 
     def __missing__(self, category: str) -> str:
         setup = self._pipeline.one_spelling(self._spec.for_category(category))

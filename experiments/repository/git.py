@@ -26,10 +26,14 @@ def commit_of(top: Path, ref: str) -> str:
         raise InputError(str(error) or unknown) from None
 
 
-def check_out(top: Path, commit: str, folder: Path) -> None:
-    """The repository itself isn't touched. A folder that is there already may be in use, and is kept."""
+def has_file(top: Path, commit: str, name: Path) -> bool:
+    return bool(_git(top, "ls-tree", commit, "--", name.as_posix()))
+
+
+def check_out(top: Path, commit: str, folder: Path) -> bool:
+    """The repository itself isn't touched. False if the folder is there already, and so may be in use."""
     if folder.exists():
-        return
+        return False
     folder.parent.mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory(dir=folder.parent) as scratch:
         tree, index = Path(scratch, "tree"), str(Path(scratch, "index"))
@@ -41,6 +45,7 @@ def check_out(top: Path, commit: str, folder: Path) -> None:
             if link.parent.is_dir() and not os.path.lexists(link) and not folder.is_relative_to(top / name):
                 link.symlink_to(top / name)
         tree.rename(folder)
+    return True
 
 
 def remove_checkout(folder: Path) -> None:

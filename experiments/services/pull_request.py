@@ -1,29 +1,49 @@
 """An iteration as a patch, and as Markdown for a pull request."""
 
 import difflib
+import math
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from experiments.models import Iteration, Measurement
+from django.core.exceptions import PermissionDenied
+
+from experiments.models import Iteration, Measurement, Run, Trial
+from experiments.pipelines.columns import excerpt
 from experiments.pipelines.folder import as_files
+from experiments.pipelines.layout import FOLDER, differences, place_of
+from experiments.problems.placeholders import expected_text, input_columns, used_columns
+from experiments.problems.problem import ProblemSpec
+from experiments.problems.rows import as_text
 from experiments.services.outcomes import passed
+from experiments.services.own_files import changed_files
 
-MAX_PROBLEMS = 20
-MAX_DIFF = 30_000  # GitHub takes 65,536 characters in a comment.
+# GitHub takes 65,536 characters in a comment.
+MAX_PROBLEMS = 10
+MAX_CELL = 200
+MAX_DIFF = 15_000
 
 
-def patch(iteration: Iteration) -> str:
-    """Paths are relative to the prompts folder."""
-    before, after = as_files(iteration.parent.spec), as_files(iteration.candidate.spec)
+def patch(iteration: Iteration, *, real_paths: bool = False, may_quote_files: bool = True) -> str:
+    """For the user's real files if asked, or if `[prompts]` names them. Otherwise for a prompts folder."""
+    if not real_paths and iteration.experiment.places.keys() <= {FOLDER}:
+        before, after = as_files(iteration.parent.spec), as_files(iteration.candidate.spec)
+        return _diff({path: (before.get(path), after.get(path)) for path in sorted(before | after)})
+    if not may_quote_files:
+        raise PermissionDenied("This patch shows lines of the server's files around the prompts, so it is for admins.")
+    return _diff(changed_files(iteration), context=1)  # The least that git takes, since a neighbour may be a secret.
+
+
+def _diff(texts: Mapping[str, tuple[str | None, str | None]], context: int = 3) -> str:
     return "".join(
         line if line.endswith("\n") else f"{line}\n\\ No newline at end of file\n"
-        for path in sorted(before.keys() | after.keys())
+        for path, (before, after) in texts.items()
         for line in difflib.unified_diff(
-            _lines(before.get(path, "")),
-            _lines(after.get(path, "")),
-            f"a/{path}" if path in before else "/dev/null",
-            f"b/{path}" if path in after else "/dev/null",
+            _lines(before or ""),
+            _lines(after or ""),
+            "/dev/null" if before is None else f"a/{path}",
+            "/dev/null" if after is None else f"b/{path}",
+            n=context,
         )
     )
 
@@ -46,10 +66,21 @@ def _paragraphs(iteration: Iteration) -> Iterator[str]:
         yield from _evidence(measurement)
     if iteration.reason:
         yield f"**Reason:** {_text(iteration.reason)}"
-    before, after = iteration.parent.spec.models, iteration.candidate.spec.models
-    for role in sorted(role for role in after if after[role] != before.get(role)):
-        yield _text(f"The {role} model changes from {before.get(role)} to {after[role]}.")
-    if diff := patch(iteration):
+    yield from map(_text, iteration.work.options.get("notes", ()))
+    yield from _change(iteration)
+
+
+def _change(iteration: Iteration) -> Iterator[str]:
+    """Of the prompts alone, and not of the files around them, since a comment may be public."""
+    texts = {}
+    for part, (before, after) in differences(iteration.parent.spec, iteration.candidate.spec).items():
+        place = place_of(part, iteration.experiment.places)
+        if part.kind == "file":
+            texts[place] = before, after
+        else:
+            old, new = (excerpt(value or "not set", MAX_CELL).strip('"') for value in (before, after))
+            yield _text(f"T{place[1:]} changes from {old} to {new}.")
+    if diff := _diff(texts):
         fence = "`" * (max(map(len, re.findall("`+", diff + " ``"))) + 1)
         cut = "\n(cut short)\n" if len(diff) > MAX_DIFF else ""
         yield f"{fence}diff\n{diff[:MAX_DIFF]}{cut}{fence}"
@@ -60,12 +91,15 @@ def _evidence(measurement: Measurement) -> Iterator[str]:
     if overall := report["overall"]:
         rows = {"M": overall["score"], **overall["metrics"]}
         rows |= {f"M, {split}": group["score"] for split, group in report["splits"].items() if group}
-        yield _table("", [_row(name, change) for name, change in rows.items()])
+        yield _table([_row(name, change) for name, change in rows.items()])
     if report["held_out"]["parent"] is None:
         yield "Not tested on held-out problems."
-    moved = [result.row for result in measurement.problems.order_by("rank")[:MAX_PROBLEMS]]
-    if moved := [row for row in moved if row["status"] in ("broken", "lost", "gained")]:
-        yield _table("problem", [_row(f"{row['name']} ({row['status']})", row["score"]) for row in moved])
+    for heading, key, sign in (("Broken", "broken", -1), ("Fixed", "fixed", 1)):
+        if names := report.get(key):
+            yield f"**{heading}: {len(names):,}**" + (
+                f" (the first {MAX_PROBLEMS} are shown)" if names[MAX_PROBLEMS:] else ""
+            )
+            yield _cases(measurement, names[:MAX_PROBLEMS], sign)
     if report["unmeasured"]:
         yield f"Not measured: {len(report['unmeasured']):,} problems."
     crashed = sum(tally["crashed"] for tally in report["counts"].values())
@@ -76,8 +110,48 @@ def _evidence(measurement: Measurement) -> Iterator[str]:
     )
 
 
-def _table(subject: str, rows: list[str]) -> str:
-    return "\n".join([f"| {subject} | before | after | change | interval |", "|---|--:|--:|--:|--:|", *rows])
+def _cases(measurement: Measurement, names: Sequence[str], sign: int) -> str:
+    """Each with an answer from either side that shows the change: for a fixed case, the worst before and best after."""
+    iteration, lines = measurement.iteration, ["| case | input | expected | before | after |", "|---|---|---|---|---|"]
+    weights = {name: metric.weight for name, metric in iteration.metrics.items()}
+
+    def score(trial: Trial) -> float:
+        return (
+            -math.inf if trial.crashed else sum(weights.get(name, 0) * value for name, value in trial.metrics.items())
+        )
+
+    for result in measurement.problems.filter(revision__problem__name__in=names).order_by("rank"):
+        problem = result.revision.spec()
+        cells = [problem.name, _input(problem, iteration), expected_text(problem)]
+        for purpose, choose in ((Run.Purpose.BASELINE, -sign), (Run.Purpose.CANDIDATE, sign)):
+            trials = Trial.objects.done().filter(
+                revision=result.revision, runs__iteration=iteration, runs__purpose=purpose
+            )
+            shown = (max if choose > 0 else min)(trials, key=score, default=None)
+            cells.append(_answer(shown) if shown else "")
+        lines.append("| " + " | ".join(_text(excerpt(cell, MAX_CELL)) or "–" for cell in cells) + " |")
+    return "\n".join(lines)
+
+
+def _input(problem: ProblemSpec, iteration: Iteration) -> str:
+    """Only what the prompts take from the case: its other columns were never meant to be shown."""
+    columns = input_columns(problem)
+    used = used_columns("\n".join(iteration.candidate.spec.templates.values()), columns)
+    return " / ".join(filter(None, [columns.get("messages"), *used.values()]))
+
+
+def _answer(trial: Trial) -> str:
+    if trial.crashed:
+        return f"Crashed: {trial.error}"
+    trace = trial.trace.data
+    said = " ".join(as_text(trace[key]) for key in ("answer", "tool_calls") if trace.get(key))
+    if said or "answer" in trace:
+        return said or "(an empty answer)"
+    return ", ".join(f"{name} {value:.3g}" for name, value in trial.metrics.items() if name in trial.experiment.weights)
+
+
+def _table(rows: list[str]) -> str:
+    return "\n".join(["|  | before | after | change | interval |", "|---|--:|--:|--:|--:|", *rows])
 
 
 def _row(name: str, change: Mapping[str, Any]) -> str:

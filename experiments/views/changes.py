@@ -1,7 +1,9 @@
 """What differs between two versions, part by part, with the problems that each part reaches."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
+from experiments.pipelines import layout
 from experiments.pipelines.prompts import VersionSpec
 
 SETTINGS = ("Hyperparameters", "Models", "Request options", "Tools")  # They come after the prompts.
@@ -15,8 +17,9 @@ class Part:
     categories: tuple[str, ...] = ()  # Empty where it reaches every problem.
 
 
-def changed_parts(before: VersionSpec, after: VersionSpec) -> list[Part]:
-    old, new = _texts(before), _texts(after)
+def changed_parts(before: VersionSpec, after: VersionSpec, places: Mapping[str, str] | None = None) -> list[Part]:
+    """With an experiment's `places`, each template also says where it is kept."""
+    old, new = _texts(before, places), _texts(after, places)
     scopes: dict[tuple[str, str, str], list[str]] = {}
     for title, category in sorted(old | new, key=lambda key: (key[0] in SETTINGS, key)):
         texts = old.get((title, category), ""), new.get((title, category), "")
@@ -25,8 +28,13 @@ def changed_parts(before: VersionSpec, after: VersionSpec) -> list[Part]:
     return [Part(*change, tuple(filter(None, categories))) for change, categories in scopes.items()]
 
 
-def _texts(version: VersionSpec) -> dict[tuple[str, str], str]:
-    texts = {(f"{name} template", ""): text for name, text in version.templates.items()}
+def _texts(version: VersionSpec, places: Mapping[str, str] | None) -> dict[tuple[str, str], str]:
+    def title_of(name: str) -> str:
+        return f"{name} template" + (
+            f" · {layout.place_of(layout.Part('file', f'{name}.md'), places)}" if places else ""
+        )
+
+    texts = {(title_of(name), ""): text for name, text in version.templates.items()}
     for category, guidance in version.guidance.items():
         texts |= {(f"{name} guidance", category or "no category"): text for name, text in guidance.items()}
     for title, values in (("Hyperparameters", version.hyperparameters), ("Models", version.models)):

@@ -1,11 +1,13 @@
 from django.db.models import QuerySet
 from django.http import HttpResponse, HttpResponseBase, StreamingHttpResponse
+from django.shortcuts import redirect
 from django.utils.http import content_disposition_header
 
 from experiments.access.decorators import SignedInRequest, requires
+from experiments.access.roles import has_role
 from experiments.models import Trial
 from experiments.services import exports, pull_request
-from experiments.views.common import experiment_named
+from experiments.views.common import errors_as_messages, experiment_named
 from experiments.views.iterations import get_iteration
 from experiments.views.runs import get_run
 
@@ -26,7 +28,11 @@ def _trials(trials: QuerySet[Trial], name: str, suffix: str) -> HttpResponseBase
 
 @requires("viewer")
 def patch(request: SignedInRequest, pk: int) -> HttpResponseBase:
-    return HttpResponse(pull_request.patch(get_iteration(pk)), headers=_headers(f"iteration-{pk}.patch", "text/x-diff"))
+    iteration = get_iteration(pk)
+    with errors_as_messages(request):
+        text = pull_request.patch(iteration, may_quote_files=has_role(request.user, "admin"))
+        return HttpResponse(text, headers=_headers(f"iteration-{pk}.patch", "text/x-diff"))
+    return redirect(iteration)
 
 
 @requires("viewer")

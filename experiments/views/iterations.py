@@ -46,7 +46,7 @@ def detail(request: SignedInRequest, pk: int) -> HttpResponse:
         "item": item,
         "measuring": measuring,
         "simulated": iteration.candidate.simulated,
-        "parts": changed_parts(iteration.parent.spec, iteration.candidate.spec),
+        "parts": changed_parts(iteration.parent.spec, iteration.candidate.spec, iteration.experiment.places),
         "stack": approval.stack(iteration) if is_stacked else [iteration],
         "stacked": stacked,
         "dependants": [each for each in reversed(stacked) if each.item and each.item.state == "awaiting"],

@@ -29,7 +29,7 @@ def history(request: SignedInRequest, name: str) -> HttpResponse:
         "experiment": experiment,
         "page": page,
         "options": [_options(choices, version.number) for version in (before, after)],
-        "parts": changed_parts(before.spec, after.spec) if len(titles) > 1 else None,
+        "parts": changed_parts(before.spec, after.spec, experiment.places) if len(titles) > 1 else None,
     }
     return render(request, "experiments/versions.html", context)
 
@@ -49,7 +49,7 @@ def detail(request: SignedInRequest, name: str, number: int) -> HttpResponse:
         "version": version,
         "was_live": version.activations.exists(),
         "proposed_in": version.proposed_in.last(),
-        "parts": changed_parts(experiment.live_version.spec, version.spec),
+        "parts": changed_parts(experiment.live_version.spec, version.spec, experiment.places),
     }
     return render(request, "experiments/version.html", context)
 

@@ -11,12 +11,14 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from experiments.errors import InputError
 from kibitzer_site import bootstrap
 from kibitzer_site.cli import INTERRUPTED, PAUSED
 from kibitzer_site.commands._output import describe, json_option, report, say
 
 if TYPE_CHECKING:
     from experiments.models import Experiment, Work
+    from experiments.pipelines.prompts import VersionSpec
     from experiments.services.estimate import Estimate
     from experiments.services.limits import Limits
     from experiments.services.loading import Purpose
@@ -41,7 +43,10 @@ OPTIONS = [
 ]
 
 
-def require_option(default: str) -> Callable[[Callable[..., None]], Callable[..., None]]:
+Decorator = Callable[[Callable[..., None]], Callable[..., None]]
+
+
+def require_option(default: str) -> Decorator:
     return click.option(
         "--require",
         type=click.Choice(["better", "no-worse"]),
@@ -49,6 +54,32 @@ def require_option(default: str) -> Callable[[Callable[..., None]], Callable[...
         show_default=True,
         help="What must be shown for the exit status to be 0.",
     )
+
+
+def comparison_options(require: str) -> Decorator:
+    options = [
+        click.option(
+            "--seeds", type=int, metavar="N", help="Run each problem exactly N times, not as often as needed."
+        ),
+        require_option(require),
+        click.option(
+            "--margin", type=float, metavar="M", help="The fall in score that no-worse must rule out.  [default: 0.05]"
+        ),
+        click.option(
+            "--summary",
+            type=click.Path(dir_okay=False, path_type=Path),
+            callback=_summary_path,
+            metavar="FILE.md",
+            help="Also write the verdict to this file, for a pull request.",
+        ),
+    ]
+    return lambda command: functools.reduce(lambda wrapped, option: option(wrapped), reversed(options), command)
+
+
+def _summary_path(_context: click.Context, _option: click.Parameter, path: Path | None) -> str:
+    if path and not path.absolute().parent.is_dir():
+        raise InputError(f"The summary can't be written: there is no folder {path.parent}.")
+    return str(path.absolute()) if path else ""
 
 
 @dataclass(frozen=True)
@@ -110,19 +141,41 @@ def load_experiment(name: str, purpose: "Purpose" = "run") -> "Experiment":
     return get_experiment(name)
 
 
-def announce(estimate: "Estimate", options: WorkOptions) -> None:
+def run_comparison(
+    experiment: "Experiment",
+    sides: tuple["VersionSpec", "VersionSpec"],
+    policy: tuple[int | None, str, float | None],
+    options: WorkOptions,
+    facts: dict[str, Any],
+    **work_options: Any,
+) -> None:
+    """`policy` is the seeds, what is required and the margin. `facts` go into the JSON."""
+    from experiments.services.estimate import estimate_verdict
+    from experiments.services.start import check_change, checked_policy, compare
+
+    before, after = sides
+    check_change(experiment, before, after)
+    announce(estimate_verdict(experiment, after, before, checked_policy(*policy)), options, **facts)
+    see_through(compare(experiment, before, after, options.limits, *policy, **work_options).work, options, **facts)
+
+
+def announce(estimate: "Estimate", options: WorkOptions, **facts: Any) -> None:
     """Ends the command on a dry run."""
     limits = options.limits
     if options.dry_run:
         say("This is a dry run: it estimates from your files as they are, and keeps nothing.", err=True)
-        report(asdict(estimate) | {"sentence": estimate.sentence} | limits.given(), estimate.sentence, options.as_json)
+        report(
+            asdict(estimate) | {"sentence": estimate.sentence} | limits.given() | facts,
+            estimate.sentence,
+            options.as_json,
+        )
         raise click.exceptions.Exit
     say(estimate.sentence, err=True)
 
 
-def see_through(work: "Work", options: WorkOptions) -> None:
+def see_through(work: "Work", options: WorkOptions, **facts: Any) -> None:
     outcome, status = carry_out(work, options)
-    report(outcome, describe(outcome), options.as_json)
+    report(outcome | facts, describe(outcome), options.as_json)
     raise click.exceptions.Exit(status)
 
 

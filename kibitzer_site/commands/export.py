@@ -49,11 +49,13 @@ def trials_command(name: str, run_id: int | None, form: str, output: IO[bytes]) 
 @click.argument("name")
 @click.argument("number", type=NUMBER)
 @click.option("--format", "form", type=click.Choice(["patch", "markdown"]), default="patch", show_default=True)
+@click.option("--real-paths", is_flag=True, help="Write the patch for your own files, from the top of the repository.")
 @output_option
-def iteration_command(name: str, number: int, form: str, output: IO[bytes]) -> None:
+def iteration_command(name: str, number: int, form: str, real_paths: bool, output: IO[bytes]) -> None:
     """Write out one change of the experiment NAME.
 
-    Apply the patch with `git apply --directory=PROMPTS`. The markdown format is a summary for a pull request.
+    Apply the patch with `git apply --directory=PROMPTS`. With --real-paths, or if the experiment file has a [prompts]
+    table, it is for plain `git apply`. The markdown format is a summary for a pull request.
     """
     bootstrap.setup()
     from experiments.services.experiments import get_experiment
@@ -63,7 +65,7 @@ def iteration_command(name: str, number: int, form: str, output: IO[bytes]) -> N
     iteration = get_experiment(name).iterations.filter(number=number).first()
     if iteration is None:
         raise InputError(f"{name} has no iteration {number}.")
-    text = (patch if form == "patch" else markdown_summary)(iteration)
+    text = patch(iteration, real_paths=real_paths) if form == "patch" else markdown_summary(iteration)
     if output.isatty():
         say(text)
     else:
