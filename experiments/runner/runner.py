@@ -119,7 +119,7 @@ class Runner:
             trials_failing=self._calls.failing,
             waiting_for=self._calls.waiting_for(),
             # Spare trials wait at the meter, so that a slot is never idle while the next is fetched.
-            trials_per_slot=0 if halted else 1 if self._exchange.runs_users_program else 2,
+            trials_per_slot=0 if halted else self._trials.wanted_per_slot,
             can_plan=not (halted or self._planning or self._exchange.only_trial),
         )
 

@@ -20,6 +20,8 @@ from experiments.text import storable
 
 MAX_ERROR = 4000
 SPENDING = ("cost", "latency", "mtok")
+QUICK_SECONDS = 0.05
+QUICK_TRIALS_PER_SLOT = 8
 CHECKING_SHARE = 0.05  # Of the time, at most, goes to seeing whether the user's program has changed.
 
 
@@ -81,6 +83,7 @@ class Trials:
         self._weights = as_metrics(work.weights)
         self._meter, self._calls = meter, calls
         self._next_check = 0.0
+        self.wanted_per_slot = 1 if self._runs_users_program else 2
 
     def check_program(self) -> None:
         if (started := time.monotonic()) < self._next_check:
@@ -97,7 +100,11 @@ class Trials:
         ask = Asker(self._calls, self._meter, models, origin, claim.replies, {"trial_id": claim.id})
 
         async def pay(attempt: Attempt) -> Outcome:
-            return await self._calls.run_program(problem.name, attempt)
+            ran = await self._calls.run_program(problem.name, attempt)
+            # A claim and a commit cost more than such a trial does, and a crash that loses a few loses no money.
+            is_trifling = ran.cost == 0 and (ran.seconds or 0.0) < QUICK_SECONDS and not self._pipeline.calls_per_trial
+            self.wanted_per_slot = QUICK_TRIALS_PER_SLOT if is_trifling else 1
+            return ran
 
         trial = TrialInput(claim.id, problem, claim.seed, claim.setup, ask, pay=pay, billing=self._billing)
         if self._runs_users_program:
