@@ -13,7 +13,9 @@ from typing import Any, Self
 from dotenv.parser import parse_stream
 
 SECRET = re.compile(
-    r"(.*_)?((API)?KEY(_ID)?|TOKEN|SECRET|PASSW(OR)?D|PASS|PAT|CREDENTIALS?|DSN|HEADERS)(_?\d+)?|KIBITZER_.*_URL", re.I
+    r"(.*_)?((API)?KEY(_ID)?|TOKEN|SECRET|PASSW(OR)?D|PASS|PAT|CREDENTIALS?|DSN|HEADERS)(_?\d+)?|KIBITZER_.*_URL"
+    r"|(OPENAI|ANTHROPIC|OLLAMA)_(API_KEY|AUTH_TOKEN|CUSTOM_HEADERS)_\w+",  # A named server's.
+    re.I,
 )
 SHORTEST_SECRET = 6  # A value such as "1" or "true" is a switch, and would match all over.
 URL_PASSWORD = re.compile(r"://[^/:@]*:([^/]+)@")
