@@ -46,5 +46,6 @@ class BillingModel(MockModel):
 
 def _blocks(body):
     yield from body.get("tools", ())
-    for content in (body.get("system", ()), *(message["content"] for message in body.get("messages") or body["input"])):
+    messages = body.get("messages") or body["input"]
+    for content in (body.get("system", ()), *(message.get("content") or [message] for message in messages)):
         yield from [{"text": content}] if isinstance(content, str) else content

@@ -4,9 +4,10 @@ import json
 import time
 from abc import ABC, abstractmethod
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import lru_cache
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from experiments.digest import digest
 from experiments.providers.base import (
@@ -28,7 +29,6 @@ from experiments.providers.reasoning import split_reasoning
 from experiments.providers.usage import Usage, most_tokens
 
 THINKING_ROOM = 32_000
-THINKING_OPTIONS = ("reasoning_effort", "reasoning", "thinking", "think", "output_config")
 # Options that would replace what is being measured, or pay for replies that nobody reads.
 OUR_OPTIONS = (
     "model",
@@ -136,12 +136,7 @@ class Provider(ABC):
 
     def with_room(self, request: Request) -> Request:
         """A budget sets aside the price of the whole room, so it starts small and grows once the model needs it."""
-        room = self.room
-        if request.options and any(name in request.options for name in THINKING_OPTIONS):
-            thinking = request.options.get("thinking")
-            budget = thinking.get("budget_tokens") if isinstance(thinking, dict) else None
-            room = budget + ANSWER_ROOM if isinstance(budget, int) else THINKING_ROOM
-        room = min(room, self.most_room)
+        room = min(_room_asked_for(request.options) or self.room, self.most_room)
         return replace(request, room=room) if room > request.room else request
 
     def roomier(self, request: Request, reply: Reply) -> Request | None:
@@ -241,6 +236,22 @@ class Provider(ABC):
 @lru_cache(maxsize=16)
 def _name_of_prefix(text: str, options: str) -> str:
     return digest([text, options])
+
+
+def _room_asked_for(options: Mapping[str, Any]) -> int | None:
+    """Where the options turn thinking on, in any vendor's words."""
+    match options:
+        case {"thinking": {"budget_tokens": int(budget)}}:
+            return budget + ANSWER_ROOM
+        case (
+            {"reasoning_effort": level}
+            | {"think": level}
+            | {"thinking": {"type": level}}
+            | {"reasoning": {"effort": level}}
+            | {"output_config": {"effort": level}}
+        ) if level not in ("none", "disabled", False):
+            return THINKING_ROOM
+    return None
 
 
 def _check_options(request: Request) -> None:

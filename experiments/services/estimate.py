@@ -82,7 +82,7 @@ def estimate_campaign(experiment: Experiment, steps: int, model: str | None = No
     problems, seeds = briefing_size(experiment.problem_set.current_revisions().filter(split="train").count())
     briefing = problems * seeds
     expected = briefing + found.baseline_trials + steps * (found.expected_trials - found.baseline_trials)
-    optimizer_cost = price(model, *(steps * tokens for tokens in OPTIMIZER_TOKENS))
+    optimizer_cost = price(model, *(steps * tokens for tokens in OPTIMIZER_TOKENS), billing=experiment.billing)
     most = steps * (briefing + found.max_trials)
     return _priced(experiment, live, expected, most, found.detectable_gain, optimizer_cost)
 
@@ -94,7 +94,7 @@ def estimate_regrade(experiment: Experiment) -> Estimate:
     answers = experiment.trials.exclude(answer_digest="")
     count = answers.filter(~Q(graded_by=grader.identity) | Q(status=RUNTIME_ERROR)).count()
     calls, prompt = count * len(grader.judges), GUESSED_PROBLEM_TOKENS + GUESSED_REPLY_TOKENS
-    costs = [price(model, prompt, GUESSED_REPLY_TOKENS) for model in grader.models.values()]
+    costs = [price(model, prompt, GUESSED_REPLY_TOKENS, billing=experiment.billing) for model in grader.models.values()]
     cost = None if calls and None in costs else calls * sum(each or 0.0 for each in costs)
     tokens = calls * (prompt + GUESSED_REPLY_TOKENS)
     return Estimate(count, count, tokens or None, cost, None, measured=False, simulated=grader.is_simulated)
@@ -169,6 +169,6 @@ def _guess(experiment: Experiment, spec: VersionSpec) -> tuple[float | None, flo
     calls = experiment.pipeline.calls_per_trial
     prompt = (max(map(len, spec.templates.values())) + len(spec.tools)) // CHARACTERS_PER_TOKEN + GUESSED_PROBLEM_TOKENS
     models = {*spec.models.values(), *experiment.pipeline.grader.models.values()}
-    prices = [price(model, prompt, GUESSED_REPLY_TOKENS) for model in models]
+    prices = [price(model, prompt, GUESSED_REPLY_TOKENS, billing=experiment.billing) for model in models]
     cost = None if None in prices else calls * max(each or 0.0 for each in prices)
     return calls * (prompt + GUESSED_REPLY_TOKENS), cost

@@ -41,7 +41,8 @@ def test_a_chosen_limit_is_kept_exactly(mock):
 def test_options_that_ask_for_thinking_bring_room(mock):
     thinking = {"thinking": {"type": "enabled", "budget_tokens": 10_000}}
     ask_in_turn("anthropic:m", asking("Hello", options=thinking), asking("Hello", options={"reasoning_effort": "low"}))
-    assert limits(mock) == [14_096, 32_000]
+    ask_in_turn("anthropic:m", asking("Hello", options={"thinking": {"type": "disabled"}}))
+    assert limits(mock) == [14_096, 32_000, 4096]
 
 
 def test_the_room_shrinks_to_what_the_model_takes(mock):

@@ -109,6 +109,7 @@ def test_a_machine_out_of_processes_is_an_outage(tmp_path, monkeypatch):
 
 def test_secrets_are_not_stored(tmp_path, monkeypatch):
     monkeypatch.setenv("SOME_API_KEY", "sk-swordfish")
+    monkeypatch.setenv("OPENAI_API_KEY_LOCAL", "local-swordfish")
     monkeypatch.setenv("KIBITZER_BROKER_URL", "redis://:swordfish2@localhost")
     line = """{"metrics": {}, "log": "%s swordfish2", "flags": ["%s"]}"""
     outcome = run(tmp_path, f"env >&2; printf '{line}' $SOME_API_KEY $SOME_API_KEY")
