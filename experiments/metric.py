@@ -21,6 +21,10 @@ class Metric:
         return bool(self.weight) or self.must
 
 
+# The runner records these for every trial, in dollars and seconds, so any experiment may weight them.
+ALWAYS_RECORDED = {"cost": Metric(0.0), "latency": Metric(0.0, high=60.0)}
+
+
 def mtok(tokens: int) -> float:
     """Millions of tokens per 32 trials, so that a token's worth doesn't depend on the size of the benchmark."""
     return tokens * 32 / 1e6

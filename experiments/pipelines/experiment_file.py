@@ -9,7 +9,7 @@ from typing import Any
 from experiments.checks import Grader
 from experiments.checks.judge import JUDGE
 from experiments.errors import InputError
-from experiments.metric import Metric
+from experiments.metric import ALWAYS_RECORDED, Metric
 from experiments.pipelines import file_keys
 from experiments.pipelines.base import Pipeline
 from experiments.pipelines.file_keys import FileKeys
@@ -139,12 +139,12 @@ def _metrics(keys: FileKeys, produced: Mapping[str, Metric], *, any_name: bool =
     """The pipeline's metrics with the file's changes. A program may report metrics of any name."""
     weights = {"correctness": 1.0} if keys.weights is None and not produced else keys.weights or {}
     with located("[weights]"):
-        check_keys(weights, weights if any_name else produced)
+        check_keys(weights, weights if any_name else {**produced, **ALWAYS_RECORDED})
         metrics = dict(produced)
         for name, weight in weights.items():
             if name in ("", "score"):
                 raise InputError(f"a metric can't be named {name!r}: the score is the weighted sum of the metrics.")
-            metrics[name] = replace(metrics.get(name, Metric(0)), weight=weight)
+            metrics[name] = replace(metrics.get(name) or ALWAYS_RECORDED.get(name, Metric(0)), weight=weight)
         if not any(metric.weight for metric in metrics.values()):
             raise InputError("at least one metric needs a weight other than 0.")
     for name, ends in keys.ranges.items():

@@ -12,7 +12,7 @@ from django.db.models import Q
 
 from experiments.checks.judge import JUDGE
 from experiments.errors import Conflict, InputError
-from experiments.metric import Metric
+from experiments.metric import ALWAYS_RECORDED, Metric
 from experiments.models import Experiment, ProblemSet, StoredReply, Work
 from experiments.models.versions import is_simulated_spec, tidied, version_of
 from experiments.pipelines.prompts import VersionSpec
@@ -137,17 +137,23 @@ def as_weights(metrics: Mapping[str, Metric]) -> dict[str, dict[str, float]]:
     return {name: asdict(metric) for name, metric in metrics.items()}
 
 
+def weighable_metrics(experiment: Experiment) -> dict[str, Metric]:
+    metrics = experiment.metrics
+    return metrics | {name: metric for name, metric in ALWAYS_RECORDED.items() if name not in metrics}
+
+
 @transaction.atomic
 def change_scoring(experiment: Experiment, weights: Mapping[str, float], tolerated_breaks: int) -> Experiment:
     """Iterations that await a decision become stale."""
     experiment = Experiment.objects.lock(experiment.pk)
-    metrics = experiment.metrics
+    metrics, known = experiment.metrics, weighable_metrics(experiment)
     for name, weight in weights.items():
-        if name not in metrics:
-            raise InputError(f"{experiment} has no metric {name!r}. It has {', '.join(metrics)}.")
+        if name not in known:
+            raise InputError(f"{experiment} has no metric {name!r}. It has {', '.join(known)}.")
         if not (math.isfinite(weight) and abs(weight) <= MAX_WEIGHT):
             raise InputError(f"The weight of {name} must be a number between -{MAX_WEIGHT:g} and {MAX_WEIGHT:g}.")
-        metrics[name] = replace(metrics[name], weight=weight)
+        if weight or name in metrics:
+            metrics[name] = replace(known[name], weight=weight)
     if not any(metric.weight for metric in metrics.values()):
         raise InputError("At least one weight must differ from zero.")
     if not 0 <= tolerated_breaks <= MAX_TOLERATED_BREAKS:

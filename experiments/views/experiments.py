@@ -9,7 +9,7 @@ from django.shortcuts import redirect, render
 from experiments import charts
 from experiments.access.decorators import SignedInRequest, authorize, requires
 from experiments.models import Experiment, Iteration, ReviewItem, Run
-from experiments.services.experiments import change_scoring
+from experiments.services.experiments import change_scoring, weighable_metrics
 from experiments.views.common import errors_on, experiment_named, paged
 
 
@@ -66,6 +66,9 @@ def spending(request: SignedInRequest, name: str) -> HttpResponse:
     return render(request, "experiments/spending.html", context)
 
 
+UNITS = {"cost": " dollars a trial", "latency": " seconds"}
+
+
 class ScoringForm(forms.Form):
     tolerated_breaks = forms.IntegerField(
         min_value=0,
@@ -74,17 +77,20 @@ class ScoringForm(forms.Form):
 
     def __init__(self, request: SignedInRequest, experiment: Experiment) -> None:
         super().__init__(request.POST or None, initial={"tolerated_breaks": experiment.tolerated_breaks})
-        self.metrics = experiment.metrics
+        self.metrics = weighable_metrics(experiment)
         for name, metric in self.metrics.items():
             self.fields[f"weight-{name}"] = forms.FloatField(
-                label=name, initial=metric.weight, help_text=f"Ranges from {metric.low:g} to {metric.high:g}."
+                label=name,
+                initial=metric.weight,
+                required=name in experiment.weights,
+                help_text=f"Ranges from {metric.low:g} to {metric.high:g}{UNITS.get(name, '')}.",
             )
 
     def weight_fields(self) -> list[forms.BoundField]:
         return [self[f"weight-{name}"] for name in self.metrics]
 
     def weights(self) -> dict[str, float]:
-        return {name: self.cleaned_data[f"weight-{name}"] for name in self.metrics}
+        return {name: self.cleaned_data[f"weight-{name}"] or 0.0 for name in self.metrics}
 
 
 @requires("viewer")

@@ -114,7 +114,8 @@ def test_a_full_disk_is_a_clear_error_and_does_no_damage(lab, model):
     def small_disk():
         resource.setrlimit(resource.RLIMIT_FSIZE, (2**21, 2**21))
 
-    full = kibitzer("run", "quiz", "--seeds", "1", "--concurrency", "2", env=lab.env, preexec_fn=small_disk)
+    line = "run quiz --seeds 1 --concurrency 2 --budget 20"
+    full = kibitzer(*line.split(), env=lab.env, preexec_fn=small_disk)
     assert full.returncode == 75 and "disk is full" in full.stderr and "Traceback" not in full.stderr
     assert lab.query("PRAGMA integrity_check") == [("ok",)]
     assert lab.command("resume")["statuses"] == {"PASSED": 100, "FAILED": 100}

@@ -9,7 +9,7 @@ from experiments.runner.exchange import Exchange
 from experiments.runner.foreground import finish
 from experiments.services import start
 from experiments.services.control import resume
-from experiments.services.experiments import create_experiment, get_experiment
+from experiments.services.experiments import change_scoring, create_experiment, get_experiment
 from experiments.services.limits import Limits
 from experiments.services.loading import create_from_file
 from experiments.services.outcomes import outcome
@@ -133,6 +133,24 @@ def test_a_trial_records_its_cost_and_latency_without_the_waits(quiz, mock):
         reply = trial.replies.get()
         assert (trial.metrics["cost"], trial.metrics["latency"]) == (reply.cost, reply.seconds)
         assert reply.cost > 0 and reply.seconds >= 0.01
+
+
+def test_cost_and_latency_can_be_weighted_in_any_experiment(quiz, mock, tmp_path):
+    change_scoring(quiz, {"cost": -1000, "latency": 0}, 0)
+    train = outcome(run(quiz))["train"]
+    assert train["cost"] > 0 and train["score"] == pytest.approx(train["correctness"] - 1000 * train["cost"])
+
+    (tmp_path / "prompts").mkdir()
+    (tmp_path / "prompts" / "user.md").write_text(PLAIN)
+    (tmp_path / "cases.csv").write_text("question,expected\n#1#,answer-1\n")
+    (tmp_path / "e.toml").write_text(
+        'pipeline = "prompt"\nmodel = "openai:homemade"\nproblems = "cases.csv"\nprompts = "prompts"\n'
+        'check = "exact"\nweights = {latency = -0.1, cost = -1}\n'
+    )
+    create_from_file("unpriced", tmp_path / "e.toml")
+    assert get_experiment("unpriced").metrics["latency"].high == 60
+    with pytest.raises(InputError, match="`cost` can't be weighted"):
+        run(get_experiment("unpriced"))
 
 
 def test_one_call_warms_a_long_prefix_before_the_rest_start(quiz, mock):
