@@ -13,8 +13,7 @@ from experiments.errors import Conflict, InputError
 from experiments.models import Experiment
 from experiments.models.versions import version_of
 from experiments.pipelines.experiment_file import read_experiment_file
-from experiments.providers.prices import Billing
-from experiments.providers.registry import LONGEST_SPEC, check_spec, price
+from experiments.providers.registry import LONGEST_SPEC, check_spec, open_provider
 from experiments.services import control
 from experiments.services.approval import go_live_unmeasured
 from experiments.services.experiments import current_problems, failed_to_answer, has_answered
@@ -27,19 +26,16 @@ SHORT_CALL = 1000  # Tokens. A longer prompt may be at a dearer rate.
 def overview(experiment: Experiment) -> dict[str, Any]:
     """The live version's models and the optimizer's, and any other that has been given a price."""
     live = experiment.live_version.spec.models
-    by_role, billing = (
-        live | experiment.pipeline.grader.models | {OPTIMIZER: experiment.optimizer_model},
-        experiment.billing,
-    )
+    by_role = live | experiment.pipeline.grader.models | {OPTIMIZER: experiment.optimizer_model}
     models = [
         {
             "model": model,
             "roles": [role for role in by_role if by_role[role] == model],
-            **_rates(model, billing),
-            "price_is_given": model in billing.prices,
+            **_rates(experiment, model),
+            "price_is_given": model in experiment.prices,
             "can_be_corrected": model in live.values() and not has_answered(experiment, model),
         }
-        for model in dict.fromkeys([*by_role.values(), *billing.prices])
+        for model in dict.fromkeys([*by_role.values(), *experiment.prices])
     ]
     return {"models": models, "prices": experiment.prices, "flex": experiment.flex}
 
@@ -101,9 +97,12 @@ def _correct_roles(experiment: Experiment, models: Mapping[str, str], by: User) 
     return f"{note} Cancelled {', '.join(map(str, stuck))}, which waited for it." if stuck else note
 
 
-def _rates(model: str, billing: Billing) -> dict[str, float | None]:
+def _rates(experiment: Experiment, model: str) -> dict[str, float | None]:
     """Dollars per million tokens, or None where the price is unknown."""
-    if given := billing.prices.get(model):
-        return {"input": given.input, "output": given.output}
-    costs = {"input": price(model, SHORT_CALL, 0), "output": price(model, 0, SHORT_CALL)}
+    if given := experiment.prices.get(model):
+        return {"input": given["input"], "output": given["output"]}
+    provider = open_provider(model)
+    if provider.price(1, 1) is None and (reply := experiment.trials.latest_reply(model)):
+        provider.resolved = reply.model  # A deployment has the price of the model that answers under its name.
+    costs = {"input": provider.price(SHORT_CALL, 0), "output": provider.price(0, SHORT_CALL)}
     return {name: cost and round(cost * MILLION / SHORT_CALL, 6) for name, cost in costs.items()}

@@ -73,6 +73,12 @@ def test_a_price_from_the_command_is_what_a_run_is_billed(transactional_db, mock
     assert "from 0 to" in kibitzer(f"models quiz --price {MINE} nan 1", 2)["error"]
 
 
+def test_a_deployment_shows_the_price_of_the_model_that_answers(transactional_db, mock):
+    mock.reply = lambda body: body.update(model="gpt-4o-2024-08-06") or answer(body)
+    run(make_quiz(model=MINE, size=2))
+    assert kibitzer("models quiz")["models"][0]["input"] == 2.5
+
+
 def test_prices_and_flex_come_from_the_file(folder, mock):
     write_file(MINE)
     kibitzer("new own --from e.toml")
