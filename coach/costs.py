@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from datetime import UTC, date, datetime, timedelta
 from functools import lru_cache
-from heapq import nlargest
+from heapq import heappush, heappushpop
 from operator import mul
 
 from django.db.models import Count, QuerySet, Sum
@@ -129,14 +129,17 @@ def _by_rule(suggestions: QuerySet[Suggestion], active_weeks: set[date]) -> tupl
         rule.episodes += 1
         rule.would_speak += delivery == "spoken" or reason == "past"
         unmeasured += not spent.turns and reason != "redirected"
-        weeks.setdefault((name, monday), WeekCost(monday=monday)).add(spent)
-        episodes[name] = nlargest(WORST, [*episodes[name], (*_weight(spent), at, pk, session, spent)])
+        if (name, monday) not in weeks:
+            weeks[name, monday] = WeekCost(monday=monday)
+        weeks[name, monday].add(spent)
+        keep = heappush if len(episodes[name]) < WORST else heappushpop
+        keep(episodes[name], (*_weight(spent), at, pk, session, spent))
     mondays = sorted(active_weeks | {monday for _, monday in weeks})[-WEEKS:]
     for name, rule in rules.items():
         rule.weeks = [weeks.get((name, monday), WeekCost(monday=monday)) for monday in mondays]
         rule.worst = [
             EpisodeCost(**vars(spent), at=at, url=Suggestion(pk=pk, session_id=session).get_absolute_url())
-            for *_, at, pk, session, spent in episodes[name]
+            for *_, at, pk, session, spent in sorted(episodes[name], reverse=True)
         ]
     return sorted(rules.values(), key=lambda rule: (*_weight(rule), rule.episodes), reverse=True), unmeasured
 

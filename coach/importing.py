@@ -13,7 +13,7 @@ from django.db.models import Exists, F, OuterRef
 from django.utils import timezone
 
 from coach.events import Event
-from coach.models import Project, Session
+from coach.models import Project, Session, Turn
 from coach.ratchet.recommend import reconsider, recount
 from coach.readers.loose import file_path, label
 from coach.readers.transcript import Transcript
@@ -28,7 +28,7 @@ NAMED_TOOLS = 3
 
 @dataclass
 class Import:
-    within: str = ""  # Only the sessions in this folder are wanted.
+    within: tuple[str, ...] = ("",)  # Only the sessions in these folders are wanted.
     gains: Gains = field(default_factory=Gains)
     unreadable_lines: int = 0
     files: int = 0
@@ -108,7 +108,7 @@ def clients_folders() -> list[Path]:
     return [folder for folder in (claude / "projects", codex / "sessions") if folder.is_dir()]
 
 
-def import_paths(paths: Iterable[Path], within: str = "") -> dict[str, Any]:
+def import_paths(paths: Iterable[Path], within: tuple[str, ...] = ("",)) -> dict[str, Any]:
     result = Import(within)
     for path in _files(paths):
         try:
@@ -120,18 +120,23 @@ def import_paths(paths: Iterable[Path], within: str = "") -> dict[str, Any]:
 
 
 def projects_to_report(folder: Path | None) -> tuple[list[Project], dict[str, Any] | None]:
-    """The projects in a folder, or all; and the counts of an import, if there was no session of theirs without one."""
+    """The projects in a folder, or all; and the counts of an import, if none of their transcripts had been read."""
     within = f"{file_path(str(folder), '').rstrip('/')}/" if folder else ""
     projects = Project.objects.filter(Exists(Session.objects.filter(project=OuterRef("pk"))), kind=Project.Kind.REAL)
-    if known := [project for project in projects if f"{project.folder}/".startswith(within)]:
+    known = [project for project in projects if f"{project.folder}/".startswith(within)]
+    if Turn.objects.filter(session__project__in=known, tokens__isnull=False).exists():
         return known, None
-    for paths, wanted in ((clients_folders(), within), ([folder] if folder else [], "")):
+    # The log may be a team's, so one that has projects already is given no others unasked.
+    sources = [(clients_folders(), tuple(f"{project.folder}/" for project in known) or (within,))]
+    if folder and not known:
+        sources.append(([folder], ("",)))
+    for paths, wanted in sources:
         with suppress(InputError):
             if (counts := import_paths(paths, wanted))["projects"]:
-                return list(projects.filter(pk__in=counts["projects"])), counts
-    if folder:
+                return list({*known, *projects.filter(pk__in=counts["projects"])}), counts
+    if folder and not known:
         raise InputError(f"Found no session in {folder}. Name its transcripts with `kibitzer coach import PATH`.")
-    return [], None
+    return known, None
 
 
 def _files(paths: Iterable[Path]) -> Iterator[Path]:

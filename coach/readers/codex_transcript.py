@@ -175,7 +175,7 @@ class Rollout:
         errors = PATCH_ERROR.findall(printed)[:untold] if untold > 0 else PATCH_ERROR.findall(stopped_by)[:1]
         folder, calls = self.turn.context.folder, []
         for error in errors:
-            call = read_call("", "apply_patch", {"input": script.replace("\\n", "\n")}, folder)
+            call = read_call("", "apply_patch", _as_patch(script), folder)
             if named := FILE_IN_ERROR.search(error):
                 call = replace(call, acts=(Act("edit", file_path(named[1], folder)),))
             calls.append(with_result(call, error))
@@ -184,15 +184,14 @@ class Rollout:
     def _written_calls(self, script: str, failed: bool) -> list[Call]:
         """For a script without items: its commands are still running, or it used tools that leave none."""
         folder = self.turn.context.folder
-        quoted = [] if failed else SCRIPT_COMMAND.findall(script)
-        if commands := [text(parse(f'{{"cmd": {each}}}').get("cmd")) for each in quoted]:
-            self.unfinished = [*self.unfinished, *commands][-20:]
-            return [read_call("", "exec_command", {"cmd": command}, folder) for command in commands]
-        tool = SCRIPT_TOOL.search(script)
-        if not tool or failed:
-            return [Call("", "exec", (Act("other"),), understood=failed)]
-        arguments = {"input": script.replace("\\n", "\n")}
-        return [read_call("", tool[1], arguments, folder)]
+        if failed:
+            return [Call("", "exec", (Act("other"),))]
+        commands = [text(parse(f'{{"cmd": {each}}}').get("cmd")) for each in SCRIPT_COMMAND.findall(script)]
+        self.unfinished = [*self.unfinished, *commands][-20:]
+        calls = [read_call("", "exec_command", {"cmd": command}, folder) for command in commands]
+        others = [tool for tool in dict.fromkeys(SCRIPT_TOOL.findall(script)) if tool != "exec_command" or not calls]
+        calls += [read_call("", tool, _as_patch(script), folder) for tool in others]
+        return calls or [read_call("", "exec", {}, folder)]
 
     def _bill(self, usage: object) -> None:
         """Early versions write a reply's count before its calls, and later ones after."""
@@ -204,6 +203,11 @@ class Rollout:
             self.turn.tokens = tokens
         elif not self.has_records:
             self.next_tokens = tokens
+
+
+def _as_patch(script: str) -> Json:
+    """Arguments in which the lines of any patch in the script can be found."""
+    return {"input": script.replace("\\n", "\n")}
 
 
 def _is_planning(context: Json) -> bool:

@@ -1,3 +1,4 @@
+import gc
 from collections.abc import Iterator
 from pathlib import Path
 from textwrap import fill
@@ -64,7 +65,7 @@ def import_(paths: tuple[Path, ...], as_json: bool) -> None:
     Each PATH is a Claude Code or Codex transcript, or a folder of them. Without one, this reads ~/.claude/projects and
     ~/.codex/sessions. It is safe to repeat.
     """
-    bootstrap.setup()
+    _set_up_for_importing()
     from coach.costs import costs_of
     from coach.importing import clients_folders, import_paths
     from coach.models import Project
@@ -80,18 +81,17 @@ def import_(paths: tuple[Path, ...], as_json: bool) -> None:
 def report_(folder: Path | None, as_json: bool) -> None:
     """Say what each pattern has cost in past sessions.
 
-    It covers the projects in DIR, or all of them. If the coach has no session of theirs yet, it first imports them
-    from ~/.claude/projects and ~/.codex/sessions. DIR may also be a folder of transcripts.
+    It covers the projects in DIR, or all of them. If none of their transcripts has been read yet, it first imports
+    them from ~/.claude/projects and ~/.codex/sessions. DIR may also be a folder of transcripts.
     """
-    bootstrap.setup()
+    _set_up_for_importing()
     from coach.costs import costs_of
     from coach.importing import projects_to_report
 
     projects, counts = projects_to_report(folder)
     costs = costs_of(projects)
-    _print(
-        _as_data(costs) | {"imported": counts}, as_json, *([*_imported(counts), ""] if counts else []), *_ranked(costs)
-    )
+    opening = _imported(counts) if counts else ["To add your latest sessions first, run `kibitzer coach import`."]
+    _print(_as_data(costs) | {"imported": counts}, as_json, *([*opening, ""] if projects else []), *_ranked(costs))
 
 
 @command.command()
@@ -110,6 +110,11 @@ def principle(folder: Path, family: str, as_json: bool) -> None:
         raise InputError(f"The coach knows no project in {folder}. Run `kibitzer coach install` there.")
     text = Principle.of(project, family).text
     _print({"principle": text}, as_json, *text.splitlines())
+
+
+def _set_up_for_importing() -> None:
+    bootstrap.setup()
+    gc.set_threshold(50_000)  # Looking for cycles among so many short-lived objects took a seventh of the time.
 
 
 def _imported(counts: dict[str, Any]) -> Iterator[str]:

@@ -116,3 +116,12 @@ def test_pages_and_the_api_show_the_cost_before_and_after_an_approval(folder, re
     page = reviewer_client.get(recommendation.get_absolute_url()).text
     assert "$1.00<small>10 turns in 5 sessions; $0.20 a session" in page
     assert "$0.30<small>3 turns in 2 sessions; $0.15 a session" in page
+
+
+def test_a_first_report_on_a_log_that_has_projects_reads_only_theirs(folder):
+    failing_session("live")
+    write(folder, "one")
+    write(folder, "private", cwd="/elsewhere")
+    report = json.loads(run("report", "--json").stdout)
+    assert (report["sessions"], report["dollars"]) == (2, pytest.approx(9 * TURN_DOLLARS))
+    assert Project.objects.get().folder == FOLDER
