@@ -290,8 +290,7 @@ class Calls:
 
     async def run_program(self, problem: str, attempt: Attempt) -> Outcome:
         """Its bill is committed with the trial's result. Until then the lease's reservation covers it."""
-        worst, bill = self._dearest_run, ProgramBill()
-        await self._meter.enter(worst)
+        worst, bill = await self._enter_at_dearest(), ProgramBill()
         try:
             with self._running(problem):
                 outcome = await attempt()
@@ -303,9 +302,20 @@ class Calls:
             raise
         finally:
             cost = Amount(worst.cost, bill.tokens) if bill.cost is None else Amount(bill.cost)
+            if cost.cost > 2 * self._dearest_run.cost:
+                self._meter.narrow()
             self.note_program_cost(cost)
             self._meter.outbox.program_bills.append(bill)
             self._meter.charge(worst, cost)
+            self._meter.leave()
+
+    async def _enter_at_dearest(self) -> Amount:
+        """A dearer trial may end while this one waits for its slot, and then it waits again for that much money."""
+        while True:
+            await self._meter.enter(worst := self._dearest_run)
+            if worst.covers(self._dearest_run):
+                return worst
+            self._meter.charge(worst, NOTHING)
             self._meter.leave()
 
     def note_program_cost(self, cost: Amount) -> None:

@@ -43,6 +43,11 @@ class Meter:
         self._in_flight -= 1
         self._admit()
 
+    def narrow(self) -> None:
+        """One call at a time, until the next grant has taken the news into account."""
+        self.slots = min(self.slots, 1)
+        self.has_news.set()
+
     async def commit(self) -> None:
         """Wait until all that is in the outbox is in the database. Many trials share one transaction."""
         self.has_news.set()

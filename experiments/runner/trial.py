@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from dataclasses import asdict, replace
 
 from experiments.checks.judge import JUDGE
-from experiments.metric import Metric
+from experiments.metric import ALWAYS_RECORDED, Metric
 from experiments.models import StoredReply, Work
 from experiments.models.experiments import as_metrics
 from experiments.models.work import CHANGED, Halted
@@ -19,7 +19,7 @@ from experiments.runner.meter import Meter
 from experiments.text import storable
 
 MAX_ERROR = 4000
-SPENDING = ("cost", "latency", "mtok")
+SPENDING = (*ALWAYS_RECORDED, "mtok")
 QUICK_SECONDS = 0.05
 QUICK_TRIALS_PER_SLOT = 8
 CHECKING_SHARE = 0.05  # Of the time, at most, goes to seeing whether the user's program has changed.
