@@ -19,6 +19,7 @@ from experiments.providers.usage import count
 
 SCRIPT_TOOL = re.compile(r"\btools\.(\w+)\(")
 SCRIPT_COMMAND = re.compile(r"""\bcmd["']? *: *("(?:[^"\\\n]|\\.)*")\s*[,}]""")
+PATCH_TEXT = re.compile(r"\*\*\* Begin Patch.*?(?:\*\*\* End Patch|\Z)", re.DOTALL)
 # A patch that fails has no item, and a script may catch the error and print it in any way.
 PATCH_ERROR = re.compile(r"(?:apply_patch verification failed|patch rejected)[^\n]{0,600}")
 FILE_IN_ERROR = re.compile(r"(?: in| to update) ((?:/|[A-Z]:\\)[^:\n]+):")
@@ -186,10 +187,11 @@ class Rollout:
         folder = self.turn.context.folder
         if failed:
             return [Call("", "exec", (Act("other"),))]
-        commands = [text(parse(f'{{"cmd": {each}}}').get("cmd")) for each in SCRIPT_COMMAND.findall(script)]
+        code = PATCH_TEXT.sub("", script)
+        commands = [text(parse(f'{{"cmd": {each}}}').get("cmd")) for each in SCRIPT_COMMAND.findall(code)]
         self.unfinished = [*self.unfinished, *commands][-20:]
         calls = [read_call("", "exec_command", {"cmd": command}, folder) for command in commands]
-        others = [tool for tool in dict.fromkeys(SCRIPT_TOOL.findall(script)) if tool != "exec_command" or not calls]
+        others = [tool for tool in dict.fromkeys(SCRIPT_TOOL.findall(code)) if tool != "exec_command" or not calls]
         calls += [read_call("", tool, _as_patch(script), folder) for tool in others]
         return calls or [read_call("", "exec", {}, folder)]
 

@@ -85,7 +85,8 @@ def test_a_count_of_tokens_goes_to_its_reply_wherever_it_stands(order):
 
 
 def test_a_script_without_items_is_read_from_its_text():
-    code = f'await tools.exec_command({{"cmd": "cat a.py"}}); await tools.apply_patch({json.dumps(PATCH)})'
+    patch = json.dumps(PATCH.replace("+y", "+tools.Edit(y)"))
+    code = f'await tools.exec_command({{"cmd": "cat a.py"}}); await tools.apply_patch({patch})'
     call = item("custom_tool_call", "1", name="exec", input=code)
     [turn] = events([ROLLOUT[0], call, item("custom_tool_call_output", "1", output="Script completed")])
     assert [(act.action, act.path) for _, act in turn.acts("read", "edit")] == [
