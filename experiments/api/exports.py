@@ -1,14 +1,16 @@
 """Getting things out: the live prompts for an application, a patch, a summary, and trials as files."""
 
+from contextlib import suppress
 from typing import Any
 
+from django.core.exceptions import PermissionDenied
 from django.http import HttpResponse, StreamingHttpResponse
 from django.utils.cache import get_conditional_response
 from django.utils.http import quote_etag
 from ninja import Query, Router, Schema
 
 from experiments.access import api_auth
-from experiments.access.decorators import SignedInRequest
+from experiments.access.decorators import SignedInRequest, authorize
 from experiments.api.common import Id, experiment_named
 from experiments.api.iterations import iteration_numbered
 from experiments.api.trials import TrialFilters
@@ -46,9 +48,13 @@ def get_live_prompts(request: SignedInRequest, response: HttpResponse, name: str
 
 
 @router.get("/iterations/{iteration_id}/patch", openapi_extra=_answers_with("text/x-diff"))
-def get_patch(request: SignedInRequest, iteration_id: Id) -> HttpResponse:
-    """For `git apply`, in the folder that `kibitzer prompts` writes."""
-    return HttpResponse(pull_request.patch(iteration_numbered(iteration_id)), "text/x-diff; charset=utf-8")
+def get_patch(request: SignedInRequest, iteration_id: Id, real_paths: bool = False) -> HttpResponse:
+    """For `git apply` in a prompts folder. One for your real files, as with a `[prompts]` table, takes an admin."""
+    is_admin = False
+    with suppress(PermissionDenied):  # A token may have fewer rights than its owner.
+        is_admin = bool(authorize(request, "admin"))
+    text = pull_request.patch(iteration_numbered(iteration_id), real_paths=real_paths, may_quote_files=is_admin)
+    return HttpResponse(text, "text/x-diff; charset=utf-8")
 
 
 @router.get("/iterations/{iteration_id}/summary", openapi_extra=_answers_with("text/markdown"))

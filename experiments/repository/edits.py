@@ -48,7 +48,10 @@ class Files(dict[Path, str | None]):
             table.pop(keys[-1], None)
         else:
             table[keys[-1]] = _toml_value(value, table.get(keys[-1]))
-        self._replace(path, document.as_string())
+        if keys[1:] and not document[keys[0]] and "#" not in tomlkit.dumps({keys[0]: document[keys[0]]}):
+            del document[keys[0]]
+        ending = self.body(path)[len(self.body(path).rstrip()) :]
+        self._replace(path, document.as_string().rstrip() + (ending or "\n"))
 
     def changes(self, earlier: "Files") -> dict[Path, tuple[str | None, str | None]]:
         return {path: (earlier[path], text) for path, text in sorted(self.items()) if text != earlier[path]}

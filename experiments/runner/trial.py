@@ -5,6 +5,7 @@ import time
 import traceback
 from collections.abc import Mapping
 from dataclasses import asdict, replace
+from functools import cache, partial
 
 from experiments.checks.judge import JUDGE
 from experiments.metric import ALWAYS_RECORDED, Metric
@@ -12,6 +13,7 @@ from experiments.models import StoredReply, Work
 from experiments.models.experiments import as_metrics
 from experiments.models.work import CHANGED, Halted
 from experiments.pipelines.base import RUNTIME_ERROR, Attempt, Outcome, TrialInput
+from experiments.pipelines.registry import pipeline_for
 from experiments.providers.base import Origin, Outage, Reply, Request
 from experiments.runner.calls import Call, Calls, Line, outage_pause
 from experiments.runner.exchange import Claim, Result
@@ -78,6 +80,7 @@ class Trials:
     def __init__(self, work: Work, meter: Meter, calls: Calls) -> None:
         self._identity = work.identity
         self._pipeline = work.experiment.pipeline
+        self._pipeline_for = cache(partial(pipeline_for, usual=self._pipeline))
         self._runs_users_program = work.experiment.runs_users_program
         self._billing = work.experiment.billing
         self._weights = as_metrics(work.weights)
@@ -110,7 +113,7 @@ class Trials:
         if self._runs_users_program:
             self.check_program()
         try:
-            outcome = await self._pipeline.run(trial)
+            outcome = await self._pipeline_for(claim.setup.checkout).run(trial)
         except Halted:
             raise
         except Outage as outage:

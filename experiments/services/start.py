@@ -13,6 +13,7 @@ from experiments.models import Experiment, Iteration, ReviewItem, Run, Version, 
 from experiments.models.versions import ANOTHER_JUDGE, is_simulated_spec, tidied, version_of
 from experiments.pipelines.base import RUNTIME_ERROR
 from experiments.pipelines.prompts import VersionSpec
+from experiments.pipelines.registry import pipeline_for
 from experiments.planning.opening import open_iteration, open_runs
 from experiments.planning.regrading import behind
 from experiments.planning.roster import roster
@@ -91,7 +92,7 @@ def compare(
     """A verdict on `b` against `a` that enters no queue and can't go live."""
     policy = checked_policy(seeds, require, margin)
     experiment = _ready(experiment)
-    experiment.pipeline.check(tidied(a), current_problems(experiment))
+    pipeline_for(a.checkout, experiment.pipeline).check(tidied(a), current_problems(experiment))
     check_change(experiment, a, b)
     parent, candidate = version_of(experiment, a), version_of(experiment, b)
     work = _new_work(experiment, Work.Kind.COMPARE, [a, b], limits, **options)

@@ -130,7 +130,7 @@ def test_pull_writes_each_part_where_it_came_from_and_nothing_else(own):
 
     own.go_live(first)
     kibitzer("pull own")
-    assert on_disk() == FILES | {"evals/e.toml": FILES["evals/e.toml"] + "\n[request]\n"}
+    assert on_disk() == FILES
 
 
 @pytest.mark.parametrize(
