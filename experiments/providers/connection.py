@@ -13,7 +13,8 @@ from experiments.providers.base import Json, Outage
 from experiments.providers.environment import Endpoint
 
 CONNECT_TIMEOUT = 15
-LARGEST_BODY = 64 * 2**20  # A stream spends some 300 bytes on each token.
+LARGEST_BODY = 16 * 2**20
+LARGEST_STREAM = 64 * 2**20  # It spends some 300 bytes on each token.
 NEVER_SENT = (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError)
 
 
@@ -33,6 +34,7 @@ class Connection:
     async def post(self, path: str, body: Json, silence: float, total: float) -> tuple[aiohttp.ClientResponse, str]:
         """`silence` is how many seconds the server may say nothing, and `total` how many the whole call may take."""
         url, received = self._endpoint.url, bytearray()
+        largest = LARGEST_STREAM if body.get("stream") else LARGEST_BODY
         try:
             async with self._session.post(
                 f"{url}{path}?{self._endpoint.query}".removesuffix("?"),
@@ -43,8 +45,8 @@ class Connection:
             ) as response:
                 async for chunk in response.content.iter_any():
                     received += chunk
-                    if len(received) > LARGEST_BODY:
-                        too_much = f"{url} sent more than {LARGEST_BODY // 2**20} MB."
+                    if len(received) > largest:
+                        too_much = f"{url} sent more than {largest // 2**20} MB."
                         raise Outage("connection", too_much, maybe_billed=True)
         except aiohttp.ClientConnectorCertificateError as error:
             cause = getattr(error.certificate_error, "verify_message", error.certificate_error)

@@ -18,6 +18,7 @@ log = logging.getLogger(__name__)
 # Names give only a head start: a deployment's name hides them, and the same is then learnt from the replies.
 REASONING_MODEL = re.compile(r"(^|[/.])(o\d|gpt-[5-9])(?!.*-chat)")
 ALWAYS_REASONS = re.compile(r"(^|[/.])(o\d|gpt-5)(?!\.|.*-chat)")
+REASONS_WHEN_ASKED = re.compile(r"gpt-5\.[1-4](?!\d)")
 OTHER_THINKER = re.compile(r"gemini-(2\.5|[3-9])|deepseek-r|gpt-oss|thinking", re.IGNORECASE)
 PAYS_TO_WRITE_CACHE = re.compile(r"gpt-(5\.([6-9]|\d\d)|[6-9])")
 FLEX_TIMEOUT = 900.0
@@ -96,8 +97,17 @@ class OpenAIProvider(HttpProvider):
         """OpenAI refuses it, but some gateways drop it without a word."""
         if settings.get("temperature", 1) == 1 or not REASONING_MODEL.search(self.model):
             return
-        if ALWAYS_REASONS.search(self.model) or settings.get("reasoning_effort", "none") != "none":
-            raise Unsendable("a temperature, because it reasons. Remove the temperature from the experiment.")
+        if ALWAYS_REASONS.search(self.model):
+            raise Unsendable("a temperature, because it always reasons. Remove the temperature from the experiment.")
+        match settings:
+            case {"reasoning_effort": effort} | {"reasoning": {"effort": effort}}:
+                reasons = effort != "none"
+            case _:
+                reasons = not REASONS_WHEN_ASKED.search(self.model)
+        if reasons:
+            raise Unsendable(
+                'a temperature while it reasons. Remove it, or put reasoning_effort = "none" under [request].'
+            )
 
     def _caching(self, request: Request) -> tuple[Json, Json]:
         """The body's fields, and the mark for the end of the system prompt. Earlier models cache unasked, for free."""

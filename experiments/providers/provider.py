@@ -31,16 +31,8 @@ from experiments.providers.usage import Usage, most_tokens
 THINKING_ROOM = 32_000
 # Options that would replace what is being measured, or pay for replies that nobody reads.
 OUR_OPTIONS = (
-    "model",
-    "messages",
-    "input",
-    "system",
-    "instructions",
-    "tools",
-    "functions",
-    "stream",
-    "n",
-    "background",
+    *("model", "messages", "input", "system", "instructions", "tools", "functions"),
+    *("stream", "n", "background"),
 )
 SHORTEST_PREFIX = 1500  # Characters. No vendor caches under 512 tokens, and marking too short a prefix costs nothing.
 UNREPEATED_PREFIXES = 2  # One for each side of a comparison.
@@ -86,7 +78,7 @@ class Provider(ABC):
         self._markup = 1.0  # The most that a reply has cost over its list price.
         self._prefixes: Counter[str] = Counter()
         self._unrepeated = 0
-        self._hides_thoughts = False
+        self._thinks = False
 
     @abstractmethod
     def translate(self, request: Request) -> object:
@@ -121,8 +113,8 @@ class Provider(ABC):
             completion = await self.send(request, origin)
         except Unsendable as error:
             raise Outage("model", f"{self.model} can't take {error}") from None
-        self._hides_thoughts |= completion.has_hidden_thought
         reply = self._reply(request, completion, time.monotonic() - started)
+        self._thinks |= completion.has_hidden_thought or bool(reply.reasoning)
         if reply.output_tokens > ANSWER_ROOM // 2 and self._has_thought(reply):
             self.room = THINKING_ROOM
         return reply
@@ -188,7 +180,7 @@ class Provider(ABC):
     def _has_thought(self, reply: Reply) -> bool:
         """Where a server says nothing of reasoning, it shows in more tokens than the answer has bytes."""
         shown = reply.text + "".join(map(arguments_text, reply.tool_calls))
-        return self._hides_thoughts or bool(reply.reasoning) or reply.output_tokens > len(shown.encode())
+        return self._thinks or bool(reply.reasoning) or reply.output_tokens > len(shown.encode())
 
     def _prefix(self, request: Request) -> str | None:
         if not self.caches_prefixes:
@@ -210,8 +202,17 @@ class Provider(ABC):
         self.resolved = clean(completion.model or self.model)[:200]
         cost, cache_saving, flex_saving = self._bill(completion, usage)
         return Reply(
-            *(text, self.resolved, usage.input_tokens, usage.output_tokens, cost, completion.finish),
-            *(reasoning, calls, cache_saving, flex_saving, seconds),
+            text=text,
+            model=self.resolved,
+            input_tokens=usage.input_tokens,
+            output_tokens=usage.output_tokens,
+            cost=cost,
+            finish=completion.finish,
+            reasoning=reasoning,
+            tool_calls=calls,
+            cache_saving=cache_saving,
+            flex_saving=flex_saving,
+            seconds=seconds,
         )
 
     def _bill(self, completion: Completion, usage: Usage) -> tuple[float | None, float, float]:

@@ -145,7 +145,8 @@ def addresses(name):
     run, before, after = experiment.runs.latest("id"), *iteration.runs.order_by("id")[:2]
     trial = first.runs.get(purpose="candidate").trials.select_related("revision").earliest("id")
     problem, home, live = trial.revision.problem_id, f"/experiments/{name}", experiment.live.number
-    tabs = ("", "versions/", "runs/", "problems/", "problems/?q=1", "spending/", "scoring/", f"problems/{problem}/")
+    tabs = ("", "versions/", "runs/", "problems/", "problems/?q=1", f"problems/{problem}/")
+    tabs += ("models/", "spending/", "scoring/")
     return [
         *("/", "/?show=closed", f"/?subject={name}&verdict=better", "/experiments/", "/new/"),
         *(f"{home}/{tab}" for tab in tabs),

@@ -66,6 +66,12 @@ def test_hidden_thinking_that_leaves_half_an_answer(mock):
     assert ask_in_turn("openai-responses:m", HELLO)[-1].text == "42"
 
 
+def test_a_thinker_that_writes_only_the_closing_tag(mock):
+    replies = iter(["Hm.</think>41", Stopped("Hm, " * 4095, "length"), "Hm.</think>42"])
+    mock.reply = lambda body: next(replies)
+    assert ask_in_turn("openai:m", HELLO, HELLO)[-1].text == "42"
+
+
 def test_a_server_that_will_not_stream_is_asked_without(mock):
     refusal = error(400, "unsupported_value", "Your organization must be verified to stream this model.")
     mock.reply = lambda body: refusal if body.get("stream") else "42"

@@ -89,6 +89,7 @@ def test_answer_reasoning_and_calls_come_apart_streamed_or_not(mock, spec, limit
         ("openai:gpt-5-mini", asking("Hi", temperature=0), "temperature"),
         ("openai:openai/o3", asking("Hi", options={"temperature": 0}), "temperature"),
         ("openai:gpt-5.2", asking("Hi", temperature=0, options={"reasoning_effort": "low"}), "temperature"),
+        ("openai:openai/gpt-5.6-sol", asking("Hi", temperature=0), "temperature"),
         ("openai:m", asking("Hi", options={"n": 3}), "'n'"),
         ("openai:m", asking("Hi", options={"model": "dearer"}), "'model'"),
         ("openai:m", asking("Hi", max_tokens=5, options={"max_completion_tokens": 6}), "max_tokens"),
@@ -119,6 +120,10 @@ def test_what_cannot_be_sent_is_refused_by_name_before_any_call(mock, spec, requ
 @pytest.mark.parametrize("spec", ["openai:gpt-5.2", "openai:gpt-5-chat-latest", "practice"])
 def test_models_that_take_a_temperature(spec):
     check_request(spec, asking("Hi", temperature=0))
+
+
+def test_a_temperature_with_reasoning_turned_off():
+    check_request("openai:gpt-5.6-sol", asking("Hi", temperature=0, options={"reasoning_effort": "none"}))
 
 
 @pytest.mark.parametrize("spec", SPECS[:3])
