@@ -47,7 +47,7 @@ class Imports:
 class Function:
     """A process serves one call at a time, and is kept for the next until its event loop ends."""
 
-    def __init__(self, target: str, folder: Path, python: str | None = None, first_roots: Sequence[str] = ()) -> None:
+    def __init__(self, target: str, folder: Path, python: str | None = None, python_path: Sequence[str] = ()) -> None:
         if not (match := TARGET.fullmatch(target)):
             raise InputError(f'A function is named as in "app.bot:answer" or "app/bot.py:answer", not as {target!r}.')
         self.target, self.folder, self._python = target, folder, python
@@ -56,7 +56,7 @@ class Function:
             path = Path(os.path.normpath(folder / match["file"]))
             root = next(parent for parent in path.parents if not (parent / "__init__.py").exists())
             module, roots = ".".join(path.relative_to(root).with_suffix("").parts), [root, *roots]
-        self._arguments = (module, match["name"], *first_roots, *map(str, roots))
+        self._arguments = (module, match["name"], *map(str, roots), *python_path)
         self._idle: list[_Server] = []
 
     def interpreter(self) -> str:

@@ -52,10 +52,15 @@ def remove_checkout(folder: Path) -> None:
     shutil.rmtree(folder, ignore_errors=True)
 
 
-def python_projects(top: Path, folder: Path) -> list[str]:
-    """Where in a checkout the packages are that an editable install would take from the working tree."""
+def python_projects(top: Path, folder: Path, near: Path) -> list[str]:
+    """Where in a checkout the packages are that an editable install would take from the working tree.
+
+    Projects may have packages of the same name, so those around the file `near` come first, innermost first.
+    """
     names = _git(top, "ls-files", "-z", "--", *(f":(glob)**/{name}" for name in PROJECT_FILES)).split("\0")
-    projects = sorted({(folder / name).parent for name in names if name})
+    found = {(folder / name).parent for name in names if name}
+    around = [place for place in (folder / near).parents if place in found]
+    projects = around + sorted(found.difference(around))
     return [str(place) for project in projects for place in (project / "src", project) if place.is_dir()]
 
 

@@ -49,7 +49,7 @@ def change_since(path: Path, ref: str) -> Iterator[Change]:
         base = _read_base(top, commit, name, folder, notes)
         experiment = _experiment_for(path, name, head)
         with located(f"In commit {commit[:10]}"):
-            before = _version_before(experiment, head, base, git.python_projects(top, folder), notes)
+            before = _version_before(experiment, head, base, git.python_projects(top, folder, name), notes)
         yield Change(experiment, before, head.version, notes)
     finally:
         waiting = Iteration.objects.filter(work__in=Work.objects.unfinished().filter(kind=Work.Kind.COMPARE))

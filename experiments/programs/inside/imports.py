@@ -44,7 +44,7 @@ class Search:
             if spec is None:
                 places.append(self.folder / top)
             elif spec.submodule_search_locations:
-                places += map(Path, spec.submodule_search_locations)
+                places += portions_with(rest[:1], [Path(place) for place in spec.submodule_search_locations])
             elif spec.has_location and spec.origin:
                 places.append(Path(spec.origin).with_name(top))
         for place in places:
@@ -120,6 +120,12 @@ class Search:
         for place in self.places_named(path, texts):
             if place.suffix == ".py":
                 self.add(place)
+
+
+def portions_with(names: list[str], portions: list[Path]) -> list[Path]:
+    """A namespace package may be spread over several folders, and the first that has a module hides the others."""
+    files = [file for name in names for file in (f"{name}.py", f"{name}/__init__.py")]
+    return [portion for portion in portions if any((portion / file).is_file() for file in files)][:1] or portions
 
 
 def fault(found: list[Path], module: str, function: str) -> str:
