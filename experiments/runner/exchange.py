@@ -11,6 +11,7 @@ from django.db.models import F, QuerySet
 from django.utils import timezone
 
 from experiments.models import Lease, StoredReply, Trace, Trial, Version, Work
+from experiments.models.bulk import insert_rows
 from experiments.models.work import PauseReason
 from experiments.pipelines.base import RUNTIME_ERROR, GradeColumns
 from experiments.pipelines.prompts import Setup
@@ -228,20 +229,21 @@ def _record(work: Work, lease: Lease | None, outbox: Outbox) -> None:
 
 def _store_replies(replies: Sequence[StoredReply], *, overwrite: bool) -> None:
     """Only the trial's present holder overwrites: its trace will rest on the reply that it got."""
-    place = ("id", "trial", "campaign", "position")
-    content = [column.name for column in StoredReply._meta.fields if column.name not in place]
-    for owner in ("trial", "campaign"):
-        owned = [reply for reply in replies if getattr(reply, f"{owner}_id")]
-        if not owned:
-            continue
-        for reply in owned:
-            reply.pk = None  # A commit that failed may have left one.
-        if overwrite:
-            StoredReply.objects.bulk_create(
-                owned, update_conflicts=True, unique_fields=[owner, "position"], update_fields=content
-            )
-        else:
-            StoredReply.objects.bulk_create(owned, ignore_conflicts=True)
+    if not replies:
+        return
+    # `bulk_create` costs more than the call that brought the reply.
+    columns = [column for column in StoredReply._meta.fields if not column.primary_key]
+    names = [connection.ops.quote_name(column.attname) for column in columns]
+    insert = f"INSERT INTO {StoredReply._meta.db_table} ({', '.join(names)}) VALUES ({', '.join(['%s'] * len(names))})"
+    action = f"UPDATE SET {', '.join(f'{name} = EXCLUDED.{name}' for name in names)}" if overwrite else "NOTHING"
+    for owner in ("trial_id", "campaign_id"):
+        if rows := [[_plain(vars(reply)[c.attname]) for c in columns] for reply in replies if vars(reply)[owner]]:
+            with connection.cursor() as cursor:
+                cursor.executemany(f"{insert} ON CONFLICT ({owner}, position) DO {action}", rows)
+
+
+def _plain(value: Any) -> Any:
+    return json.dumps(value) if isinstance(value, dict | list) else value
 
 
 def store_results(work: Work, results: Sequence[Result]) -> None:
@@ -272,6 +274,6 @@ def store_results(work: Work, results: Sequence[Result]) -> None:
                 for result in results
             ],
         )
-    Trace.objects.bulk_create(Trace(trial_id=result.trial_id, data=result.trace) for result in results)
+    insert_rows(Trace(), ["trial_id", "data"], ((result.trial_id, json.dumps(result.trace)) for result in results))
     work.trials_done += len(results)
     work.trials_crashed += sum(result.status == RUNTIME_ERROR for result in results)

@@ -3,6 +3,7 @@ from dataclasses import replace
 import pytest
 
 from experiments.models import Lease, StoredReply, Trace, Trial, Work
+from experiments.providers.base import Reply, Request
 from experiments.runner.dispatcher import Dispatcher
 from experiments.runner.exchange import Exchange, Outbox, Result
 from experiments.runner.foreground import finish
@@ -26,10 +27,8 @@ def holding_one(work):
 
 
 def paid_reply(claim):
-    asked = {"position": "answer", "role": "answerer", "system": "", "user": "Question: riddle #0#"}
-    reply = StoredReply(
-        trial_id=claim.id, **asked, text="kept", model="m", input_tokens=1, output_tokens=1, finish="stop"
-    )
+    request = Request.of("answerer", "", "Question: riddle #0#")
+    reply = StoredReply.of(request, Reply("kept", "m", 1, 1, None), trial_id=claim.id, position="answer")
     return Outbox(replies=[reply], spent=Amount(0.5))
 
 
