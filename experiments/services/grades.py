@@ -7,7 +7,10 @@ from typing import Any
 from django.contrib.auth.models import User
 from django.db import transaction
 from django.db.models import Exists, Min, OuterRef
+from pydantic import JsonValue
 
+from experiments.checks.base import Answer
+from experiments.checks.grader import counted_value, value_of
 from experiments.checks.judge import JUDGE, Judge
 from experiments.checks.statistics import agreement
 from experiments.checks.table import GRADING_SETTINGS
@@ -15,11 +18,18 @@ from experiments.errors import Conflict, InputError
 from experiments.models import Experiment, Iteration, Measurement, Trial
 from experiments.models.bulk import in_chunks
 from experiments.pipelines.registry import build_pipeline
-from experiments.planning.regrading import store_grades, stored_answers
+from experiments.planning.regrading import behind, store_grades, stored_answers
+from experiments.problems.schema import Table, validated
 from experiments.services.experiments import as_weights, check_judge, current_problems
-from experiments.text import storable
 
 UNSEEN: Any = object()
+
+
+class GivenChecks(Table):
+    check: str = ""
+    rubric: str = ""
+    checks: list[dict[str, JsonValue]] = []
+    judge: str = ""
 
 
 @transaction.atomic
@@ -42,7 +52,7 @@ def correct(
         raise InputError("A grade is a number from 0, which fails, to 1, which passes.")
     if entries[name]["value"] is None and not entries[name].get("error"):
         raise InputError(f"The check {name!r} was skipped on this case, so there is no grade to correct.")
-    if seen is not UNSEEN and seen != entries[name].get("correction", entries[name])["value"]:
+    if seen is not UNSEEN and seen != counted_value(entries[name]):
         raise Conflict("This grade has changed since you saw it. Look at it again.")
     answer = {"revision_id": trial.revision_id, "answer_digest": trial.answer_digest}
     experiment.corrections.create(**answer, name=name, value=value, blind=blind, trial=trial, user=by)
@@ -61,32 +71,31 @@ def grades_of(trial: Trial) -> list[dict[str, Any]]:
 class Dealt:
     """An answer to grade blind, with all that the judge was given to grade it by."""
 
-    trial: Trial
+    trial_id: int
     check: str
     rubric: str
     columns: dict[str, str]
     expected: str
+    answer: str
+
+    @property
+    def shown(self) -> list[tuple[str, str]]:
+        return [(name, text) for name, text in (*self.columns.items(), ("expected", self.expected)) if text]
 
 
-def deal(experiment: Experiment, name: str, without: list[int] | None = None) -> Dealt | None:
-    """An answer that no person has graded, chosen without regard to its grade. `without` are trials to pass over."""
+def deal(experiment: Experiment, name: str) -> Dealt | None:
+    """An answer that no person has graded, drawn without regard to its grade."""
     judge = _judge(experiment, name)
-    graded = experiment.corrections.filter(
-        revision=OuterRef("revision"), answer_digest=OuterRef("answer_digest"), name=name
-    )
-    passed_over = experiment.trials.filter(
-        pk__in=without or [], revision=OuterRef("revision"), answer_digest=OuterRef("answer_digest")
-    )
-    answers = experiment.trials.filter(~Exists(graded), ~Exists(passed_over), metrics__has_key=name)
-    trial = (
-        answers.exclude(answer_digest="").select_related("trace", "version", "revision__problem").order_by("?").first()
-    )
-    if trial is None:
+    same = {"revision": OuterRef("revision"), "answer_digest": OuterRef("answer_digest")}
+    ungraded = experiment.trials.filter(~Exists(experiment.corrections.filter(**same, name=name)))
+    drawn = ungraded.filter(metrics__has_key=name).exclude(answer_digest="").order_by("?").values_list("id").first()
+    if drawn is None:
         return None
-    problem = trial.revision.spec()
+    trial = Trial.objects.select_related("trace", "version", "revision__problem").get(pk=drawn[0])
+    problem, trace = trial.revision.spec(), trial.trace.data
     prompt = "\n".join(trial.version.spec.for_category(problem.category).templates.values())
-    expected = next(entry["expected"] for entry in trial.trace.data["grades"] if entry["name"] == name)
-    return Dealt(trial, name, judge.filled_rubric(problem), judge.shown_columns(problem, prompt), expected)
+    columns, expected = judge.shown_columns(problem, prompt), judge.read(value_of(judge, problem))
+    return Dealt(trial.pk, name, judge.filled_rubric(problem), columns, expected, Answer.of(trace).with_calls)
 
 
 def judges_agreement(experiment: Experiment) -> list[dict[str, Any]]:
@@ -151,17 +160,45 @@ def about_grades(iteration: Iteration) -> dict[str, Any]:
     return {"regraded": regraded, "judges": judges, "grade_notes": list(filter(None, notes))}
 
 
+def recompute(iteration: Iteration) -> Measurement:
+    from experiments.planning import measurement
+
+    return measurement.recompute(iteration)
+
+
+def grading_settings(experiment: Experiment) -> dict[str, Any]:
+    return {name: experiment.settings[name] for name in GRADING_SETTINGS if experiment.settings.get(name)}
+
+
+def overview(experiment: Experiment) -> dict[str, Any]:
+    experiment.study_cases()
+    grader, metrics = experiment.pipeline.grader, experiment.metrics
+    checks = [
+        check.keys.model_dump() | {"name": check.name, "meaning": check.meaning, "weight": metrics[check.name].weight}
+        for check in grader.checks
+    ]
+    return {
+        "checks": checks,
+        "judge": grader.models.get(JUDGE),
+        "edition": experiment.edition,
+        "answers": experiment.trials.exclude(answer_digest="").count(),
+        "behind": behind(experiment.trials.all(), grader).count(),
+        "judges": judges_agreement(experiment),
+    }
+
+
 @transaction.atomic
-def change_checks(experiment: Experiment, given: Mapping[str, Any]) -> bool:
+def change_checks(experiment: Experiment, given: Mapping[str, Any], seen_edition: int | None = None) -> bool:
     """For an experiment that has no file. `given` replaces its `check` or `checks`, `rubric` and `judge`."""
     experiment = Experiment.objects.lock(experiment.pk)
+    if seen_edition not in (None, experiment.edition):
+        raise Conflict("The experiment's settings have changed since you saw them. Look at them again.")
     if experiment.source_file:
         raise InputError(f"The checks of {experiment} come from {experiment.source_file}. Change them there.")
     if not experiment.pipeline.grader:
         raise InputError(f"The {experiment.pipeline_kind} pipeline has no checks.")
-    if storable(dict(given)) != given:
-        raise InputError("The checks hold a NUL or a character that isn't valid Unicode.")
-    settings = {name: value for name, value in experiment.settings.items() if name not in GRADING_SETTINGS}
+    validated(GivenChecks, given)
+    settings = {name: value for name, value in experiment.settings.items() if name not in (*GRADING_SETTINGS, "folder")}
     settings |= {name: given[name] for name in GRADING_SETTINGS if given.get(name)}
     settings.setdefault(
         JUDGE, experiment.settings.get(JUDGE) or next(iter(experiment.live_version.spec.models.values()))

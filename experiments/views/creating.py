@@ -11,7 +11,6 @@ from django.shortcuts import redirect, render
 from experiments.access.decorators import SignedInRequest, requires
 from experiments.errors import InputError
 from experiments.models import ProblemSet
-from experiments.pipelines.folder import tidy
 from experiments.pipelines.registry import DEFAULT_KIND
 from experiments.services import experiments
 from experiments.services.experiments import create_experiment
@@ -46,11 +45,11 @@ def create(request: SignedInRequest) -> HttpResponse:
                 kind=kind,
                 problem_set=form.cleaned_data["problem_set"],
                 model=form.cleaned_data["model"],
-                settings={name: tidy(form.cleaned_data[name]) for name in form.settings if form.cleaned_data[name]},
+                settings=form.chosen_settings(),
                 templates=form.templates(),
             )
             return redirect("start-run", experiment.name)
-    return render(request, f"experiments/create/{kind}.html", {"form": form, "kind": kind})
+    return render(request, f"experiments/create/{kind}.html", {"form": form, "kind": kind, **form.advice()})
 
 
 def _import(request: SignedInRequest, upload: UploadedFile, problem_kind: str) -> ProblemSet:

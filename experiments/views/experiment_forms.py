@@ -1,7 +1,14 @@
 """The fields of each kind of experiment that the site can create."""
 
+from functools import cached_property
+from typing import Any
+
 from django import forms
 
+from experiments.checks.suggestion import preview, suggest_check
+from experiments.errors import InputError
+from experiments.pipelines.folder import tidy
+from experiments.problems.problem import ProblemSpec
 from experiments.checks.table import CHECKS
 from experiments.models import ProblemSet
 from experiments.pipelines.registry import build_pipeline
@@ -10,6 +17,7 @@ from experiments.services.problems import BUILTIN
 from experiments.views.column_forms import ColumnsForm
 
 TEMPLATE = "template_"
+SUGGESTED = "suggested"
 
 
 def prompt_field(label: str, text: str = "", *, required: bool = False, help_text: str = "") -> forms.CharField:
@@ -20,11 +28,10 @@ def prompt_field(label: str, text: str = "", *, required: bool = False, help_tex
 
 
 class ExperimentForm(forms.Form):
-    """Subclasses add a field for each template, named with the prefix above, and for each of `settings`."""
+    """Subclasses add a field for each template, named with the prefix above."""
 
     use_required_attribute = False  # The connection can be tested before the rest is filled in.
     problem_kind: str
-    settings: tuple[str, ...] = ()
 
     name = forms.CharField(help_text="Letters, digits, - and _.")
     model = forms.CharField(initial=PRACTICE, max_length=200, widget=forms.TextInput({"list": "models"}))
@@ -32,6 +39,12 @@ class ExperimentForm(forms.Form):
 
     def add_fields(self) -> None:
         pass
+
+    def chosen_settings(self) -> dict[str, str]:
+        return {}
+
+    def advice(self) -> dict[str, Any]:
+        return {}
 
     def template_fields(self) -> list[forms.BoundField]:
         return [field for field in self if field.name.startswith(TEMPLATE)]
@@ -57,7 +70,6 @@ class WitnessForm(ExperimentForm):
 
 class PromptForm(ExperimentForm, ColumnsForm):
     problem_kind = "cases"
-    settings = ("check", "rubric")
 
     problem_set = forms.ModelChoiceField(
         ProblemSet.objects.filter(kind=problem_kind),
@@ -67,9 +79,35 @@ class PromptForm(ExperimentForm, ColumnsForm):
     template_system = prompt_field("System prompt", help_text="Optional.")
     template_user = prompt_field("User prompt", required=True, help_text="Name a column as in {{question}}.")
     check = forms.ChoiceField(
-        choices=[(name, name) for name in CHECKS], initial="contains", help_text="Against the column named expected."
+        choices=[
+            (SUGGESTED, "Use the check that fits the expected answers"),
+            *((name, f"{name}: {check.meaning}") for name, check in CHECKS.items() if check.reads_expected),
+        ],
+        initial=SUGGESTED,
+        widget=forms.RadioSelect,
     )
+    sample_reply = prompt_field("A reply to try", help_text="Optional. The preview grades it on the first case.")
     rubric = prompt_field("Rubric", help_text="Only for the judge check. The optimizer can't edit it.")
+
+    def chosen_settings(self) -> dict[str, str]:
+        given = {name: tidy(self.data.get(name, "")) for name in ("check", "rubric")}
+        if given["check"] in (SUGGESTED, ""):
+            given["check"] = "judge" if given["rubric"] else suggest_check(self.cases).check
+        return {name: text for name, text in given.items() if text}
+
+    @cached_property
+    def cases(self) -> list[ProblemSpec]:
+        return [revision.spec() for revision in chosen.current_revisions().select_related("problem")] if (chosen := self.cleaned_data.get("problem_set")) else []
+
+    def advice(self) -> dict[str, Any]:
+        """The check that fits the chosen cases, and what the chosen check makes of some replies."""
+        if not self.is_bound or not self.cases:
+            return {"preview_error": "Choose a problem set or upload a file first."} if "preview" in self.data else {}
+        advice: dict[str, Any] = {"suggestion": suggest_check(self.cases)}
+        try:
+            return advice | {"preview": preview(self.chosen_settings(), self.cases, self.data.get("sample_reply", ""))}
+        except InputError as error:
+            return advice | ({"preview_error": str(error)} if "preview" in self.data else {})
 
 
 FORMS = {"witness": WitnessForm, "prompt": PromptForm}
