@@ -18,8 +18,9 @@ document.addEventListener("keydown", (event) => {
   const target = document.querySelector(`[data-key="${CSS.escape(event.key)}"]`);
   if (!target) return;
   event.preventDefault();
-  // A button only takes the focus: a stray key must never decide anything.
-  if (target.matches("a")) target.click();
+  // A stray key must never decide anything, so a button only takes the focus unless what it does can be taken back.
+  if (target.matches("[data-press]") && event.repeat) return;
+  if (target.matches("a, [data-press]")) target.click();
   else target.focus();
 });
 

@@ -77,40 +77,40 @@ class VerdictGradesOut(Schema):
     grade_notes: list[str]
 
 
-@router.get("/experiments/{slug:name}/checks", response=ChecksOut)
+@router.get("/experiments/{name}/checks", response=ChecksOut)
 def get_checks(request: SignedInRequest, name: str) -> Json:
     return grades.overview(experiment_named(name))
 
 
-@router.put("/experiments/{slug:name}/checks", response=ChecksOut, auth=api_auth.admin)
+@router.put("/experiments/{name}/checks", response=ChecksOut, auth=api_auth.admin)
 def change_checks(request: SignedInRequest, name: str, body: ChecksIn) -> Json:
     grades.change_checks(experiment_named(name), body.model_dump(exclude={"edition"}), body.edition)
     return grades.overview(experiment_named(name))
 
 
-@router.get("/experiments/{slug:name}/regrade/estimate", response=EstimateOut)
+@router.get("/experiments/{name}/estimates/regrade", response=EstimateOut)
 def estimate_regrade(request: SignedInRequest, name: str) -> estimate.Estimate:
     return estimate.estimate_regrade(experiment_named(name))
 
 
-@router.post("/experiments/{slug:name}/regrade", response={202: WorkOut}, auth=api_auth.admin)
+@router.post("/experiments/{name}/regrade", response={202: WorkOut}, auth=api_auth.admin)
 def regrade(request: SignedInRequest, name: str, body: LimitsIn) -> Status[Work]:
     return Status(202, start.start_regrade(experiment_named(name), body.limits()))
 
 
-@router.get("/experiments/{slug:name}/corrections", response=list[CorrectionOut])
+@router.get("/experiments/{name}/corrections", response=list[CorrectionOut])
 @paginate
 def list_corrections(request: SignedInRequest, name: str) -> QuerySet[Correction]:
     return experiment_named(name).corrections.select_related("user", "revision__problem").order_by("-id")
 
 
-@router.get("/experiments/{slug:name}/blind-answer", response=DealtOut | None)
+@router.get("/experiments/{name}/blind-answer", response=DealtOut | None)
 def deal_answer(request: SignedInRequest, name: str, check: str = "correctness") -> grades.Dealt | None:
     """An answer drawn at random, without the judge's grade. Null once people have graded them all."""
     return grades.deal(experiment_named(name), check)
 
 
-@router.post("/trials/{int:trial_id}/corrections", response={201: CorrectedOut}, auth=api_auth.reviewer)
+@router.post("/trials/{trial_id}/corrections", response={201: CorrectedOut}, auth=api_auth.reviewer)
 def correct_grade(request: SignedInRequest, trial_id: Id, body: CorrectionIn) -> Status[Json]:
     trial = get_object_or_404(Trial, pk=trial_id)
     seen = body.seen if "seen" in body.model_fields_set else grades.UNSEEN
@@ -118,12 +118,12 @@ def correct_grade(request: SignedInRequest, trial_id: Id, body: CorrectionIn) ->
     return Status(201, {"changed": changed, "grades": grades.grades_of(trial)})
 
 
-@router.get("/iterations/{int:iteration_id}/grades", response=VerdictGradesOut)
+@router.get("/iterations/{iteration_id}/grades", response=VerdictGradesOut)
 def get_verdict_grades(request: SignedInRequest, iteration_id: Id) -> Json:
     return grades.about_grades(iteration_numbered(iteration_id))
 
 
-@router.post("/iterations/{int:iteration_id}/recompute", response={201: MeasurementOut}, auth=api_auth.reviewer)
+@router.post("/iterations/{iteration_id}/recompute", response={201: MeasurementOut}, auth=api_auth.reviewer)
 def recompute(request: SignedInRequest, iteration_id: Id) -> Status[Measurement]:
     """A new verdict from the same trials with their present grades. It calls no model."""
     return Status(201, grades.recompute(iteration_numbered(iteration_id)))

@@ -19,6 +19,7 @@ from experiments.pipelines.request_parts import options_in
 from experiments.providers.base import Json
 from experiments.providers.registry import PRACTICE
 from experiments.services import approval, experiments
+from experiments.services.grades import GivenChecks
 
 router = Router(tags=["experiments"], auth=api_auth.viewer)
 
@@ -29,7 +30,7 @@ class ExperimentOut(Schema):
     problem_set: str = Field(validation_alias="problem_set.name")
     live_version: int = Field(validation_alias="live.number")
     simulated: bool = Field(validation_alias="live.simulated")
-    weights: dict[str, dict[str, float]]
+    weights: dict[str, dict[str, float | bool]]
     tolerated_breaks: int
     optimizer_model: str
     created_at: datetime
@@ -41,7 +42,7 @@ class ExperimentIn(Body):
     pipeline: Literal["witness", "prompt"] = Field("witness", description="A command comes only from `kibitzer new`.")
     problem_set: str | None = Field(None, description="By default, the built-in set.")
     model: str = PRACTICE
-    settings: dict[str, str] = Field({}, description="For the prompt pipeline: `check`, and `rubric` for a judge.")
+    settings: GivenChecks = Field(GivenChecks(), description="For the prompt pipeline: its checks, as in a file.")
     templates: dict[str, str] = {}
 
 
@@ -101,7 +102,7 @@ def create_experiment(request: SignedInRequest, body: ExperimentIn) -> Any:
         kind=body.pipeline,
         problem_set=None if body.problem_set is None else experiments.get_problem_set(body.problem_set),
         model=body.model,
-        settings=body.settings,
+        settings=body.settings.model_dump(exclude_defaults=True),
         templates=body.templates,
     )
     return Status(201, experiment)

@@ -44,6 +44,8 @@ class WorkOut(Schema):
     trials_done: int
     trials_crashed: int
     steps_done: int
+    answers_regraded: int
+    grades_changed: int
     created_at: datetime
     finished_at: datetime | None
     url: Url

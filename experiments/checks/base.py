@@ -38,6 +38,12 @@ class Answer:
         return not self.text.strip() and not self.tool_calls
 
     @property
+    def with_calls(self) -> str:
+        """As a judge or a person reads it."""
+        calls = (f"[Calls {call['name']} with {as_text(call['arguments'])}]" for call in self.tool_calls)
+        return "\n".join(filter(None, [self.text, *calls]))
+
+    @property
     def digest(self) -> str:
         return digest([self.text.strip(), [[call["name"], call["arguments"]] for call in self.tool_calls]])
 
@@ -84,6 +90,7 @@ class Check:
     keys_type: ClassVar[type[CheckKeys]] = CheckKeys
     behaviour: ClassVar[int] = 1  # Raise it when grades may move, so that stored answers are regraded.
     reads_whole_column: ClassVar[bool] = False
+    reads_expected: ClassVar[bool] = True  # It makes sense against `expected`, with no value of its own.
     asks_judge: ClassVar[bool] = False
     runs_users_code: ClassVar[bool] = False
     needs_value = True  # Then it is skipped on a case where its value is empty.

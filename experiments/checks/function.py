@@ -27,6 +27,7 @@ class FunctionKeys(CheckKeys):
 
 class PythonCheck(Check):
     meaning = "the user's own function passes it"
+    reads_expected = False
     keys_type = FunctionKeys
     keys: FunctionKeys
     runs_users_code = True

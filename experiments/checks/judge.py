@@ -1,11 +1,10 @@
 """A model grades a free-text answer against a rubric."""
 
-import json
 import re
 from collections.abc import Mapping
 from typing import Any
 
-from experiments.checks.base import Answer, Check, CheckKeys, Context, Grade, NotGraded
+from experiments.checks.base import Check, CheckKeys, Context, Grade, NotGraded
 from experiments.checks.structured import json_in
 from experiments.digest import digest
 from experiments.problems.placeholders import expected_text, fill, input_columns, used_columns
@@ -80,7 +79,7 @@ class Judge(Check):
     async def grade(self, context: Context) -> Mapping[str, Grade]:
         if not (rubric := self.filled_rubric(context.problem)).strip():
             return {}
-        columns, answer = self.shown_columns(context.problem, context.prompt), _as_shown(context.answer)
+        columns, answer = self.shown_columns(context.problem, context.prompt), context.answer.with_calls
         parts = {
             "case": "\n".join(f"{name}: {text}" for name, text in columns.items()),
             "expected": context.wanted,
@@ -121,13 +120,6 @@ def read_grade(reply: str) -> Grade | None:
         if isinstance(passed := fields.get("pass", fields.get("passed")), bool):
             return Grade(float(passed), reason)
     return None
-
-
-def _as_shown(answer: Answer) -> str:
-    calls = (
-        f"[Calls {call['name']} with {json.dumps(call['arguments'], ensure_ascii=False)}]" for call in answer.tool_calls
-    )
-    return "\n".join(filter(None, [answer.text, *calls]))
 
 
 def _conversation(messages: object) -> str:

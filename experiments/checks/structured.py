@@ -77,6 +77,7 @@ class JsonFields(Json):
 
 class JsonSchema(Json):
     meaning = "the JSON in it fits the given JSON Schema"
+    reads_expected = False
 
     def read(self, value: object) -> tuple["Validator", type]:
         return _validator(as_text(value))

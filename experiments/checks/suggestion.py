@@ -4,6 +4,7 @@ import asyncio
 import json
 import re
 from collections.abc import Mapping, Sequence
+from dataclasses import asdict
 from statistics import median
 from typing import Any, NamedTuple, NoReturn
 
@@ -12,6 +13,7 @@ from experiments.checks.grader import Grader
 from experiments.errors import InputError
 from experiments.problems.problem import ProblemSpec
 from experiments.problems.rows import as_text
+from experiments.providers.messages import read_tool_call
 
 SAMPLE = 2000
 MOST_LABELS = 150
@@ -38,7 +40,9 @@ def suggest_check(problems: Sequence[ProblemSpec]) -> Suggestion:
     if all(re.fullmatch(r"[^\w{\[]*\d[\d\W]*(?: ?[^\W\d]+)?", text) for text in texts) and _fits("number", cases):
         return Suggestion("number", "Every expected answer is a number.")
     distinct = len({text.casefold() for text in texts})
-    if words <= SHORT_WORDS and (distinct <= min(MOST_LABELS, len(texts) / 2) or all(len(t.strip("()")) == 1 for t in texts)):
+    if words <= SHORT_WORDS and (
+        distinct <= min(MOST_LABELS, len(texts) / 2) or all(len(t.strip("()")) == 1 for t in texts)
+    ):
         return Suggestion("label", f"The expected answers are {distinct:,} labels that recur.")
     if words <= SHORT_WORDS:
         return Suggestion("contains", "The expected answers are short, and mostly differ from case to case.")
@@ -57,6 +61,8 @@ def preview(settings: Mapping[str, Any], problems: Sequence[ProblemSpec], reply:
 
     async def grade(text: str) -> dict[str, Any]:
         trace: dict[str, Any] = {"answer": text}
+        if settings["check"] == "tool-call":  # A reply stands for the calls that it spells out.
+            trace["tool_calls"] = _calls_in(text)
         await grader.grade(case, trace, {}, _never_asked)
         return {**trace["grades"][0], "reply": text}
 
@@ -67,6 +73,14 @@ def _an_answer(problem: ProblemSpec) -> str:
     value = problem.data.get("expected")
     is_structure = isinstance(value, list) and not all(isinstance(item, str) for item in value)
     return json.dumps(value) if is_structure or value == [] else right_answers(value)[0]
+
+
+def _calls_in(text: str) -> list[dict[str, Any]]:
+    try:
+        written = json.loads(text)
+        return [asdict(read_tool_call(call)) for call in (written if isinstance(written, list) else [written])]
+    except (ValueError, RecursionError, InputError):
+        return []
 
 
 def _fits(check: str, cases: Sequence[ProblemSpec]) -> bool:

@@ -53,6 +53,7 @@ class Contains(Check):
 
 class NotContains(Check):
     meaning = "it doesn't contain the given text"
+    reads_expected = False
 
     def compare(self, context: Context) -> Grade:
         text = context.answer.text
@@ -80,6 +81,7 @@ class Regex(Check):
 
 class MaxLength(Check):
     meaning = "it has at most the given number of characters or words"
+    reads_expected = False
 
     def read(self, value: object) -> tuple[int, str]:
         if not (match := re.fullmatch(r"(\d{1,9})(?:\.0)? *(?:(word|character)s?)?", as_text(value).strip())):

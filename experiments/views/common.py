@@ -5,9 +5,10 @@ from typing import Any
 from django import forms
 from django.contrib import messages
 from django.core.paginator import Page, Paginator
-from django.db.models import QuerySet
-from django.http import Http404, HttpRequest
-from django.shortcuts import get_object_or_404
+from django.db.models import Model, QuerySet
+from django.http import Http404, HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect
+from django.utils.http import url_has_allowed_host_and_scheme
 
 from experiments.errors import InputError
 from experiments.models import Experiment
@@ -19,6 +20,12 @@ def experiment_named(name: str) -> Experiment:
 
 def paged(request: HttpRequest, rows: "QuerySet[Any, Any] | Sequence[Any]", size: int = 40) -> "Page[Any]":
     return Paginator(rows, size).get_page(request.GET.get("page"))
+
+
+def back_or(request: HttpRequest, otherwise: Model) -> HttpResponse:
+    """To the page of this site that the form came from."""
+    back = request.POST.get("back", "")
+    return redirect(back if back.startswith("/") and url_has_allowed_host_and_scheme(back, None) else otherwise)
 
 
 def number_in(request: HttpRequest, key: str) -> int | None:

@@ -6,12 +6,12 @@ from typing import Any
 from django import forms
 
 from experiments.checks.suggestion import preview, suggest_check
-from experiments.errors import InputError
-from experiments.pipelines.folder import tidy
-from experiments.problems.problem import ProblemSpec
 from experiments.checks.table import CHECKS
+from experiments.errors import InputError
 from experiments.models import ProblemSet
+from experiments.pipelines.folder import tidy
 from experiments.pipelines.registry import build_pipeline
+from experiments.problems.problem import ProblemSpec
 from experiments.providers.registry import PRACTICE
 from experiments.services.problems import BUILTIN
 from experiments.views.column_forms import ColumnsForm
@@ -97,7 +97,11 @@ class PromptForm(ExperimentForm, ColumnsForm):
 
     @cached_property
     def cases(self) -> list[ProblemSpec]:
-        return [revision.spec() for revision in chosen.current_revisions().select_related("problem")] if (chosen := self.cleaned_data.get("problem_set")) else []
+        return (
+            [revision.spec() for revision in chosen.current_revisions().select_related("problem")]
+            if (chosen := self.cleaned_data.get("problem_set"))
+            else []
+        )
 
     def advice(self) -> dict[str, Any]:
         """The check that fits the chosen cases, and what the chosen check makes of some replies."""

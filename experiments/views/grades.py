@@ -54,9 +54,10 @@ class GradeForm(forms.Form):
 
 @requires("viewer")
 def checks(request: SignedInRequest, name: str) -> HttpResponse:
+    is_saving = request.method == "POST" and authorize(request, "admin")
     experiment = _with_checks(name)
     form = ChecksForm.of(experiment)
-    if request.method == "POST" and authorize(request, "admin") and (form := ChecksForm(request.POST)).is_valid():
+    if is_saving and (form := ChecksForm(request.POST)).is_valid():
         with errors_on(form):
             if grades.change_checks(experiment, form.settings(), form.cleaned_data["edition"]):
                 messages.success(request, "Saved the checks.")

@@ -19,6 +19,7 @@ def detail(request: SignedInRequest, pk: int) -> HttpResponse:
     seeds = Trial.objects.filter(experiment=trial.experiment, fingerprint=trial.fingerprint, revision=trial.revision)
     context = {
         "trial": trial,
+        "grade_keys": True,
         "experiment": trial.experiment,
         "weights": trial.experiment.metrics,
         "seeds": seeds.filter(seed__range=(trial.seed - 15, trial.seed + 15)).order_by("seed"),

@@ -2,13 +2,12 @@
 
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
-from django.utils.http import url_has_allowed_host_and_scheme
 from django.views.decorators.http import require_POST
 
 from experiments.access.decorators import SignedInRequest, authorize, requires
 from experiments.models import Work
 from experiments.services import control, estimate, start
-from experiments.views.common import errors_as_messages, errors_on, experiment_named, paged
+from experiments.views.common import back_or, errors_as_messages, errors_on, experiment_named, paged
 from experiments.views.limit_forms import CampaignForm, RunForm, limits_of
 
 
@@ -73,5 +72,4 @@ def steer(request: SignedInRequest, pk: int) -> HttpResponse:
                 control.cancel(work)
             case "resume" if authorize(request, "admin"):
                 control.resume(work, limits_of(request))
-    back = request.POST.get("back", "")
-    return redirect(back if back.startswith("/") and url_has_allowed_host_and_scheme(back, None) else work)
+    return back_or(request, work)

@@ -65,8 +65,9 @@ def test_a_witness_trace_tells_the_story(show):
 
 
 def test_a_prompt_trace_gives_the_judges_reasons(show):
-    trace = {"check": "judge", "user": "Q", "answer": MARKUP, "expected": "4", "judge": {"reasons": "Off topic."}}
-    assert "The judge’s reasons Off topic." in text_of(show("prompt", trace))
+    grade = {"name": "correctness", "type": "judge", "value": 0, "reason": "Off topic.", "judge": {"replies": []}}
+    trace = {"user": "Q", "answer": MARKUP, "expected": "4", "grades": [grade]}
+    assert "The judge’s reasons: Off topic." in text_of(show("prompt", trace))
 
 
 def test_a_command_trace_gives_standard_error_and_the_session(show):
