@@ -7,7 +7,7 @@ from random import Random
 from typing import Any
 
 Z = 1.959964
-RESAMPLES = 1000
+RESAMPLES = 4000
 
 
 def label_scores(weights: Mapping[tuple[str, str], float]) -> dict[str, Any]:

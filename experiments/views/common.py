@@ -5,13 +5,13 @@ from typing import Any
 from django import forms
 from django.contrib import messages
 from django.core.paginator import Page, Paginator
-from django.db.models import Model, QuerySet
+from django.db.models import QuerySet
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect
 from django.utils.http import url_has_allowed_host_and_scheme
 
 from experiments.errors import InputError
-from experiments.models import Experiment
+from experiments.models import Experiment, Trial, Work
 
 
 def experiment_named(name: str) -> Experiment:
@@ -22,7 +22,7 @@ def paged(request: HttpRequest, rows: "QuerySet[Any, Any] | Sequence[Any]", size
     return Paginator(rows, size).get_page(request.GET.get("page"))
 
 
-def back_or(request: HttpRequest, otherwise: Model) -> HttpResponse:
+def back_or(request: HttpRequest, otherwise: Trial | Work) -> HttpResponse:
     """To the page of this site that the form came from."""
     back = request.POST.get("back", "")
     return redirect(back if back.startswith("/") and url_has_allowed_host_and_scheme(back, None) else otherwise)
