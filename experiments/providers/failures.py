@@ -30,8 +30,14 @@ UNWELCOME = re.compile(
 TOKEN_LIMIT = re.compile(r"(?:context (?:length|size|window|limit)(?: is| of only| of)?|Limit):? \(?(\d[\d,]{0,11})")
 BAD_KEY = re.compile(r"api[_ -]?key|authentication_error|not logged in|/login", re.IGNORECASE)
 NO_ACCESS = re.compile(r"permission|access|forbidden|not (allowed|authorized)|country|region", re.IGNORECASE)
-UNKNOWN_PARAMETER = re.compile(r"(unsupported|unknown) parameter|unrecognized request argument", re.IGNORECASE)
+# A setting that was translated is refused under another name than the person gave it.
+UNSUPPORTED_SETTING = re.compile(
+    r"(unsupported|unknown) parameter|unrecognized request argument|output_config|reasoning\.effort|text\.format"
+    r"|does not support (the )?(think|tool|effort|reasoning|structured|output format)",
+    re.IGNORECASE,
+)
 UNKNOWN_MODEL = re.compile(r"(invalid|unknown|not a valid) model|model[ _](not[ _]found|not exist)", re.IGNORECASE)
+IF_MISTYPED = "If the name is mistyped, correct it in the experiment file or with `kibitzer models`, and run again."
 LONGEST_THROTTLE = 300
 TURNED_AWAY = (501, 503, 529)  # Any other failure of a server may come after the model has done its work.
 
@@ -47,9 +53,9 @@ def failure(
     if kind is None:
         return RequestRejected(shown)
     if kind == "model" and (setting := _setting_named(gist, request)):
-        shown += f" Kibitzer never drops a setting, so remove or change {setting} in the experiment."
+        shown = f"{shown.rstrip('.')}. Kibitzer never drops a setting, so remove or change {setting} in the experiment."
     elif kind == "model" and (status == 404 or UNKNOWN_MODEL.search(gist)):
-        shown += " If the name is mistyped, correct it in the experiment file or with `kibitzer models`, and run again."
+        shown = f"{shown.rstrip('.')}. {IF_MISTYPED}"
     # A daily quota may come with the short delay of a limit per minute, which says nothing of when it returns.
     too_soon = retry_at is not None and retry_at < now + LONGEST_THROTTLE and DAILY.search(gist)
     maybe_billed = status in (408, 499) or (status >= 500 and status not in TURNED_AWAY)
@@ -77,7 +83,7 @@ def _outage_kind(status: int, message: str, request: Request, wait: float | None
         return "overload"
     if status in (401, 407) or BAD_KEY.search(message) or (status == 403 and NO_ACCESS.search(message)):
         return "key"
-    if UNKNOWN_PARAMETER.search(message) or UNKNOWN_MODEL.search(message) or _setting_named(message, request):
+    if UNSUPPORTED_SETTING.search(message) or UNKNOWN_MODEL.search(message) or _setting_named(message, request):
         return "model"
     return "rejected" if status in (400, 403, 406, 422, 451) else "model"
 

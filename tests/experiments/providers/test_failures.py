@@ -30,6 +30,7 @@ OUTAGES = [
     (error(400, "invalid_request_error", "Words that nobody has seen before."), "rejected"),
     (Fault(403, "<html>Blocked by the firewall</html>"), "rejected"),
     (error(400, "invalid_request_error", "Model Not Exist"), "model"),
+    (Fault(400, {"error": '"small" does not support thinking'}), "model"),
     (Fault(200, 'data: {"choices": [{"delta": {"content": "ha"}}]}\n\n'), "connection"),
     (Fault(200, 'event: error\ndata: {"type": "error", "error": {"type": "overloaded_error"}}\n\n'), "overload"),
     (mock_model.BAD_KEY, "key"),
