@@ -97,6 +97,7 @@ class Calls:
         self._lines: dict[str, Line] = {}
         self._programs: dict[object, tuple[str, float]] = {}  # Those under way: the problem's name, and the start.
         self._dearest_run = NOTHING  # Stands in for a program's worst case.
+        self._program_up_since = 0.0  # When the newest run that succeeded was started.
         self._answered_at = self._slowed_at = 0.0
         self.failing = 0  # Calls that have failed and will be tried again.
 
@@ -285,17 +286,41 @@ class Calls:
             meter.halt(outage_pause(outage))
         doublings = min(max(min(call.failures - 1, 3), line.probes), 10)
         backoff = min(FIRST_BACKOFF * 2**doublings, LONGEST_BACKOFF) * random.uniform(0.75, 1.25)
-        with suppress(TimeoutError):
-            await asyncio.wait_for(meter.halted.wait(), max(backoff, asked))
+        await self._rest(max(backoff, asked))
 
     async def run_program(self, problem: str, attempt: Attempt) -> Outcome:
+        """Raises `RequestRejected` if an outage keeps striking this problem alone."""
+        failed_at: list[float] = []
+        while True:
+            try:
+                return await self._run_once(problem, attempt)
+            except ProgramOutage as outage:
+                failed_at.append(time.monotonic())
+                if not outage.is_passing:
+                    raise
+                if len(failed_at) == LEAST_ATTEMPTS:
+                    cause = f"The program failed {LEAST_ATTEMPTS} times on {problem}"
+                    if outage.kind in MAYBE_OWN_FAULT and self._program_up_since > failed_at[0]:
+                        raise RequestRejected(f"{cause}, while other cases succeeded. {outage}") from None
+                    raise Outage(outage.kind, f"{cause}. {outage}") from None
+                self._meter.outbox.rate_limited |= outage.kind == "rate-limit" and len(failed_at) == 1
+            await self._rest(min(FIRST_BACKOFF * 2 ** len(failed_at), LONGEST_BACKOFF))
+
+    async def _rest(self, seconds: float) -> None:
+        with suppress(TimeoutError):
+            await asyncio.wait_for(self._meter.halted.wait(), seconds)
+
+    async def _run_once(self, problem: str, attempt: Attempt) -> Outcome:
         """Its bill is committed with the trial's result. Until then the lease's reservation covers it."""
         worst, bill = await self._enter_at_dearest(), ProgramBill()
+        started = time.monotonic()
         try:
             with self._running(problem):
                 outcome = await attempt()
             bill = ProgramBill(outcome.cost, outcome.tokens, outcome.status != RUNTIME_ERROR)
             self._meter.outbox.successes += 1
+            if bill.ran_to_its_end:
+                self._program_up_since = max(self._program_up_since, started)
             return outcome
         except ProgramOutage as outage:
             bill = ProgramBill(outage.cost, outage.tokens)

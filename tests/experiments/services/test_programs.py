@@ -68,3 +68,25 @@ def test_usage_is_priced_by_the_experiments_own_prices(make):
     usage = "'usage': {'model': 'ours', 'input_tokens': 1000, 'output_tokens': 100}"
     settings = 'check = "exact"\n[prices."openai:ours"]\ninput = 1\noutput = 10'
     assert run(make(BOT % ("'large'", usage), settings=settings)).cost == pytest.approx(12 * 0.002)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("failing", "state", "crashes"),
+    [("next(calls) < 3", "finished", 0), ("case['n'] == '1'", "finished", 1), ("True", "paused", 0)],
+    ids=["for a moment", "on one case", "for good"],
+)
+def test_a_lost_connection_is_retried_and_scored_only_if_it_is_the_cases_own(
+    make, monkeypatch, failing, state, crashes
+):
+    monkeypatch.setattr("experiments.runner.calls.FIRST_BACKOFF", 0.05)
+    source = f"""
+import itertools
+calls = itertools.count()
+def answer(case, prompts):
+    if {failing}:
+        raise ConnectionRefusedError
+    return "yes"
+"""
+    work = run(make(source), concurrency=2)
+    assert (work.state, work.trials_crashed) == (state, crashes)
