@@ -5,8 +5,6 @@ from collections.abc import Collection, Iterator, Sequence
 from experiments.errors import InputError
 from experiments.pipelines.prompts import VersionSpec
 from experiments.problems.placeholders import NEVER_PLACEHOLDERS, check_columns, placeholders
-from experiments.problems.placeholders import fill as fill
-from experiments.problems.placeholders import input_columns as input_columns
 from experiments.problems.problem import ProblemSpec
 from experiments.problems.rows import column_key, steps
 

@@ -108,7 +108,7 @@ def how_to_name_answers(problem: ProblemSpec) -> str:
         "Say which of them holds the right answer by adding lines like these to the experiment file:",
         f'\n[columns]\nexpected = "{likely}"\n',
         f'If only a part of it is the answer, write expected = {{ column = "{likely}", pattern = "Answer: (.+)" }}. '
-        "The upload forms and `kibitzer problems import` ask for the same two things.",
+        "On the site, name it under “The file has its own names for columns”; `problems import` has --expected.",
     ]
     return "\n".join(lines)
 

@@ -9,6 +9,7 @@ from experiments.errors import InputError
 from experiments.models import Problem, ProblemSet
 from experiments.problems.columns import Columns
 from experiments.problems.problem import ProblemFile, ProblemSpec
+from experiments.problems.rows import Row
 from experiments.problems.schema import Table, validated
 from experiments.services.problems import Imported, import_problems, save_problem
 
@@ -53,6 +54,18 @@ def read_upload(file: UploadedFile, keep_examples: bool = False, columns: Column
             return read_problems(Path(copy.name), name=file.name, keep_examples=keep_examples, columns=columns)
         except SandboxError as error:
             raise InputError(f"The references can't be run here: {error}") from error
+
+
+def with_answers_named(problem_set: ProblemSet, columns: Columns) -> ProblemFile | None:
+    """The stored cases as if their file had been read with these columns. None if they have their answers."""
+    from experiments.problems.cases import cases_from
+
+    revisions = problem_set.current_revisions()
+    if revisions.filter(data__has_key="expected").exists():
+        return None
+    stored = revisions.values_list("problem__name", "data", "split")
+    rows = [Row(f"case {name}", data | {"split": split}) for name, data, split in stored]
+    return cases_from(rows, problem_set.name, columns)
 
 
 def import_upload(

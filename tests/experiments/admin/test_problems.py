@@ -122,3 +122,9 @@ def test_a_refused_import_names_its_cause(admin_client):
     file = SimpleUploadedFile("cases.xlsx", b"PK")
     assert "CSV UTF-8" in admin_client.post(f"{LIST}import/", {"file": file, "set_name": "mine"}).text
     assert not ProblemSet.objects.exists()
+
+
+def test_an_import_can_name_the_files_columns(admin_client):
+    file = SimpleUploadedFile("sums.csv", b"question,target\n1+1,2\n")
+    admin_client.post(f"{LIST}import/", {"file": file, "set_name": "mine", "column_expected": "Target"})
+    assert ProblemRevision.objects.get().data == {"question": "1+1", "expected": "2"}

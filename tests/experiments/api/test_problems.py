@@ -30,3 +30,9 @@ def test_a_function_is_tried_before_it_is_saved(api):
     assert "NameError" in refusal["detail"]
     assert "inputs" in api.send("/problems", 400, **problem, data={"reference": reference, "inputs": 2})["detail"]
     assert not Problem.objects.exists()
+
+
+def test_an_import_can_name_the_files_columns(api):
+    file = SimpleUploadedFile("sums.csv", b"question,answer\n1+1,So it is: 2\n")
+    api.client.post("/api/problem-sets", {"name": "sums", "file": file, "expected": "answer", "pattern": ": (.+)"})
+    assert Problem.objects.get().revision.data == {"question": "1+1", "expected": "2"}

@@ -58,3 +58,14 @@ def test_the_default_is_the_witness_protocol_on_the_built_in_set(admin_client):
 
 def test_a_command_cannot_be_created(admin_client):
     assert admin_client.post("/new/?kind=command", FORM | {"create": ""}).status_code == 404
+
+
+def test_the_files_columns_can_be_named_with_the_upload_or_after_it(admin_client):
+    content, named = b"word,target\nhi,1\nho,2\n", {"column_expected": "target", "create": ""}
+    admin_client.post(ADDRESS, FORM | upload(content) | named)
+    page = admin_client.post(ADDRESS, FORM | upload(content) | {"name": "later", "create": ""})
+    assert "Its columns are word, target" in text_of(page)
+    admin_client.post(ADDRESS, FORM | named | {"name": "later", "problem_set": initial_data(page)["problem_set"]})
+    for name in ("mine", "later"):
+        first = Experiment.objects.get(name=name).problem_set.current_revisions().first()
+        assert first.data == {"word": "hi", "expected": "1"}

@@ -13,7 +13,7 @@ from django.contrib.auth.models import User
 from django.db import connection
 
 from experiments.access.roles import set_role
-from experiments.models import Iteration
+from experiments.models import Iteration, Problem
 from experiments.models.versions import version_of
 from experiments.services import start
 from experiments.services.experiments import get_experiment
@@ -162,6 +162,7 @@ def test_a_patch_applies_to_the_real_files_and_only_admins_get_their_lines(own, 
     assert "app/prompts.py:SYSTEM" in client.get(iteration.get_absolute_url()).text
 
 
+@pytest.mark.slow
 def test_propose_measures_the_files_as_they_are_with_their_model_and_settings(own, mock):
     assert "Nothing differs" in kibitzer("propose own", status=2)["error"]
     edit("app/prompts.py", "Be brief.", "Think twice")
@@ -169,6 +170,11 @@ def test_propose_measures_the_files_as_they_are_with_their_model_and_settings(ow
     edit("evals/e.toml", "0.5", "0.0")
     assert kibitzer("propose own")["verdict"] == "better"
     assert {(body["model"], body["temperature"]) for body in mock.requests} == {("gpt-4o", 0.5), ("gpt-4o-mini", 0)}
+
+
+def test_an_import_can_name_the_files_columns():
+    kibitzer("problems import evals/cases.csv --set mine --expected target --pattern -(.+) --id question")
+    assert Problem.objects.get(name="#3#").revision.data == {"id": "#3#", "question": "#3#", "expected": "3"}
 
 
 def test_a_model_that_was_overridden_at_the_start_is_no_edit():
@@ -202,6 +208,7 @@ def test_ci_measures_a_change_of_model_and_shows_what_broke(mock):
     assert "model changes from openai:gpt-4o to openai:gpt-4o-mini" in summary
 
 
+@pytest.mark.slow
 def test_ci_reuses_its_trials_and_follows_the_files(mock):
     edit("app/prompts.py", "Be brief.", "Think twice")
     assert kibitzer(f"{CI} --require better")["trials"] > 0
@@ -213,6 +220,7 @@ def test_ci_reuses_its_trials_and_follows_the_files(mock):
     assert not kibitzer(CI)["changed"]
 
 
+@pytest.mark.slow
 def test_ci_says_when_the_commit_has_no_experiment_file():
     Path("evals/e.toml").rename("evals/new.toml")
     edit("app/prompts.py", "Be brief.", "Guess")
