@@ -1,7 +1,6 @@
 """The `kibitzer` command: finds the commands, and turns what stops one into a message and an exit status."""
 
 import json
-import pkgutil
 import re
 import sys
 from importlib import import_module
@@ -22,7 +21,7 @@ CONTROL_CHARACTERS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
 def command_names() -> list[str]:
-    return sorted(module.name for module in pkgutil.iter_modules(commands.__path__) if module.name[0] != "_")
+    return sorted(commands.MODULE_OF)
 
 
 class Commands(click.Group):
@@ -32,8 +31,8 @@ class Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in command_names():
             return None
-        command: click.Command = import_module(f"{commands.__name__}.{cmd_name}").command
-        return command
+        defined = vars(import_module(f"{commands.__name__}.{commands.MODULE_OF[cmd_name]}")).values()
+        return next(each for each in defined if isinstance(each, click.Command) and each.name == cmd_name)
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         ctx.meta["kibitzer.json"] = "--json" in args

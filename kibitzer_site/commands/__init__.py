@@ -1,4 +1,20 @@
-"""One module a command, each with a click `command`. Modules that start with `_` are helpers.
+"""The commands, in modules by subject. Modules that start with `_` are helpers.
 
 `--help` imports every module, so anything heavy is imported inside the command, after `bootstrap.setup()`.
 """
+
+COMMANDS_IN = {
+    "setting_up": ["init", "new", "reload"],
+    "measuring": ["run", "propose", "compare", "ci", "optimize", "regrade"],
+    "unfinished": ["status", "resume", "cancel"],
+    "own_files": ["prompts", "pull"],
+    "people": ["user", "login", "token"],
+    "serve": ["serve", "worker"],
+    "calibrate": ["calibrate"],
+    "coach": ["coach"],
+    "doctor": ["doctor"],
+    "export": ["export"],
+    "models": ["models"],
+    "problems": ["problems"],
+}
+MODULE_OF = {name: module for module, names in COMMANDS_IN.items() for name in names}

@@ -1,3 +1,5 @@
+"""The processes that keep running."""
+
 import os
 import sys
 import threading
@@ -6,7 +8,8 @@ import time
 import click
 
 from experiments.errors import InputError
-from kibitzer_site import home
+from kibitzer_site import bootstrap, home
+from kibitzer_site.commands._work import stop_on_signals
 
 
 @click.command("serve")
@@ -20,7 +23,7 @@ from kibitzer_site import home
 @click.option("--host", default="127.0.0.1", show_default=True, help="The IP address to listen on.")
 @click.option("--no-browser", is_flag=True, help="Print the sign-in link, but don't open it.")
 @click.option("--no-worker", is_flag=True, help="Start only the site, and leave the trials to other workers.")
-def command(port: int, host: str, no_browser: bool, no_worker: bool) -> None:
+def serve_command(port: int, host: str, no_browser: bool, no_worker: bool) -> None:
     """Start the site and a worker, and print a sign-in link."""
     import webbrowser
     from importlib import import_module
@@ -58,3 +61,30 @@ def command(port: int, host: str, no_browser: bool, no_worker: bool) -> None:
 def _has_display() -> bool:
     """Without one, `webbrowser` would start a text browser on top of our output."""
     return sys.platform == "darwin" or any(os.environ.get(name) for name in ("DISPLAY", "WAYLAND_DISPLAY", "BROWSER"))
+
+
+@click.command("worker")
+@click.option(
+    "--concurrency",
+    type=click.IntRange(1, 1024),
+    metavar="N",
+    help="Make at most N calls at once for each piece of work.",
+)
+@click.option("--isolate", type=(int, int), hidden=True)
+def worker_command(concurrency: int | None, isolate: tuple[int, int] | None) -> None:
+    """Start one more worker, a process that runs trials.
+
+    `kibitzer serve` already starts one. Give this the same settings and keys.
+    """
+    bootstrap.setup()
+    if isolate:
+        from experiments.runner.isolation import as_isolated_worker
+        from experiments.runner.runner import work_on
+
+        with stop_on_signals() as stop, as_isolated_worker():
+            work_on(isolate[0], stop, capacity=1, only_trial=isolate[1])
+        return
+
+    from kibitzer_site.commands._worker import run_worker
+
+    run_worker(concurrency)

@@ -7,7 +7,7 @@ from django.contrib.auth.models import User
 from experiments.access.models import SignInLink, Token
 from experiments.access.roles import role_of
 from experiments.access.tokens import create_token, find_token
-from kibitzer_site.commands import user as user_command
+from kibitzer_site.commands.people import user_command
 
 USERS = "/admin/auth/user/"
 
@@ -44,7 +44,7 @@ def test_making_someone_active_again_revives_no_session_token_or_link(admin_clie
     secret, link = create_token(viewer, "ci", "viewer"), SignInLink.issue(viewer)
     page, form = f"{USERS}{viewer.pk}/change/", {"username": viewer.username, "role": "viewer"}
     if by_command:
-        CliRunner().invoke(user_command.command, ["disable", viewer.username])
+        CliRunner().invoke(user_command, ["disable", viewer.username])
     else:
         admin_client.post(page, form)
     admin_client.post(page, form | {"is_active": "on"})

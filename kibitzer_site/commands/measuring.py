@@ -1,0 +1,153 @@
+"""The commands that start a piece of work."""
+
+from pathlib import Path
+
+import click
+
+from kibitzer_site.commands._output import say
+from kibitzer_site.commands._work import (
+    WorkOptions,
+    announce,
+    comparison_options,
+    load_experiment,
+    require_option,
+    run_comparison,
+    runs_trials,
+    see_through,
+)
+
+
+@click.command("run")
+@click.argument("name")
+@click.option("--seeds", default=3, show_default=True, metavar="N", help="How many times to run each problem.")
+@runs_trials
+def run_command(name: str, seeds: int, options: WorkOptions) -> None:
+    """Score the approved prompts of an experiment.
+
+    This runs every problem of the experiment NAME on its live version. To measure an edit, use `kibitzer propose`.
+    """
+    from experiments.services.estimate import estimate_run
+    from experiments.services.start import start_run
+
+    experiment = load_experiment(name)
+    announce(estimate_run(experiment, seeds), options)
+    see_through(start_run(experiment, seeds, options.limits), options)
+
+
+@click.command("propose")
+@click.argument("name")
+@click.argument("folder", metavar="[DIR]", required=False, type=click.Path(path_type=Path))
+@click.option("--model", metavar="SPEC", help="Try another model. ROLE=SPEC changes only one role.")
+@click.option("--reason", "-m", default="", help="Tell the reviewer why you made the change.")
+@require_option("better")
+@runs_trials
+def propose_command(
+    name: str, folder: Path | None, model: str | None, reason: str, require: str, options: WorkOptions
+) -> None:
+    """Measure your edited prompts, and put them up for review.
+
+    The prompts are those in DIR, or else those in the experiment's own files, with the model and settings named there.
+    They are compared with the live version of the experiment NAME, and go live only when a person approves them.
+    """
+    from experiments.access.roles import local_owner
+    from experiments.models.versions import with_model
+    from experiments.pipelines.folder import read_folder
+    from experiments.services.estimate import estimate_verdict
+    from experiments.services.own_files import version_in_files
+    from experiments.services.start import check_proposal, checked_policy, propose
+
+    experiment, policy = load_experiment(name, "run" if folder else "propose"), checked_policy(None, require, None)
+    live = experiment.live_version.spec
+    candidate = read_folder(folder, live, experiment.pipeline) if folder else version_in_files(experiment)
+    if model:
+        candidate = with_model(candidate, model)
+    check_proposal(experiment, candidate)
+    announce(estimate_verdict(experiment, candidate, policy=policy), options)
+    see_through(propose(experiment, candidate, reason, local_owner(), options.limits, policy=policy).work, options)
+
+
+@click.command("compare")
+@click.argument("name")
+@click.argument("before", metavar="DIR_A", type=click.Path(path_type=Path))
+@click.argument("after", metavar="DIR_B", type=click.Path(path_type=Path))
+@comparison_options(require="better")
+@runs_trials
+def compare_command(
+    name: str,
+    before: Path,
+    after: Path,
+    seeds: int | None,
+    require: str,
+    margin: float | None,
+    summary: str,
+    options: WorkOptions,
+) -> None:
+    """Compare two folders of prompts, and give a verdict.
+
+    DIR_A holds the prompts before the change, and DIR_B those after it. Both run on the problems of the experiment
+    NAME. Nothing is put up for review.
+    """
+    from experiments.pipelines.folder import read_folder
+
+    experiment = load_experiment(name)
+    a, b = (read_folder(folder, experiment.live_version.spec, experiment.pipeline) for folder in (before, after))
+    run_comparison(experiment, (a, b), (seeds, require, margin), options, {}, summary=summary)
+
+
+@click.command("ci")
+@click.argument("path", metavar="FILE.toml", type=click.Path(path_type=Path))
+@click.option("--base", required=True, metavar="GIT_REF", help="The commit, branch or tag to compare with.")
+@comparison_options(require="no-worse")
+@runs_trials
+def ci_command(
+    path: Path, base: str, seeds: int | None, require: str, margin: float | None, summary: str, options: WorkOptions
+) -> None:
+    """Compare your working tree with a commit, and give a verdict.
+
+    Each side has its own prompts, models, settings and program. Both run on the cases and checks that the experiment
+    file names now. If nothing differs, it passes without a call. Nothing is put up for review.
+    """
+    from experiments.services.ci import change_since
+
+    with change_since(path, base) as change:
+        for note in change.notes:
+            say(note, err=True)
+        sides, facts = (change.before, change.after), {"changed": not change.is_empty}
+        run_comparison(
+            change.experiment, sides, (seeds, require, margin), options, facts, summary=summary, notes=change.notes
+        )
+
+
+@click.command("optimize")
+@click.argument("name")
+@click.option("--steps", default=5, show_default=True, metavar="N", help="How many changes to try.")
+@click.option("--model", metavar="SPEC", help="The model that proposes the changes, if not the experiment's.")
+@runs_trials
+def optimize_command(name: str, steps: int, model: str | None, options: WorkOptions) -> None:
+    """Let a model propose changes to your prompts.
+
+    Each change is measured and put up for review. None goes live until a person approves it.
+    """
+    from experiments.services.estimate import estimate_campaign
+    from experiments.services.start import start_campaign
+
+    experiment = load_experiment(name)
+    announce(estimate_campaign(experiment, steps, model), options)
+    see_through(start_campaign(experiment, steps, options.limits, model), options)
+
+
+@click.command("regrade")
+@click.argument("name")
+@runs_trials
+def regrade_command(name: str, options: WorkOptions) -> None:
+    """Apply the present checks to stored answers.
+
+    Use this after you change a check, a rubric or the judge of the experiment NAME. No answer is bought again, and
+    only a judge is called. Runs get new scores, and changes that await a decision get new verdicts.
+    """
+    from experiments.services.estimate import estimate_regrade
+    from experiments.services.start import start_regrade
+
+    experiment = load_experiment(name)
+    announce(estimate_regrade(experiment), options)
+    see_through(start_regrade(experiment, options.limits), options)
