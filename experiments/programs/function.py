@@ -22,7 +22,7 @@ INSIDE = Path(__file__).with_name("inside")
 TARGET = re.compile(r"(?:(?P<file>.+\.py)|(?P<module>\w+(?:\.\w+)*)):(?P<name>\w+(?:\.\w+)*)")
 MARKER = "kibitzer-answer:"
 MAX_RESULT_BYTES = KEPT_BYTES - 1000
-LEAST_IMPORT_SECONDS = 120
+LEAST_IMPORT_SECONDS = 60
 EXIT_SECONDS = 2.0
 
 

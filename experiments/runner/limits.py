@@ -152,12 +152,13 @@ def limit_reached(work: Work, needs: Needs, allowed: int | None) -> PauseReason 
 def _trials_are_used_up(work: Work, allowed: int | None) -> str:
     if allowed is None or allowed > 0:
         return ""
-    reached = (
-        f"The limit of {work.max_trials:,} trials is reached"
-        if work.max_trials is not None
-        else f"The program reports no cost, and has been run {work.unpriced_trials:,} times"
+    if work.max_trials is not None:
+        return f"The limit of {work.max_trials:,} trials is reached. Raise the trial limit to go on."
+    return (
+        f"The program reports no cost, and has been run {work.unpriced_trials:,} times. Raise the trial limit to go "
+        "on. To avoid this pause in future, have it report `usage`, or write `cost = 0` in the experiment file if it "
+        "is free."
     )
-    return f"{reached}. Raise the trial limit to go on."
 
 
 def _cost_is_hidden(work: Work) -> str:
