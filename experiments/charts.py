@@ -7,7 +7,10 @@ from typing import Any
 
 from django.db.models import QuerySet
 
+from experiments.metric import Metric
 from experiments.models import Experiment, Iteration
+from experiments.models.experiments import as_metrics
+from experiments.verdicts import ACCEPTED
 
 Figure = dict[str, Any]
 MAX_PATH = 200
@@ -41,7 +44,8 @@ def trade_off(iteration: Iteration, overall: Mapping[str, Any], axes: Axes) -> F
         return None
     # Problems that the change doesn't touch may have no trials. Then only the change is known, not the level.
     relative = any(change["before"] is None for change in changes)
-    x, y = (_Move(change, relative) for change in changes)
+    metrics = as_metrics(iteration.weights)
+    x, y = (_Move(overall["metrics"][name], relative, metrics.get(name)) for name in (axes.x, axes.y))
     prefix = "change in " if relative else ""
     parent, candidate = f"Parent, {iteration.parent}", f"Candidate, {iteration.candidate}"
     if axes.x == axes.y:
@@ -63,10 +67,14 @@ def trade_off(iteration: Iteration, overall: Mapping[str, Any], axes: Axes) -> F
 
 
 class _Move:
-    def __init__(self, change: Mapping[str, Any], relative: bool) -> None:
+    def __init__(self, change: Mapping[str, Any], relative: bool, metric: Metric | None) -> None:
         self.start: float = 0.0 if relative else change["before"]
         self.end: float = self.start + change["change"]
         self.low, self.high = (self.end if change[e] is None else self.start + change[e] for e in ("low", "high"))
+        if (
+            metric and metric.is_quality and not relative
+        ):  # Drawn at a level, the change's interval could leave the range.
+            self.low, self.high = max(self.low, min(metric.low, self.end)), min(self.high, max(metric.high, self.end))
 
     def span(self) -> list[float]:
         low, high = min(self.start, self.low), max(self.start, self.high)
@@ -111,7 +119,7 @@ def score_over_iterations(experiment: Experiment) -> Figure | None:
     data = []
     if current:
         start = current[0][1] - 1, current[0][2] - current[0][5]
-        kept = [start, *(row[1:3] for row in current if row[4] == "approved" or row[3:5] == ("better", "awaiting"))]
+        kept = [start, *(row[1:3] for row in current if row[4] == "approved" or row[3:5] == (ACCEPTED, "awaiting"))]
         data.append(_line("Approved or better", [x for x, _ in kept], [y for _, y in kept], "--accent", "solid"))
         data[0]["line"]["shape"] = "hv"
         data.append(_points("Start", [start[0]], [start[1]], "circle-open", "--text"))

@@ -31,7 +31,7 @@ class ExperimentOut(Schema):
     live_version: int = Field(validation_alias="live.number")
     simulated: bool = Field(validation_alias="live.simulated")
     weights: dict[str, dict[str, float | bool]]
-    tolerated_breaks: int
+    tolerated_breaks: int | None
     optimizer_model: str
     created_at: datetime
     url: Url
@@ -48,7 +48,7 @@ class ExperimentIn(Body):
 
 class ScoringIn(Body):
     weights: dict[str, float]
-    tolerated_breaks: int
+    tolerated_breaks: int | None
 
 
 class VersionOut(Schema):

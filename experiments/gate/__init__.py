@@ -1,11 +1,11 @@
 """Given the trials so far, the gate names the next trials to run or gives a verdict. See docs/gate.md."""
 
-from experiments.gate.decision import decide
 from experiments.gate.evidence import Evidence, Plan, Policy, Sample, Trials
 from experiments.gate.forecast import Estimate, estimate
 from experiments.gate.report import Report
+from experiments.gate.reporting import decide
 from experiments.gate.score import trial_score, widen
-from experiments.gate.summary import summarize
+from experiments.gate.summary import are_apart, summarize
 
 __all__ = [
     "Estimate",
@@ -15,6 +15,7 @@ __all__ = [
     "Report",
     "Sample",
     "Trials",
+    "are_apart",
     "decide",
     "estimate",
     "summarize",

@@ -1,21 +1,24 @@
 """What the gate is told, and what it asks for."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from dataclasses import dataclass, field
+from typing import Any, Literal, NamedTuple
 
 from experiments.errors import InputError
+from experiments.verdicts import Requirement
 
 Side = Literal["baseline", "candidate", "live"]
-Verdict = Literal["better", "mixed", "no-gain", "worse", "incomplete"]
 SIDES: tuple[Side, ...] = ("baseline", "candidate", "live")
+PAIRED = SIDES[:2]
 
 
 class Sample(NamedTuple):
-    """One finished trial."""
+    """One finished trial. A metric that it lacks was skipped, as is a check with no value for the case."""
 
     metrics: Mapping[str, float]
     crashed: bool = False
+    reused: bool = False  # It was run earlier, not beside the other side's trials.
+    id: int = 0
 
 
 @dataclass(slots=True)
@@ -26,10 +29,11 @@ class Evidence:
     category: str = ""
     held_out: bool = False
     critical: bool = False
+    label: str = ""  # The right answer, where answers are labels.
     touched: bool = True
     baseline: Sequence[Sample] = ()
     candidate: Sequence[Sample] = ()
-    # Parent trials that chose the change or its scope: they steer seeds and are never scored.
+    # Parent trials that chose the change or its scope: they steer seeds and are never counted.
     scouting: Sequence[Sample] = ()
     live: Sequence[Sample] = ()
     live_is: Literal["parent", "candidate", "neither"] = "parent"
@@ -37,24 +41,23 @@ class Evidence:
 
 @dataclass(frozen=True)
 class Policy:
-    seeds: int | None = None  # None samples adaptively
-    require: Literal["better", "no-worse"] = "better"
-    margin: float = 0.05  # the loss in M that no-worse rules out
-    tolerated_breaks: int = 0
+    seeds: int | None = None  # None lets the gate choose.
+    requirement: Requirement = field(default_factory=Requirement)
+    tolerated_breaks: int | None = None  # None sets no limit of its own.
     held_out_limit: float = 0.05
-    break_margin: float = 0.25  # a share of the metric's range
-    alpha: float = 0.05
     missing: int = 0  # planned trials that won't come
+    closed: bool = False  # No trial is to be added, so do without second looks and later stages.
 
     def __post_init__(self) -> None:
         if self.seeds is not None and self.seeds < 1:
             raise InputError("The number of seeds must be at least 1.")
-        if not 0 < self.alpha < 0.5:
-            raise InputError("Alpha must lie between 0 and 0.5.")
-        if not 0 <= self.break_margin < 1:
-            raise InputError("The break margin must be at least 0 and less than 1.")
-        if not (self.margin >= 0 and self.held_out_limit >= 0 and self.tolerated_breaks >= 0):
-            raise InputError("The margin, the held-out limit and the tolerated breaks can't be negative.")
+        if not (self.held_out_limit >= 0 and (self.tolerated_breaks or 0) >= 0):
+            raise InputError("The held-out limit and the tolerated breaks can't be negative.")
+
+    @classmethod
+    def of(cls, asked: Mapping[str, Any], **rest: Any) -> "Policy":
+        """From what the user asked for, as an iteration stores it."""
+        return cls(asked.get("seeds"), Requirement.of(asked), **rest)
 
 
 class Trials(NamedTuple):

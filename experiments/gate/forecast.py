@@ -6,15 +6,16 @@ from dataclasses import dataclass
 import numpy as np
 
 from experiments.gate import held_out
-from experiments.gate.allocation import race_set, spread, stage_seeds
-from experiments.gate.evidence import SIDES, Evidence, Policy
-from experiments.gate.gain import race_looks, schedule
-from experiments.gate.ledger import Ledger
+from experiments.gate.chance import normal_quantile
+from experiments.gate.evidence import SIDES, Evidence, Policy, Side
+from experiments.gate.replay import Replay, tabulate_sides
 from experiments.gate.score import Counts, Floats, Weights
-from experiments.gate.student import normal_quantile
+from experiments.gate.screening import races
+from experiments.gate.stages import schedule, spread, stage_seeds
 
 POWER = 0.8
-TOLL = 0.25  # in z: about what each chance to drop a candidate early costs in power
+TOLL = 0.35  # in z: about what the chances to drop a candidate early cost in power
+CHURN = 0.15  # the share of problems that an edit is taken to flip
 
 
 @dataclass(frozen=True)
@@ -28,46 +29,50 @@ class Estimate:
 
 
 def estimate(evidence: Sequence[Evidence], weights: Weights, policy: Policy) -> Estimate:
-    ledger = Ledger.of(evidence, weights, policy)
-    rows = ledger.touched
-    if not rows.any():
+    replay = Replay(evidence, tabulate_sides(evidence, weights), policy)
+    rows = replay.touched
+    if not replay.size:
         return Estimate(0, 0, 0, None)
-    spreads, plan = _spreads(ledger), schedule(ledger)
-    stages = [policy.seeds * rows if policy.seeds else stage_seeds(spreads, rows, rounds) for rounds in plan]
-    seeds = np.cumsum(stages, axis=0)
+    spreads, stages = _spreads(replay), schedule(replay)
+    seeds = np.cumsum([stage_seeds(replay, spreads, stage.rounds) for stage in stages], axis=0)
+    if not (replay.is_few or policy.seeds):
+        seeds -= seeds[0] - rows  # The first pass has no spare seeds.
     noise = np.sqrt((2 * spreads[rows] ** 2 / seeds[:, rows]).sum(axis=1))
-    z = normal_quantile(policy.alpha / 2) + normal_quantile(1 - POWER)
-    likely = min(2, len(plan) - 1)
-    if policy.require == "no-worse":
-        likely = min(int((z * noise > policy.margin * len(rows)).sum()), len(plan) - 1)
+    z = normal_quantile(stages[-1].chance) + normal_quantile(1 - POWER)
+    likely = min(2, len(stages) - 1) if replay.is_few else 0
+    if not policy.requirement.needs_gain:
+        likely = max(likely, min(int((z * noise > replay.allowed_loss).sum()), len(stages) - 1))
 
-    expected = _cost(ledger, seeds[likely], spreads, held_out.LOOKS[0])
-    most = sum(_cost(ledger, seeds[-1], spreads, held_out.LOOKS[-1]))
-    if not policy.seeds:
-        # Seeds move between problems as noise shows, and those already run stay run.
-        most += 2 * sum(plan) * min(int(rows.sum()), held_out.LOOKS[0])
-    failure = ledger.failure_size(assume_some=True) / int(seeds[-1, rows].min())
-    toll = 0 if policy.seeds else TOLL * (1 + len(race_looks(ledger)))
-    detectable = (z + toll) * float(np.hypot(noise[-1], failure)) / len(rows)
-    return Estimate(sum(expected), most, expected[0], detectable)
+    expected = _cost(replay, seeds[likely], spreads, held_out.LOOKS[0] if replay.is_few else 1)
+    most = sum(_cost(replay, seeds[-1], spreads, held_out.LOOKS[-1]))
+    failure = replay.failure_size()
+    if replay.is_few:
+        error = float(np.hypot(noise[-1], failure / int(seeds[-1, rows].min())))
+    else:
+        error = max(float(noise[0]), failure * (CHURN * replay.size) ** 0.5)
+    detectable = min(
+        (z + (0 if policy.seeds else TOLL)) * error, float(np.ptp(replay.table.ranges[:, 0])) * replay.size
+    )
+    return Estimate(sum(expected), most, expected[0], detectable / len(rows))
 
 
-def _spreads(ledger: Ledger) -> Floats:
+def _spreads(replay: Replay) -> Floats:
     """From the parent's trials. Without repeats, each quality term is taken to wander by a quarter of its range."""
-    seen = ledger.pilot + ledger.arms["baseline"].moments()
-    known = ledger.touched & (seen.freedom[:, 0] > 0)
-    low, high = ledger.ranges
-    guess = float(np.linalg.norm(np.maximum(ledger.terms, 0) * (high - low))) / 4
-    if known.any():
-        guess = float(np.sqrt(seen.variance[known, 0].mean()))
-    return np.where(known, spread(seen, known, race_set(ledger)), guess * ledger.touched)
+    seen = replay.steering + replay.arms["baseline"].moments()
+    known = replay.touched & (seen.freedom[:, 0] > 0)
+    if not known.any():
+        return np.where(replay.touched, np.linalg.norm(replay.terms.clip(0) * (replay.high - replay.low)) / 4, 0.0)
+    return np.where(known, spread(seen, known), np.sqrt(seen.variance[known, 0].mean()) * replay.touched)
 
 
-def _cost(ledger: Ledger, seeds: Counts, spreads: Floats, held_out_trials: int) -> list[int]:
+def _cost(replay: Replay, seeds: Counts, spreads: Floats, held_out_trials: int) -> list[int]:
     """New trials on each side."""
-    wanted = np.array([seeds, seeds, np.zeros_like(seeds)])
-    for contest in held_out.contests(ledger).values():
-        wanted = np.maximum(wanted, contest.by_side(contest.seeds(spreads, held_out_trials)))
-    wanted = np.maximum(wanted - [ledger.arms[side].counts for side in SIDES], 0)
-    wanted[0] += ledger.unchosen
-    return [int(total) for total in wanted.sum(axis=1)]
+    wanted: dict[Side, Counts] = {"baseline": seeds, "candidate": seeds, "live": 0 * seeds}
+    for contest in held_out.contests(replay).values():
+        more = contest.by_side(contest.seeds(spreads, held_out_trials if spreads.any() else 1))
+        wanted = {side: np.maximum(wanted[side], more[side]) for side in SIDES}
+    if races(replay):
+        wanted["baseline"] = (
+            wanted["baseline"] + (2 - replay.steering.n[:, 0].astype(np.int64)).clip(0) * replay.touched
+        )
+    return [int((wanted[side] - replay.arms[side].counts).clip(0).sum()) for side in SIDES]

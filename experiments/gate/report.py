@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 from typing import Any, Literal, TypedDict
 
-from experiments.gate.evidence import Side, Verdict
+from experiments.gate.evidence import Side
+from experiments.verdicts import Verdict
 
 
 class Change(TypedDict):
@@ -29,7 +30,7 @@ class Row(Changes):
     name: str
     category: str
     held_out: bool
-    status: Literal["broken", "lost", "gained", "unchanged", "untouched", "unmeasured"]
+    status: Literal["broken", "lost", "fixed", "gained", "unchanged", "untouched", "unmeasured"]
     baseline_trials: int
     candidate_trials: int
 
@@ -44,31 +45,37 @@ class HeldOut(TypedDict):
 
 
 class Carries(TypedDict):
-    """A paired t interval over problems: would the gain show on new problems like these?"""
+    """The change in M to expect on new problems like these, with a paired t interval over problems."""
 
     change: float
     low: float
     high: float
-    shown: bool
+    chance: float  # that churn alone gives so large a gain
+    shown: bool  # The gate found the gain beyond churn.
 
 
 class Tally(TypedDict):
     finished: int
     crashed: int
+    counted: int
 
 
 @dataclass(frozen=True)
 class Report:
     verdict: Verdict
+    passed: bool  # It meets what was required of it.
     no_worse: bool
     sentence: str
     optimizer_sentence: str
+    fixed: list[str]
     broken: list[str]
-    gained: list[str]
+    gained: list[str]  # These two are shown beyond the problem's own seed noise.
     lost: list[str]
     unmeasured: list[str]
     missed_gain: float | None
+    missed_loss: float | None
     overall: Group | None
+    tried: Group | None  # The problems that were measured, where those aren't all.
     splits: dict[str, Group | None]
     categories: dict[str, Group | None]
     contributions: dict[str, float] | None
@@ -77,6 +84,12 @@ class Report:
     counts: dict[Side, Tally]
     missing: int
     problems: list[Row]
+    counted: list[int]  # The trials behind the figures, by id.
+    outdated: list[int]  # Reused trials that fresh ones didn't bear out.
+
+    @property
+    def gain_carries(self) -> bool:
+        return bool(self.carries and self.carries["shown"])
 
     def as_dict(self) -> dict[str, Any]:
         return dict(vars(self))

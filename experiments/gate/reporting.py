@@ -1,98 +1,128 @@
-"""The figures behind a verdict."""
+"""The gate's entry point, and the figures behind a verdict."""
 
 from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from experiments.gate.allocation import room
-from experiments.gate.difference import INTERVAL_TAIL, lower_bound
-from experiments.gate.evidence import Evidence
-from experiments.gate.figures import Figures
+from experiments.gate.chance import chance_of, lower_bound, normal_quantile, student_quantile
+from experiments.gate.evidence import PAIRED, Evidence, Plan, Policy, Trials
+from experiments.gate.falls import Flips
+from experiments.gate.figures import INTERVAL_TAIL, Difference, Figures
 from experiments.gate.held_out import contests
-from experiments.gate.ledger import Ledger
+from experiments.gate.replay import Replay, Waiting, tabulate_sides
 from experiments.gate.report import Carries, Change, HeldOut, Report, Row, Tally
-from experiments.gate.rule import Outcome
-from experiments.gate.score import TINY, Floats
+from experiments.gate.rule import Finding, find
+from experiments.gate.score import Floats, Mask, Weights
+from experiments.gate.screening import room
 from experiments.gate.sentences import optimizer_sentence, sentence
-from experiments.gate.student import normal_quantile, quantile
-from experiments.gate.table import Moments, unweighted_names
+from experiments.gate.summary import MATTERS, SEEDS_TO_SHOW
+from experiments.gate.table import Moments
 
 
-def write_report(evidence: Sequence[Evidence], ledger: Ledger, outcome: Outcome) -> Report:
-    shown, names = _with_unweighted_metrics(evidence, ledger)
+def decide(evidence: Sequence[Evidence], weights: Weights, policy: Policy) -> Plan | Report:
+    """The next trials to run, or the verdict. The same evidence always gets the same answer."""
+    try:
+        finding = find(Replay(evidence, tabulate_sides(evidence, weights), policy))
+    except Waiting as waiting:
+        wanted = waiting.more.items()
+        rows = [(row, side, int(more[row])) for side, more in wanted for row in np.flatnonzero(more).tolist()]
+        return Plan(tuple(Trials(evidence[row].name, side, more) for row, side, more in rows))
+    finding.replay.take_columns_from(tabulate_sides(evidence, weights, with_others=True))
+    return _report(finding)
+
+
+def _report(finding: Finding) -> Report:
+    replay = finding.replay
+    evidence, everything = replay.evidence, np.ones_like(replay.touched)
     # Where nothing is compared, every baseline trial may serve for the level.
-    before = shown.seen("baseline").where(ledger.measured, shown.arms["baseline"].moments())
-    after = shown.seen("candidate")
-    low, high = ledger.ranges
-    score_failure = ledger.failure_size(assume_some=outcome.verdict == "no-gain")
-    failure = np.array([score_failure, *(ledger.terms > 0) * (high - low) / 2])
-    figures = Figures.of(
-        names, before, after, ledger.touched, np.pad(failure, (0, len(names) - len(low))), ledger.spans
-    )
-    rows = _rows(evidence, ledger, outcome, figures, before, after)
-    categories = sorted({problem.category for problem in evidence})
-    index = {name: label for label, name in enumerate(categories)}
-    by_category = figures.groups(np.array([index[p.category] for p in evidence], dtype=np.int64), len(categories))
-    train, held_out = figures.groups(ledger.held_out.astype(np.int64), 2)
-    (overall,) = figures.groups(np.zeros(len(evidence), dtype=np.int64), 1)
-    if ledger.policy.missing:
+    in_figures = replay.counted | {
+        "baseline": np.where(replay.touched, replay.counted["baseline"], replay.arms["baseline"].counts)
+    }
+    before, after = (replay.arms[side].moments(in_figures[side]) for side in PAIRED)
+    failure = np.zeros(replay.table.ranges.shape[1])
+    failure[0] = replay.failure_size(assume_some=finding.verdict == "no-gain")
+    failure[replay.gated] = replay.quality * (replay.high - replay.low) / 2
+    figures = Figures.of(replay.table, before, after, replay.touched, failure)
+    flips = Flips.of(replay)
+    rows, marks = _rows(replay, figures, flips, before, after)
+
+    # A sample stands for the whole only where it was taken to the end, not where the candidate was dropped.
+    is_sampled = finding.look.passes(replay.policy.requirement)
+    sample, measured = (replay.sample, replay.measured) if is_sampled else (everything, everything)
+    names, labels = np.unique(np.array([problem.category for problem in evidence], dtype=object), return_inverse=True)
+    categories = figures.groups(labels, len(names), measured)
+    train, held_out = figures.groups(replay.held_out.astype(np.int64), 2, sample)
+    overall = figures.whole(everything, sample)
+    if replay.policy.missing:
         overall = train = held_out = None
-        by_category = [None] * len(categories)
+        categories = [None] * len(names)
+    unmeasured = replay.touched & ~replay.measured
+    missed_loss, missed_gain = _bounds(replay) if finding.verdict == "no-gain" else (None, None)
 
-    def named(status: str) -> list[str]:
-        return [row["name"] for row in rows if row["status"] == status]
+    def named(mask: Mask) -> list[str]:
+        return [evidence[row].name for row in np.flatnonzero(mask).tolist()]
 
+    def ids(places: Sequence[int]) -> list[int]:
+        return [number for place in places if (number := replay.table.samples[place].id)]
+
+    counted = {side: arm.places[arm.among_first(in_figures[side])].tolist() for side, arm in replay.arms.items()}
     report = Report(
-        verdict=outcome.verdict,
-        no_worse=outcome.no_worse,
+        verdict=finding.verdict,
+        passed=finding.passed,
+        no_worse=finding.look.no_worse and not finding.trade,
         sentence="",
         optimizer_sentence="",
-        broken=named("broken"),
-        gained=named("gained"),
-        lost=named("lost"),
-        unmeasured=named("unmeasured"),
-        missed_gain=_missed_gain(ledger) if outcome.verdict == "no-gain" else None,
+        fixed=named(marks["fixed"]),
+        broken=named(marks["broken"]),
+        gained=named(marks["gained"]),
+        lost=named(marks["lost"]),
+        unmeasured=named(unmeasured),
+        missed_gain=missed_gain,
+        missed_loss=missed_loss,
         overall=overall,
+        tried=figures.whole(replay.measured, everything) if unmeasured.any() and not replay.policy.missing else None,
         splits={"train": train, "held-out": held_out},
-        categories=dict(zip(categories, by_category, strict=True)),
+        categories=dict(zip(names.tolist(), categories, strict=True)),
         contributions=overall
-        and {name: m.weight * (overall["metrics"][name]["change"] or 0) + 0.0 for name, m in ledger.weights.items()},
-        held_out=_held_out(ledger, failure),
-        carries=_carries(figures.score_changes) if overall and ledger.touched.any() else None,
-        counts={
-            side: Tally(finished=len(arm.crashed), crashed=int(arm.crashed.sum())) for side, arm in ledger.given.items()
+        and {
+            name: m.weight * (overall["metrics"][name]["change"] or 0) + 0.0 for name, m in replay.table.weights.items()
         },
-        missing=ledger.policy.missing,
+        held_out=_held_out(finding, failure),
+        carries=_carries(finding) if overall else None,
+        counts={
+            side: Tally(finished=len(arm.crashed), crashed=int(arm.crashed.sum()), counted=len(counted[side]))
+            for side, arm in replay.given.items()
+        },
+        missing=replay.policy.missing,
         problems=rows,
+        counted=[number for places in counted.values() for number in ids(places)],
+        outdated=[] if finding.outdated is None else ids(np.flatnonzero(finding.outdated).tolist()),
     )
     return replace(
-        report,
-        sentence=sentence(report, ledger, outcome),
-        optimizer_sentence=optimizer_sentence(report, ledger, outcome),
+        report, sentence=sentence(report, finding, flips), optimizer_sentence=optimizer_sentence(report, finding, flips)
     )
-
-
-def _with_unweighted_metrics(evidence: Sequence[Evidence], ledger: Ledger) -> tuple[Ledger, list[str]]:
-    others = unweighted_names([samples for p in evidence for samples in (p.baseline, p.candidate)], ledger.weights)
-    shown = Ledger.of(evidence, ledger.weights, ledger.policy, others) if others else ledger
-    shown.used.update(ledger.used)
-    return shown, [*ledger.weights, *others]
 
 
 def _rows(
-    evidence: Sequence[Evidence], ledger: Ledger, outcome: Outcome, figures: Figures, before: Moments, after: Moments
-) -> list[Row]:
+    replay: Replay, figures: Figures, flips: Flips, before: Moments, after: Moments
+) -> tuple[list[Row], dict[str, Mask]]:
     found = figures.rows()
-    low, high = np.array([(row["score"]["low"], row["score"]["high"]) for row in found], dtype=float).reshape(-1, 2).T
-    matters = np.abs(figures.score_changes) >= ledger.policy.margin
-    statuses = np.select(
-        [~ledger.touched, ~ledger.measured, outcome.broken.any(axis=1), matters & (low > 0), matters & (high < 0)],
-        ["untouched", "unmeasured", "broken", "gained", "lost"],
-        "unchanged",
-    )
+    scores = [(row["score"]["change"], row["score"]["low"], row["score"]["high"]) for row in found]
+    change, low, high = np.array(scores, dtype=float).reshape(-1, 3).T
+    can_show = (np.abs(change) >= MATTERS) & (np.minimum(before.n, after.n)[:, 0] >= SEEDS_TO_SHOW)
+    broken = flips.broken.any(axis=1)
+    marks = {
+        "untouched": ~replay.touched,
+        "unmeasured": ~replay.measured,
+        "broken": broken,
+        "fixed": flips.fixed.any(axis=1) & ~broken,
+        "gained": can_show & (low > 0) & ~broken,
+        "lost": can_show & (high < 0) & ~broken,
+    }
+    statuses = np.select(list(marks.values()), list(marks), "unchanged").tolist()
     trials = [moments.n[:, 0].astype(int).tolist() for moments in (before, after)]
-    return [
+    rows = [
         Row(
             name=problem.name,
             category=problem.category,
@@ -103,43 +133,67 @@ def _rows(
             score=changes["score"],
             metrics=changes["metrics"],
         )
-        for problem, status, changes, first, second in zip(evidence, statuses.tolist(), found, *trials, strict=True)
+        for problem, status, changes, first, second in zip(replay.evidence, statuses, found, *trials, strict=True)
     ]
+    return rows, marks
 
 
-def _held_out(ledger: Ledger, failure: Floats) -> HeldOut:
+def _held_out(finding: Finding, failure: Floats) -> HeldOut:
+    replay = finding.replay
     changes: dict[str, Change] = {}
-    every = {} if ledger.policy.missing else contests(ledger)
+    is_complete = not replay.policy.missing and (
+        finding.passed or (replay.sample == replay.touched).all() or finding.look.gain
+    )
+    every = contests(replay) if is_complete else {}
     for name, contest in every.items():
         before, after = contest.sides()
-        levels = before.where(contest.rows, ledger.arms["baseline"].moments().where(~ledger.touched, after))
-        figures = Figures.of(list(ledger.weights), levels, after, contest.rows, failure, ledger.spans)
-        if group := figures.groups(ledger.held_out.astype(np.int64), 2)[1]:
+        levels = before.where(contest.rows, replay.arms["baseline"].moments().where(~replay.touched, after))
+        figures = Figures.of(replay.table, levels, after, contest.rows, failure)
+        if group := figures.whole(replay.held_out & (replay.sample | ~replay.touched), contest.rows):
             changes[name] = group["score"]
-    within = all(every[name].within_limit() for name in changes)
+    was_tested = bool(changes) and (finding.passed or finding.trade.held_out_falls or finding.trade.held_out_missed)
     return HeldOut(
         parent=changes.get("parent"),
         live=changes.get("live"),
-        limit=ledger.policy.held_out_limit,
-        passed=None if within and (not every or len(changes) < len(every)) else within,
+        limit=replay.policy.held_out_limit,
+        passed=not finding.trade.held_out_falls if was_tested else None,
     )
 
 
-def _carries(changes: Floats) -> Carries | None:
+def _carries(finding: Finding) -> Carries | None:
+    replay = finding.replay
+    changes = replay.changes()[replay.sample, 0]
     if len(changes) < 2:
         return None
-    mean = float(changes.mean())
-    half = float(quantile(INTERVAL_TAIL, len(changes) - 1) * changes.std(ddof=1) / np.sqrt(len(changes)))
-    return Carries(change=mean, low=mean - half, high=mean + half, shown=mean - half > TINY)
+    mean, span = float(changes.mean()), float(np.ptp(replay.table.ranges[:, 0]))
+    half = float(student_quantile(INTERVAL_TAIL, len(changes) - 1) * changes.std(ddof=1) / np.sqrt(len(changes)))
+    # Untouched problems count in the mean, and don't change.
+    low, change, high = np.clip([mean - half, mean, mean + half], -span, span) * replay.size / len(replay.touched)
+    shown = finding.look.carries and not (finding.trade.held_out_falls or finding.trade.held_out_missed)
+    return Carries(change=float(change), low=float(low), high=float(high), chance=chance_of(changes), shown=shown)
 
 
-def _missed_gain(ledger: Ledger) -> float:
-    """An upper bound on the change. Problems left out of the race could gain no more than they were seen to lack."""
-    if not ledger.touched.any():
-        return 0.0
-    change, variance = ledger.difference().total()
-    seeds = np.where(ledger.measured, ledger.used["candidate"], ledger.pilot.n[:, 0])[ledger.touched]
-    stroke = ledger.failure_size(assume_some=False) / float(seeds.min())
-    bound = -lower_bound(-change, variance, stroke, normal_quantile(ledger.policy.alpha))
-    unraced = float(room(ledger, ledger.pilot)[ledger.touched & ~ledger.measured].sum())
-    return max(0.0, (bound + unraced) / len(ledger.touched))
+def _bounds(replay: Replay) -> tuple[float, float]:
+    """The loss and the gain in M that could have been missed. The problems tried on one seed stand for the untried."""
+    if not replay.size:
+        return 0.0, 0.0
+    before, after = (replay.seen(side) for side in PAIRED)
+    difference, untried = Difference.of(before, after, replay.touched), replay.touched & ~replay.measured
+    seeds = after.n[:, 0]
+    standing_in = replay.measured & (seeds == seeds[replay.measured].min())
+    weights = replay.measured + standing_in * untried.sum() / standing_in.sum()
+
+    def bound(sign: int, weights: Floats) -> float:
+        change, variance = (
+            float(sign * weights @ difference.change[:, 0]),
+            float(weights**2 @ difference.variance[:, 0]),
+        )
+        failure = replay.failure_size() * float((weights / seeds.clip(1)).max())
+        return -lower_bound(change, variance, failure, normal_quantile(0.05))
+
+    gain = bound(-1, weights)
+    if replay.steering.n[untried, 0].all():  # They can gain no more than they were seen to lack.
+        gain = min(gain, bound(-1, replay.measured.astype(np.float64)) + room(replay, replay.steering)[untried].sum())
+    span = float(np.ptp(replay.table.ranges[:, 0])) * replay.size
+    loss, gain = np.clip([bound(1, weights), gain], 0, span) / len(replay.touched)
+    return float(loss), float(gain)

@@ -1,80 +1,166 @@
-"""From trials to a verdict, with crashes scored as they stand."""
+"""From trials to a verdict. Every function here raises Waiting when it needs more trials."""
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from experiments.gate.breaks import intolerable, look_for_breaks
-from experiments.gate.difference import blind_variance
-from experiments.gate.evidence import Verdict
-from experiments.gate.gain import RACE, Look, looks, schedule, survives_race
-from experiments.gate.held_out import contests, held_out_holds
-from experiments.gate.ledger import Ledger
-from experiments.gate.score import TINY, Floats, Mask
-from experiments.gate.student import normal_quantile
+from experiments.gate.evidence import PAIRED, SIDES, Side
+from experiments.gate.falls import (
+    Grouping,
+    fallen_groups,
+    goes_unreported,
+    is_shown_to_fall,
+    look_again,
+    never_tolerated,
+)
+from experiments.gate.held_out import falls_past_limit, gain_misses_held_out
+from experiments.gate.replay import Replay
+from experiments.gate.score import Mask
+from experiments.gate.screening import screen
+from experiments.gate.stages import Look, run_stages
+from experiments.verdicts import Verdict
+
+SPOT_CHECK_TRIALS = 10
 
 
 @dataclass(frozen=True)
-class Outcome:
+class Trade:
+    """What is given up for the change. Any of these makes it `mixed`."""
+
+    breaks: bool = False  # one that is never tolerated, or more than the user tolerates
+    metrics: list[str] = field(default_factory=list)
+    unreported: list[str] = field(default_factory=list)
+    groups: dict[Grouping, float] = field(default_factory=dict)
+    held_out_falls: bool = False
+    held_out_missed: bool = False
+
+    def __bool__(self) -> bool:
+        return any(vars(self).values())
+
+
+@dataclass(frozen=True)
+class Finding:
+    replay: Replay
     verdict: Verdict
-    no_worse: bool
-    broken: Mask  # by problem and weighted metric
-    fallen: Mask  # by weighted metric
-    held_out_failed: bool = False
+    look: Look = field(default_factory=Look)
+    trade: Trade = field(default_factory=Trade)
+    outdated: Mask | None = None  # reused samples that fresh trials didn't bear out
 
-    @classmethod
-    def plain(cls, ledger: Ledger, verdict: Verdict, no_worse: bool) -> "Outcome":
-        shape = len(ledger.touched), len(ledger.terms)
-        return cls(verdict, no_worse, np.zeros(shape, dtype=bool), np.zeros(shape[1], dtype=bool))
+    @property
+    def passed(self) -> bool:
+        return self.look.passes(self.replay.policy.requirement) and not self.trade
 
-
-def judge(ledger: Ledger) -> Outcome:
-    """Raises Waiting when it needs more trials."""
-    if not ledger.touched.any():
-        return Outcome.plain(ledger, "no-gain", no_worse=True)
-    ledger.need()  # the choosing seeds
-    look = _last_look(ledger)
-    passing = look.gain or (look.no_worse and ledger.policy.require == "no-worse")
-    broken = look_for_breaks(ledger, passing)
-    if broken.any() and (ledger.measured != ledger.touched).any():
-        # A person will weigh this trade, and needs all of it.
-        ledger.need(1 * ledger.touched, 1 * ledger.touched)
-        broken = look_for_breaks(ledger, passing)
-    blocked = intolerable(ledger, broken)
-
-    quality = ledger.terms > 0
-    moved = _shown_to_move(ledger, ledger.measured)
-    # A tolerated break is not held against its metric either.
-    fallen = quality & (_shown_to_move(ledger, ledger.measured & (blocked | ~broken.any(axis=1)))[1:] < 0)
-    traded = blocked or bool(fallen.any() and ledger.difference().total()[0] > TINY)
-    held_out_failed = passing and not traded and not held_out_holds(ledger)
-    no_worse = look.no_worse and not traded and not held_out_failed and (passing or not contests(ledger))
-
-    verdict: Verdict
-    if look.gain:
-        verdict = "mixed" if traded or held_out_failed else "better"
-    elif moved[0] < 0 and not no_worse and not (blocked and (moved[1:][quality] > 0).any()):
-        verdict = "worse"
-    else:
-        verdict = "mixed" if traded else "no-gain"
-    return Outcome(verdict, no_worse, broken, fallen, held_out_failed)
+    @property
+    def rank(self) -> int:
+        return self.passed - (self.verdict == "worse")
 
 
-def _last_look(ledger: Ledger) -> Look:
-    look = Look(gain=False, no_worse=False, hopeless=True)
-    if survives_race(ledger):
-        for look in looks(ledger):
-            if look.hopeless or look.gain or (look.no_worse and ledger.policy.require == "no-worse"):
+def find(replay: Replay) -> Finding:
+    if replay.policy.missing:
+        replay.need({side: replay.arms[side].counts for side in SIDES})
+        return Finding(replay, "incomplete")
+    if not replay.size:
+        return Finding(replay, "no-gain", Look(no_worse=True))
+    finding = _weigh(replay)
+    if (outdated := _outdated(finding)).any():
+        finding = replace(_weigh(_without(replay, outdated)), outdated=outdated)
+    return replace(finding, verdict="incomplete", look=Look()) if _hangs_on_crashes(finding) else finding
+
+
+def _weigh(replay: Replay) -> Finding:
+    """The rule itself, with crashes counted as failures."""
+    look = screen(replay) or run_stages(replay)
+    passes = look.passes(replay.policy.requirement)
+    if replay.is_few and not passes and look_again(replay, replay.touched).confirmed.any():
+        replay.need_pairs(1 * replay.touched)  # A person will weigh this break, and needs all that goes with it.
+    is_loss = not passes and is_shown_to_fall(replay, 0, replay.measured)
+    # A loss is a trade only if some metric makes up for a part of it.
+    totals = replay.changes().sum(axis=0)
+    rise = (totals[replay.gated] * replay.terms)[replay.quality].max(initial=0)
+    trade = Trade() if is_loss and rise <= max(-totals[0] / 8, 0) else _trade(replay, look, passes)
+    if is_loss and not trade:
+        return Finding(replay, "worse")
+    return Finding(replay, "mixed" if trade else "better" if look.gain else "no-gain", look, trade)
+
+
+def _trade(replay: Replay, look: Look, passes: bool) -> Trade:
+    policy, strict = replay.policy, never_tolerated(replay)
+    if passes:
+        replay.need_pairs(1 * (replay.touched & replay.critical))
+    counts_breaks = replay.is_few or (passes and policy.tolerated_breaks is not None)
+    confirmed = look_again(replay, strict | counts_breaks).confirmed
+    broken = confirmed.any(axis=1)
+    are_too_many = policy.tolerated_breaks is not None and broken.sum() > policy.tolerated_breaks
+    # A break that the user tolerates isn't held against its metric either.
+    rows = replay.sample & replay.measured & ~(broken & (policy.tolerated_breaks is not None and not are_too_many))
+    # Nor is a fall within the margin, where a change need only be no worse.
+    allowed = 0 if policy.requirement.needs_gain else policy.requirement.margin
+    falls = -replay.changes()[rows, replay.gated].sum(axis=0) / max(rows.sum(), 1)
+    metrics = [
+        (column, name, metric.must or metric.weight * falls[column - 1] > allowed)
+        for column, (name, metric) in enumerate(replay.table.weights.items(), 1)
+        if metric.is_quality
+    ]
+    trade = Trade(
+        breaks=bool(are_too_many or (confirmed & strict).any()),
+        metrics=[name for column, name, matters in metrics if matters and is_shown_to_fall(replay, column, rows)],
+        unreported=[name for column, name, _ in metrics if goes_unreported(replay, column)],
+        groups={group: fall for group, fall in fallen_groups(replay, closely=passes).items() if fall > allowed},
+    )
+    if trade or not passes:
+        return trade
+    held_out_falls = falls_past_limit(replay, allow_for_churn=not (look.gain or replay.is_few))
+    return Trade(held_out_falls=held_out_falls, held_out_missed=look.gain and gain_misses_held_out(replay))
+
+
+def _without(replay: Replay, samples: Mask) -> Replay:
+    return Replay(replay.evidence, replay.table, replay.policy, replay.without | samples)
+
+
+def _outdated(finding: Finding) -> Mask:
+    """Trials that weren't run beside the other side's may come from a bad spell, or from a model that has since moved.
+
+    So the problems that carry the verdict get a few fresh ones. If those close half of the gap, the old ones go.
+    """
+    replay = finding.replay
+    reused = np.array([sample.reused for sample in replay.table.samples], dtype=bool)
+    outdated = np.zeros_like(reused)
+    if replay.policy.closed:
+        return outdated
+    gaps = replay.changes()[:, 0] * finding.rank
+    for side, towards in zip(PAIRED, (finding.rank, -finding.rank), strict=True):
+        arm = replay.arms[side]
+        old = np.maximum(replay.read[side], arm.tally(reused[arm.places]))
+        is_apart = (arm.tally(reused[arm.places]) > 0) | (replay.ran_ahead and side == "baseline")
+        rows = replay.first(SPOT_CHECK_TRIALS, is_apart & (gaps > 0) & (gaps >= gaps.max() / 2))
+        if not rows.any():
+            continue
+        for looks in (1, 3, 6):
+            fresh = looks * rows * min(3, math.ceil(SPOT_CHECK_TRIALS / rows.sum()))
+            replay.need({side: old * rows + fresh}, counted=False)
+            moved = arm.only(arm.between(old, old + fresh)).moments().mean[:, 0] - replay.seen(side).mean[:, 0]
+            if towards * moved[rows].sum() <= gaps[rows].sum() / 2:
                 break
-            if intolerable(ledger, look_for_breaks(ledger, passing=False)):
-                break
-    return look
+        else:
+            outdated[arm.places[arm.among_first(old)] if replay.ran_ahead else arm.places[reused[arm.places]]] = True
+    return outdated
 
 
-def _shown_to_move(ledger: Ledger, rows: Mask) -> Floats:
-    """For M and each metric over these problems: 1 if shown to rise, -1 if shown to fall, else 0."""
-    change = ledger.difference().change[rows].sum(axis=0)
-    noise = np.sqrt(blind_variance(ledger.seen("baseline"), ledger.seen("candidate"))[rows].sum(axis=0))
-    chances = max(len(schedule(ledger)) + len(RACE) * ledger.races, 2)  # the looks at which we might have stopped
-    moved: Floats = np.sign(change) * (np.abs(change) > normal_quantile(ledger.policy.alpha / chances) * noise + TINY)
-    return moved
+def _hangs_on_crashes(finding: Finding) -> bool:
+    """Weighs again without the lone crashes that could have made this verdict, each replaced by a fresh seed.
+
+    If that crashes too, the crash is no longer alone, and stands.
+    """
+    replay = finding.replay
+    sides: tuple[Side, ...] = ("baseline", "live") if finding.passed else ("candidate",)
+    lone, were_read = np.zeros_like(replay.without), False
+    for side in sides:
+        arm, given = replay.arms[side], replay.given[side]
+        crashes = arm.crashed & (given.tally(given.crashed) == 1)[arm.problem]
+        lone[arm.places[crashes]] = True
+        were_read |= bool((crashes & arm.among_first(replay.read[side])).any())
+    if replay.policy.closed or not were_read:
+        return False
+    other = _weigh(_without(replay, lone))
+    return other.rank < finding.rank if finding.passed else other.rank > finding.rank

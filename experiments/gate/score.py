@@ -18,29 +18,37 @@ Weights = Mapping[str, Metric]
 TINY = 1e-9  # rounding error is not a difference
 
 
+def gated(weights: Weights) -> dict[str, Metric]:
+    return {name: metric for name, metric in weights.items() if metric.is_gated}
+
+
 def worst(metric: Metric) -> float:
     return metric.low if metric.is_quality else metric.high
 
 
 def trial_score(metrics: Mapping[str, float], crashed: bool, weights: Weights) -> float:
-    """A crash, or a weighted metric that is missing or not finite, takes the worst end of every range."""
-    weighted = {name: metric for name, metric in weights.items() if metric.weight}
-    failed = crashed or not all(math.isfinite(metrics.get(name, math.nan)) for name in weighted)
-    return sum(metric.weight * (worst(metric) if failed else metrics[name]) for name, metric in weighted.items())
+    """A crash takes the worst end of every range. A skipped metric adds nothing."""
+    weights = gated(weights)
+    given = {name: metrics[name] for name in weights if name in metrics}
+    if crashed or not given or not all(map(math.isfinite, given.values())):
+        given = {name: worst(metric) for name, metric in weights.items()}
+    return sum(weights[name].weight * value for name, value in given.items())
 
 
 def widen(weights: Weights, samples: Iterable[Sample]) -> dict[str, Metric]:
     """The weights with each range stretched over the values seen, so that a crash never beats a finished trial."""
-    weighted = {name: metric for name, metric in weights.items() if metric.weight}
-    values, crashed = read(list(samples), weighted)
-    return stretch(weighted, values[~crashed])
+    values, crashed = read(list(samples), gated(weights))
+    return stretch(gated(weights), values[~crashed])
 
 
 def read(samples: Sequence[Sample], weights: Weights) -> tuple[Floats, Mask]:
-    """One row a trial and one column a metric, and which trials count as crashed."""
+    """One row a trial and one column a metric, NaN where it was skipped; and which trials count as crashed."""
     values = columns(samples, list(weights))
-    flagged = np.array([sample.crashed for sample in samples], dtype=bool)
-    return values, flagged | ~np.isfinite(values).all(axis=1)
+    crashed = np.array([sample.crashed for sample in samples], dtype=bool)
+    for row in np.flatnonzero(~crashed & ~np.isfinite(values).all(axis=1)).tolist():
+        given = [samples[row].metrics[name] for name in weights if name in samples[row].metrics]
+        crashed[row] = not (given and all(map(math.isfinite, given)))
+    return values, crashed
 
 
 def columns(samples: Sequence[Sample], names: Sequence[str]) -> Floats:
@@ -52,6 +60,10 @@ def columns(samples: Sequence[Sample], names: Sequence[str]) -> Floats:
 
 def stretch(weights: Weights, finished: Floats) -> dict[str, Metric]:
     return {
-        name: replace(metric, low=float(seen.min(initial=metric.low)), high=float(seen.max(initial=metric.high)))
+        name: replace(
+            metric,
+            low=float(np.fmin.reduce(seen, initial=metric.low)),
+            high=float(np.fmax.reduce(seen, initial=metric.high)),
+        )
         for (name, metric), seen in zip(weights.items(), finished.T, strict=True)
     }

@@ -1,123 +1,169 @@
-"""A verdict in one sentence for a reviewer, and in one that tells the optimizer nothing about held-out problems."""
+"""A verdict in words for a reviewer, and in words that tell the optimizer nothing about held-out problems."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from experiments.gate.ledger import Ledger
+from experiments.gate.falls import Flips, never_tolerated
+from experiments.gate.replay import Replay
 from experiments.gate.report import Group, Report
-from experiments.gate.rule import Outcome
+from experiments.gate.rule import Finding
 from experiments.gate.score import Mask
+from experiments.metric import Metric
+from experiments.verdicts import VERDICTS
 
 NAMED = 4
 UNTOUCHED = "The change touches no problem, so it can neither gain nor lose."
 
 
-def sentence(report: Report, ledger: Ledger, outcome: Outcome) -> str:
-    crashed = sum(tally["crashed"] for tally in report.counts.values())
+def sentence(report: Report, finding: Finding, flips: Flips) -> str:
     if report.missing:
         return f"No verdict: {_count(report.missing, 'planned trial')} didn't finish."
     if report.verdict == "incomplete":
         return "No verdict: it would be different without crashes that didn't recur on fresh seeds."
-    if not ledger.touched.any():
+    if not finding.replay.size:
         return UNTOUCHED
-    faults = _breaks(report, ledger, outcome.broken) or _falls(report.overall, ledger, outcome.fallen)
-    if outcome.held_out_failed:
-        faults += _held_out_falls(report)
-    text = _headline(report, ledger)
-    if faults:
-        rising = report.verdict == "better" or (report.verdict == "mixed" and _best_term(report.overall, ledger))
-        text += (", but " if rising else ", and ") + _join(faults)
-    elif report.verdict == "better":
-        text += f", though {_join(report.lost)} scored lower" if report.lost else ", and no problem is shown to break"
-    if report.verdict == "better" and report.held_out["passed"] is None:
-        text += "; not tested on held-out"
+    return " ".join(f"{text[0].upper()}{text[1:]}." for text in _sentences(report, finding, flips))
+
+
+def _sentences(report: Report, finding: Finding, flips: Flips) -> Iterator[str]:
+    replay, trade = finding.replay, finding.trade
+    yield f"{_headline(report, finding)}: {_flips(report)}"
+    if trade:
+        yield f"{'but ' if finding.look.gain or report.fixed else ''}{_join(list(_costs(report, finding, flips)))}"
+    elif finding.look.carries:
+        yield "The gain is beyond churn, so it should carry to new inputs"
+    elif finding.look.gain:
+        yield "The gain is beyond seed noise, but it is shown for these problems only"
+    elif report.missed_loss is not None and report.missed_gain is not None:
+        loss, margin = report.missed_loss, replay.policy.requirement.margin
+        if report.passed:
+            yield f"Any loss is under {_amount(min(loss, margin) or margin, replay)}"
+        else:
+            most = f"{_amount(report.missed_gain, replay)}, or a loss of up to {_amount(loss, replay)}"
+            yield f"A gain of up to {most}, could have been missed"
+        if not (report.passed or replay.policy.requirement.needs_gain):
+            yield f"A loss beyond {_amount(margin, replay)} isn't ruled out"
     if report.unmeasured:
-        text += f"; dropped early, with {_count(len(report.unmeasured), 'problem')} not measured"
-    if crashed:
-        text += f"; {_count(crashed, 'trial')} crashed"
-    return _finish(text)
+        tried = f"{replay.size - len(report.unmeasured):,} of {_count(replay.size, 'problem')}"
+        if report.overall and report.carries:
+            low, high = (_amount(report.carries[end], replay) for end in ("low", "high"))
+            yield f"It was measured on a random {tried}, which puts the change between {low} and {high}"
+        else:
+            yield f"It was dropped after {tried}"
+    if report.verdict == "better" and report.held_out["passed"] is None:
+        yield "It was not tested on held-out"
+    if finding.outdated is not None:
+        yield "Earlier trials disagreed with fresh ones, so they were run again"
+    if crashed := sum(tally["crashed"] for tally in report.counts.values()):
+        yield f"{_count(crashed, 'trial')} crashed"
 
 
-def optimizer_sentence(report: Report, ledger: Ledger, outcome: Outcome) -> str:
+def optimizer_sentence(report: Report, finding: Finding, flips: Flips) -> str:
     """Figures are the train split's: with an overall one, the held-out one could be worked out."""
+    replay = finding.replay
     if report.verdict == "incomplete":
         return "No verdict: trials were missing or crashed."
-    if not ledger.touched.any():
+    if not replay.size:
         return UNTOUCHED
     train = report.splits["train"]
     parts = [f"M {_movement(train['score']['change'])} on the training problems"] if train else []
-    for status, verb in (("gained", "improved"), ("lost", "scored lower")):
-        if names := [row["name"] for row in report.problems if row["status"] == status and not row["held_out"]]:
+    for statuses, verb in ((("fixed", "gained"), "improved"), (("lost",), "scored lower")):
+        if names := [row["name"] for row in report.problems if row["status"] in statuses and not row["held_out"]]:
             parts.append(f"{_join(names)} {verb}")
-    parts += _breaks(report, ledger, outcome.broken & ~ledger.held_out[:, None])
-    if outcome.held_out_failed or outcome.broken[ledger.held_out].any():
-        parts.append("it didn't pass on held-out")
-    opening = {"better": "Better", "mixed": "Mixed", "no-gain": "No gain beyond noise", "worse": "Worse"}[
-        report.verdict
-    ]
+    parts += _breaks(replay, flips.broken & ~replay.held_out[:, None])
+    if finding.trade and (
+        finding.trade.held_out_falls or finding.trade.held_out_missed or not flips.broken[~replay.held_out].any()
+    ):
+        parts.append("it didn't pass on held-out" if finding.look.gain else "something was shown to fall")
+    opening = VERDICTS[report.verdict].opening
     return f"{opening}: {'; '.join(parts)}." if parts else f"{opening}."
 
 
-def _headline(report: Report, ledger: Ledger) -> str:
-    overall = report.overall
-    if report.verdict == "worse":
-        return (
-            f"M {_movement(overall['score']['change'])}" if overall else "M fell on the problems that had room to gain"
-        )
-    if report.verdict != "no-gain" and overall and (name := _best_term(overall, ledger)):
-        return f"{name} {_metric_movement(overall, name, ledger)}"
-    text = "No gain beyond noise"
-    if report.missed_gain:
-        text += f" (one of up to {_number(report.missed_gain)} in M could have been missed)"
-    if report.no_worse:
-        text += f", and no loss beyond {ledger.policy.margin:g}"
-    elif ledger.policy.require == "no-worse" and report.verdict == "no-gain" and report.held_out["passed"] is not False:
-        text += f", and a loss beyond {ledger.policy.margin:g} isn't ruled out"
-    return text
+def _headline(report: Report, finding: Finding) -> str:
+    """The metric that moves M most in the verdict's direction."""
+    group, weights = report.overall or report.tried, finding.replay.table.weights
+    sign = -1 if report.verdict == "worse" else 1
+    if group and (report.verdict == "worse" or finding.look.gain or (finding.trade and report.fixed)):
+        adds = {
+            name: sign * metric.weight * (group["metrics"][name]["change"] or 0) for name, metric in weights.items()
+        }
+        if adds[name := max(adds, key=adds.__getitem__)] > 0:
+            return _metric_movement(group, name, weights[name])
+    return "No gain shown"
 
 
-def _best_term(group: Group | None, ledger: Ledger) -> str | None:
-    """The metric that adds most to M, if any does."""
-    if group is None:
-        return None
-    gains = {name: metric.weight * (group["metrics"][name]["change"] or 0) for name, metric in ledger.weights.items()}
-    return max((name for name in gains if gains[name] > 0), key=gains.__getitem__, default=None)
+def _flips(report: Report) -> str:
+    counts = f"fixed {len(report.fixed):,}, broke {len(report.broken):,}"
+    improved = len(set(report.gained) - set(report.fixed))
+    return counts + "".join(
+        f", {verb} {number:,}" for verb, number in (("improved", improved), ("lowered", len(report.lost))) if number
+    )
 
 
-def _breaks(report: Report, ledger: Ledger, broken: Mask) -> list[str]:
+def _costs(report: Report, finding: Finding, flips: Flips) -> Iterator[str]:
+    replay, trade = finding.replay, finding.trade
+    weights, group = replay.table.weights, report.overall or report.tried
+    strict = flips.confirmed & never_tolerated(replay)
+    for clause in _breaks(replay, strict):
+        yield f"{clause}, which is never tolerated"
+    if trade.breaks and not strict.any():
+        yield f"{_join(_breaks(replay, flips.confirmed))}, more than the {replay.policy.tolerated_breaks:,} tolerated"
+    for name in trade.metrics if group else ():
+        assert group is not None
+        rows = flips.broken[:, list(weights).index(name)]
+        where = f" (it broke on {_join(_names(replay, rows))})" if rows.any() and not trade.breaks else ""
+        yield _metric_movement(group, name, weights[name], levels=False).replace(" down ", " fell ", 1) + where
+    for name in trade.unreported:
+        yield f"{name} is reported on fewer problems"
+    for (kind, name), fall in sorted(trade.groups.items(), key=lambda pair: -pair[1]):
+        yield f"the {kind} “{name}” fell {_amount(fall, replay)}"
+    if trade.held_out_falls:
+        changes = {"the parent": report.held_out["parent"], "the live version": report.held_out["live"]}
+        falls = {against: -(change["change"] or 0) for against, change in changes.items() if change}
+        against = max(falls, key=falls.__getitem__)
+        limit = _amount(report.held_out["limit"], replay)
+        yield f"held-out fell {_amount(falls[against], replay)} against {against}, past the limit of {limit}"
+    elif trade.held_out_missed:
+        yield "the gain doesn't reach the held-out problems, which have room for it"
+
+
+def _breaks(replay: Replay, broken: Mask) -> list[str]:
     """Each problem is named once, under the first metric that it broke."""
     clauses, left = [], broken.any(axis=1)
-    for name, column in zip(ledger.weights, broken.T, strict=True):
-        problems = [report.problems[row]["name"] for row in np.flatnonzero(column & left)]
-        left &= ~column
-        if problems and name == "convergence":
-            clauses.append(f"{_join(problems)} no longer {'converges' if len(problems) == 1 else 'converge'}")
-        elif problems:
+    for name, column in zip(replay.table.weights, broken.T, strict=True):
+        if problems := _names(replay, column & left):
             clauses.append(f"{name} broke on {_join(problems)}")
+        left &= ~column
     return clauses
 
 
-def _falls(group: Group | None, ledger: Ledger, fallen: Mask) -> list[str]:
-    names = [name for name, fell in zip(ledger.weights, fallen, strict=True) if fell]
-    return [f"{name} {_metric_movement(group, name, ledger) if group else 'fell'}" for name in names]
+def _names(replay: Replay, rows: Mask) -> list[str]:
+    return [replay.evidence[row].name for row in np.flatnonzero(rows).tolist()]
 
 
-def _held_out_falls(report: Report) -> list[str]:
-    held_out = report.held_out
-    changes = {"the parent": held_out["parent"], "the live version": held_out["live"]}
-    falls = {against: change["change"] or 0 for against, change in changes.items() if change}
-    against = min(falls, key=falls.__getitem__)
-    return [f"held-out M {_movement(falls[against])} against {against}, past the limit of {held_out['limit']:g}"]
+def _is_share(metric: Metric) -> bool:
+    return metric.is_quality and metric.low >= 0 and metric.high == 1
 
 
-def _metric_movement(group: Group, name: str, ledger: Ledger) -> str:
-    change, metric = group["metrics"][name]["change"] or 0, ledger.weights[name]
-    if not (metric.is_quality and metric.low >= 0 and metric.high == 1):
-        return _movement(change)
-    points = abs(change) * 100
-    size = f"{points:.0f}" if points >= 1 else _number(points)
-    return f"{'up' if change > 0 else 'down'} {size} {'point' if size == '1' else 'points'}"
+def _metric_movement(group: Group, name: str, metric: Metric, *, levels: bool = True) -> str:
+    figures = group["metrics"][name]
+    change, before, after = figures["change"] or 0, figures["before"], figures["after"]
+    if not _is_share(metric):
+        return f"{name} {_movement(change)}"
+    from_to = f" ({before:.0%} → {after:.0%})" if levels and before is not None and after is not None else ""
+    return f"{name} {'up' if change > 0 else 'down'} {_points(abs(change))}{from_to}"
+
+
+def _amount(score: float, replay: Replay) -> str:
+    """So much M, in points where M is one share."""
+    metric, *others = [metric for metric in replay.table.weights.values() if metric.weight]
+    return f"{_number(score)} in M" if others or not _is_share(metric) else _points(score / metric.weight)
+
+
+def _points(share: float) -> str:
+    size = f"{share * 100:.0f}" if abs(share) >= 0.02 else _number(share * 100)
+    return f"{size} {'point' if size == '1' else 'points'}"
 
 
 def _movement(change: float | None) -> str:
@@ -136,7 +182,3 @@ def _join(items: Sequence[str]) -> str:
     if len(items) > NAMED + 1:
         items = [*items[:NAMED], f"{len(items) - NAMED:,} others"]
     return items[0] if len(items) == 1 else f"{', '.join(items[:-1])} and {items[-1]}"
-
-
-def _finish(text: str) -> str:
-    return f"{text[0].upper()}{text[1:]}."

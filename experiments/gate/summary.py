@@ -5,10 +5,13 @@ from typing import TypedDict
 
 import numpy as np
 
+from experiments.gate.chance import student_quantile
 from experiments.gate.evidence import Evidence
 from experiments.gate.score import Floats, Mask, Weights
-from experiments.gate.student import quantile
-from experiments.gate.table import Moments, tabulate, unweighted_names
+from experiments.gate.table import Moments, tabulate
+
+MATTERS = 0.05  # A smaller change in one problem's M isn't worth a reader's notice.
+SEEDS_TO_SHOW = 3  # Fewer can agree by luck, whatever their interval says.
 
 
 class Level(TypedDict):
@@ -35,11 +38,10 @@ class Summary(TypedDict):
 
 def summarize(evidence: Sequence[Evidence], weights: Weights) -> Summary:
     """Summarize the `candidate` trials. A group has no figures unless each of its problems has a trial."""
-    lists = [problem.candidate for problem in evidence]
-    others = unweighted_names(lists, weights)
-    (arm,), weights = tabulate([lists], weights, others)
+    table = tabulate([[problem.candidate for problem in evidence]], weights, with_others=True)
+    (arm,) = table.arms
     moments = arm.moments()
-    crashes = arm.crashes
+    crashes = arm.tally(arm.crashed)
 
     def levels(rows: Mask | list[int]) -> Levels | None:
         counts = arm.counts[rows]
@@ -47,12 +49,12 @@ def summarize(evidence: Sequence[Evidence], weights: Weights) -> Summary:
             return None
         group = Moments(moments.n[rows], moments.mean[rows], moments.squares[rows])
         found = {
-            name: _level(group.n[:, column], group.mean[:, column], group.variance[:, column])
-            for column, name in enumerate([*weights, *others], 1)
+            name: _level(group, column, table.ranges)
+            for column, name in enumerate(table.names, 1)
             if group.n[:, column].any()
         }
         return Levels(
-            score=_level(group.n[:, 0], group.mean[:, 0], group.variance[:, 0]),
+            score=_level(group, 0, table.ranges),
             metrics=found,
             problems=len(counts),
             trials=int(counts.sum()),
@@ -70,13 +72,24 @@ def summarize(evidence: Sequence[Evidence], weights: Weights) -> Summary:
     )
 
 
-def _level(n: Floats, means: Floats, variances: Floats) -> Level:
-    n, means, variances = n[n > 0], means[n > 0], variances[n > 0]
+def are_apart(before: Levels, after: Levels) -> bool:
+    """Between two plain runs, which have no verdict: the change matters, and the two intervals don't overlap."""
+    lower, higher = sorted((before, after), key=lambda levels: levels["score"]["mean"])
+    ceiling, floor = lower["score"]["high"], higher["score"]["low"]
+    if ceiling is None or floor is None or min(lower["trials"], higher["trials"]) < SEEDS_TO_SHOW:
+        return False
+    return floor > ceiling and higher["score"]["mean"] - lower["score"]["mean"] >= MATTERS
+
+
+def _level(group: Moments, column: int, ranges: Floats) -> Level:
+    present = group.n[:, column] > 0
+    n, means, variances = (part[present, column] for part in (group.n, group.mean, group.variance))
     mean, freedom = float(means.mean()), float((n - 1).sum())
     if not freedom:
         return Level(mean=mean, low=None, high=None)
     parts = np.where(n > 1, variances, (variances * (n - 1)).sum() / freedom) / n
     if parts.any():
         freedom = min(freedom, parts.sum() ** 2 / (parts**2 / np.maximum(n - 1, 1)).sum())
-    reach = float(quantile(0.025, freedom) * np.sqrt(parts.sum()) / len(n))
-    return Level(mean=mean, low=mean - reach, high=mean + reach)
+    reach = float(student_quantile(0.025, freedom) * np.sqrt(parts.sum()) / len(n))
+    low, high = np.clip([mean - reach, mean + reach], *ranges[:, column]).tolist()
+    return Level(mean=mean, low=low, high=high)

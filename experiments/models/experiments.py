@@ -35,7 +35,7 @@ class Experiment(models.Model):
     settings = models.JSONField(default=dict)
     problem_set = models.ForeignKey(ProblemSet, models.PROTECT, related_name="experiments")
     weights = models.JSONField()  # metric name → weight, low, high
-    tolerated_breaks = models.PositiveIntegerField(default=0)
+    tolerated_breaks = models.PositiveIntegerField(null=True)  # Null sets no limit of its own.
     optimizer_model = models.CharField(max_length=200)
     prices = models.JSONField(default=dict)  # model spec → the fields of a `Price`
     flex = models.BooleanField(default=False)

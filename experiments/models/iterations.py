@@ -8,6 +8,7 @@ from experiments.models.problems import ProblemRevision
 from experiments.models.review import ReviewItem
 from experiments.models.trials import Trial
 from experiments.models.work import Work
+from experiments.verdicts import Requirement
 
 
 class Iteration(models.Model):
@@ -29,7 +30,7 @@ class Iteration(models.Model):
     problems_edition = models.PositiveIntegerField()
     experiment_edition = models.PositiveIntegerField()
     weights = models.JSONField()
-    policy = models.JSONField(default=dict)  # `seeds`, `require` and `margin`, where `compare` was given them.
+    policy = models.JSONField(default=dict)  # `seeds`, `require` and `margin`, where the user gave them.
     scouting = models.ManyToManyField(Trial, related_name="+")  # Trials that may have chosen the change.
 
     measurement = models.ForeignKey("Measurement", models.PROTECT, null=True, related_name="+")  # The latest.
@@ -48,6 +49,17 @@ class Iteration(models.Model):
     def metrics(self) -> dict[str, Metric]:
         return as_metrics(self.weights)
 
+    @property
+    def requirement(self) -> Requirement:
+        return Requirement.of(self.policy)
+
+    @property
+    def passed(self) -> bool:
+        """Whether it meets what was required of it. Unchanged prompts always do."""
+        return self.measurement is not None and (
+            self.measurement.report["passed"] or self.parent_id == self.candidate_id
+        )
+
 
 class Measurement(AppendOnly):
     iteration = models.ForeignKey(Iteration, models.PROTECT, related_name="measurements")
@@ -58,6 +70,7 @@ class Measurement(AppendOnly):
     score = models.FloatField(null=True)
     change = models.FloatField(null=True)
     trials = models.ManyToManyField(Trial, related_name="measurements")
+    counted = models.ManyToManyField(Trial, related_name="+")  # Those behind the figures.
     planned_trials = models.PositiveIntegerField()  # On every side, reused ones too.
     new_trials = models.PositiveIntegerField()
     cost = models.FloatField(null=True)  # Of the new trials; null where a price is unknown.
@@ -66,6 +79,13 @@ class Measurement(AppendOnly):
 
     def __str__(self) -> str:
         return self.sentence
+
+    def counted_ids(self, among: "models.QuerySet[Trial] | None" = None) -> set[int] | None:
+        """None where the measurement kept no record of them."""
+        if "counted" not in self.report["counts"]["baseline"]:
+            return None
+        counted = self.counted.all() if among is None else self.counted.filter(pk__in=among)
+        return set(counted.values_list("id", flat=True))
 
 
 class ProblemResult(models.Model):

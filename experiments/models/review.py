@@ -29,6 +29,7 @@ class ReviewItem(models.Model):
     title = models.CharField(max_length=200)
     summary = models.TextField(blank=True)
     verdict = models.CharField(max_length=16, blank=True)  # Blank where nothing was benchmarked.
+    passed = models.BooleanField(default=False)  # It was shown to be what was required of it.
     note = models.TextField(blank=True)  # Why it is stale or in conflict.
     priority = models.PositiveSmallIntegerField(default=20)  # Lowest first.
     simulated = models.BooleanField(default=False)
@@ -52,7 +53,7 @@ class ReviewItem(models.Model):
 
     @property
     def approval_needs_reason(self) -> bool:
-        return self.verdict not in ("", "better")
+        return bool(self.verdict) and not self.passed
 
 
 class Decision(AppendOnly):

@@ -45,6 +45,7 @@ class Trial(models.Model):
     lease = models.ForeignKey(Lease, models.DO_NOTHING, null=True, related_name="trials", db_index=False)
     workers_lost = models.PositiveSmallIntegerField(default=0)
     briefed = models.BooleanField(default=False)  # It informed the optimizer, so it is never a baseline.
+    outdated = models.BooleanField(default=False)  # Fresh trials didn't bear it out, so it is never reused.
 
     status = models.CharField(max_length=32, blank=True)
     metrics = models.JSONField(default=dict)

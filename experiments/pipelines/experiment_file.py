@@ -35,7 +35,7 @@ class ExperimentFile:
     version: VersionSpec
     optimizer_model: str
     metrics: dict[str, Metric]
-    tolerated_breaks: int
+    tolerated_breaks: int | None
     critical: tuple[str, ...]
     billing: Billing
     layout: Layout

@@ -10,12 +10,12 @@ from experiments.providers.registry import PRACTICE
 
 
 class GateKeys(Table):
-    tolerated_breaks: int = 0
+    tolerated_breaks: int | None = None
     critical: list[str] = []
 
     @model_validator(mode="after")
     def _not_negative(self) -> Self:
-        if self.tolerated_breaks < 0:
+        if (self.tolerated_breaks or 0) < 0:
             raise ValueError("'tolerated_breaks' can't be negative.")
         return self
 

@@ -11,6 +11,7 @@ from experiments.planning.comparison import Comparison
 from experiments.planning.measurement import recompute_undecided, record_measurement
 from experiments.planning.regrading import RegradeStep, next_regrading
 from experiments.planning.summary import finish_run, refresh_summaries, summarize_run
+from experiments.verdicts import ACCEPTED
 
 LONGEST_ERROR = 600
 
@@ -54,7 +55,7 @@ def _advance_comparison(comparison: Comparison, lease: Lease) -> None:
         if isinstance(answer, Plan):
             comparison.carry_out(answer, work)
             return
-        if record_measurement(comparison, answer).verdict == "better":
+        if record_measurement(comparison, answer).verdict == ACCEPTED:
             work.steps_without_gain = 0
             work.save(update_fields=["steps_without_gain"])
         _end_unless_campaign(work)

@@ -30,6 +30,7 @@ from experiments.planning.roster import Entry, roster
 from experiments.planning.trials import open_run, plan_batch
 from experiments.providers.base import Origin
 from experiments.text import storable
+from experiments.verdicts import ACCEPTED
 
 
 @dataclass(frozen=True)
@@ -128,7 +129,7 @@ def briefing_size(training_problems: int) -> tuple[int, int]:
 
 def top_of_stack(experiment: Experiment) -> Iteration | None:
     """The last of the `better` iterations that lead on from the live version and still await sign-off."""
-    pending = experiment.iterations.filter(item__state=ReviewItem.State.AWAITING, item__verdict="better")
+    pending = experiment.iterations.filter(item__state=ReviewItem.State.AWAITING, item__verdict=ACCEPTED)
     top = None
     for iteration in pending.order_by("id"):
         if iteration.base_id == top.pk if top else iteration.parent_id == experiment.live_id:

@@ -2,11 +2,12 @@
 
 from collections import defaultdict
 from dataclasses import replace
+from datetime import datetime
 
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 
 from experiments.gate import Evidence, Plan, Policy, Report, decide
-from experiments.models import Iteration, Run, Trial, Work
+from experiments.models import Iteration, Measurement, Run, Trial, Work
 from experiments.planning.drift import find_drift
 from experiments.planning.reuse import evidence_for, samples_by_revision
 from experiments.planning.roster import Entry, Fingerprints, roster
@@ -14,8 +15,9 @@ from experiments.planning.trials import plan_batch
 
 
 class Comparison:
-    def __init__(self, iteration: Iteration, work: Work) -> None:
-        self.iteration, self.work = iteration, work
+    def __init__(self, iteration: Iteration, work: Work, *, closed: bool = False) -> None:
+        """`closed` asks for a verdict from the trials that there are."""
+        self.iteration, self.work, self._closed = iteration, work, closed
         self.runs = {run.purpose: run for run in iteration.runs.filter(work=work, state=Run.State.OPEN)}
         self.entries = {entry.name: entry for entry in roster(work.experiment, iteration.problems_edition)}
         self._outdated: set[int] = set()
@@ -30,9 +32,12 @@ class Comparison:
         return Trial.objects.filter(runs__in=list(self.runs.values()))
 
     @property
+    def _opened(self) -> datetime:
+        return min(run.created_at for run in self.runs.values())
+
+    @property
     def new_trials(self) -> QuerySet[Trial]:
-        opened = min(run.created_at for run in self.runs.values())
-        return self.trials.filter(work=self.work, created_at__gte=opened)
+        return self.trials.filter(work=self.work, created_at__gte=self._opened)
 
     def ask_gate(self, *, stopped: bool = False) -> Plan | Report:
         """`stopped` says that no more trials will come."""
@@ -64,11 +69,27 @@ class Comparison:
 
     def _decide(self, missing: int) -> Plan | Report:
         tolerated = self.work.experiment.tolerated_breaks
-        policy = Policy(**self.iteration.policy, tolerated_breaks=tolerated, missing=missing)
+        policy = Policy.of(self.iteration.policy, tolerated_breaks=tolerated, missing=missing, closed=self._closed)
         return decide(self._evidence(), self.iteration.metrics, policy)
 
+    def _unchecked_reused_ids(self) -> set[int]:
+        """Trials from earlier work, but for those that fresh ones have borne out in a verdict on this same change."""
+        iteration = self.iteration
+        same_change = Measurement.objects.filter(
+            Q(report__passed=True) | Q(verdict="worse"),
+            iteration__parent=iteration.parent_id,
+            iteration__candidate=iteration.candidate_id,
+        )
+        reused = set(self.trials.filter(created_at__lt=self._opened).values_list("id", flat=True))
+        return reused - set(Trial.objects.filter(measurements__in=same_change).values_list("id", flat=True))
+
     def _evidence(self) -> list[Evidence]:
-        sides = {side: samples_by_revision(run.trials.all(), self._outdated) for side, run in self.runs.items()}
+        reused = self._unchecked_reused_ids()
+        sides = {
+            side: samples_by_revision(run.trials.filter(outdated=False), self._outdated, reused)
+            for side, run in self.runs.items()
+        }
+        labels = dict(self.trials.exclude(expected_label="").values_list("revision", "expected_label"))
         sides["scouting"] = samples_by_revision(self.iteration.scouting.all())
         fingerprints = {side: Fingerprints(run.version, self.work.identity) for side, run in self.runs.items()}
         before, after = fingerprints[Run.Purpose.BASELINE], fingerprints[Run.Purpose.CANDIDATE]
@@ -78,5 +99,6 @@ class Comparison:
             category = entry.category
             lists = {side: found[entry.revision_id] for side, found in sides.items()}
             live_is = {after[category]: "candidate", before[category]: "parent"}.get(live[category], "neither")
-            evidence.append(evidence_for(entry, touched=before[category] != after[category], live_is=live_is, **lists))
+            touched, label = before[category] != after[category], labels.get(entry.revision_id, "")
+            evidence.append(evidence_for(entry, touched=touched, label=label, live_is=live_is, **lists))
         return evidence

@@ -10,15 +10,15 @@ from django.db.models import Count, Sum
 
 from experiments.errors import Conflict
 from experiments.gate import Report
-from experiments.models import Experiment, Iteration, Measurement, ProblemResult, ReviewItem, Run, Work
-from experiments.models.bulk import insert_rows
+from experiments.models import Experiment, Iteration, Measurement, ProblemResult, ReviewItem, Run, Trial, Work
+from experiments.models.bulk import in_chunks, insert_rows
 from experiments.planning.comparison import Comparison
 from experiments.planning.grading import answers_of_verdict
 from experiments.planning.summary import finish_run, summarize_run
+from experiments.verdicts import VERDICTS
 
-PRIORITY = {"better": 10, "mixed": 15, "incomplete": 30, "no-gain": 40, "worse": 50}
 UNDECIDED = [ReviewItem.State.MEASURING, ReviewItem.State.AWAITING, ReviewItem.State.STALE]
-STATUS_ORDER = ["broken", "lost", "gained", "unchanged", "unmeasured", "untouched"]
+STATUS_ORDER = ["broken", "lost", "fixed", "gained", "unchanged", "unmeasured", "untouched"]
 
 
 def record_measurement(comparison: Comparison, report: Report) -> Measurement:
@@ -27,6 +27,9 @@ def record_measurement(comparison: Comparison, report: Report) -> Measurement:
     report = replace(report, sentence=f"{answers['warning']} {report.sentence}".strip())
     iteration, content = comparison.iteration, report.as_dict() | answers
     rows = sorted(content.pop("problems"), key=_regressions_first)
+    counted = content.pop("counted")
+    for outdated in in_chunks(content.pop("outdated")):
+        Trial.objects.filter(pk__in=outdated).update(outdated=True)
     trial_ids = list(comparison.trials.values_list("id", flat=True))
     spent = comparison.new_trials.filter(state="done").aggregate(
         count=Count("id"), priced=Count("cost"), dollars=Sum("cost", default=0.0), token_count=Sum("tokens", default=0)
@@ -45,6 +48,7 @@ def record_measurement(comparison: Comparison, report: Report) -> Measurement:
         tokens=spent["token_count"],
     )
     insert_rows(Measurement.trials.through(measurement=measurement), ["trial_id"], zip(trial_ids))
+    insert_rows(Measurement.counted.through(measurement=measurement), ["trial_id"], zip(counted))
     insert_rows(
         ProblemResult(measurement=measurement),
         ["revision_id", "rank", "row"],
@@ -59,7 +63,8 @@ def record_measurement(comparison: Comparison, report: Report) -> Measurement:
         note="",
         verdict=report.verdict,
         summary=report.sentence,
-        priority=PRIORITY[report.verdict],
+        passed=report.passed,
+        priority=VERDICTS[report.verdict].priority,
     )
     iteration.experiment.refresh_staleness()
     return measurement
@@ -90,7 +95,7 @@ def recompute(iteration: Iteration) -> Measurement:
     iteration.save(update_fields=["weights", "experiment_edition"])
     latest = {run.purpose: run.pk for run in iteration.runs.filter(work=work).order_by("id")}
     Run.objects.filter(pk__in=latest.values()).update(state=Run.State.OPEN)
-    comparison = Comparison(iteration, work)
+    comparison = Comparison(iteration, work, closed=True)
     report = comparison.ask_gate()
     if not isinstance(report, Report):
         stopped = comparison.ask_gate(stopped=True)
@@ -111,4 +116,4 @@ def recompute_undecided(experiment: Experiment) -> list[int]:
 
 def _regressions_first(row: dict[str, Any]) -> tuple[int, float]:
     change = row["score"]["change"] or 0.0
-    return STATUS_ORDER.index(row["status"]), -change if row["status"] == "gained" else change
+    return STATUS_ORDER.index(row["status"]), -change if row["status"] in ("fixed", "gained") else change

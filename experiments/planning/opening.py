@@ -8,7 +8,7 @@ from django.db.models import Max
 
 from experiments.models import Iteration, ReviewItem, Run, Version, Work
 from experiments.models.bulk import insert_rows
-from experiments.planning.reuse import Finished, reusable
+from experiments.planning.reuse import Finished, baseline_and_scouting, reusable
 from experiments.planning.roster import Fingerprints, roster
 from experiments.planning.trials import add_trials, open_run
 
@@ -46,11 +46,7 @@ def open_runs(iteration: Iteration, work: Work) -> None:
     parent, candidate, live = iteration.parent, iteration.candidate, experiment.live_version
     before, after = Fingerprints(parent, work.identity), Fingerprints(candidate, work.identity)
     touched = {entry for entry in entries if before[entry.category] != after[entry.category]}
-    is_scoped = len(touched) < len(entries)
-
-    def chose_the_change(trial: Finished) -> bool:
-        # Whoever aims a change at some problems picks those that looked worst, often by bad luck.
-        return trial.briefed or (is_scoped and trial.created_at < candidate.created_at)
+    aimed_at = candidate.created_at if len(touched) < len(entries) else None
 
     def open_side(version: Version, purpose: Run.Purpose, trials: Iterable[Finished]) -> None:
         add_trials(open_run(work, version, purpose, edition, iteration.pk), [trial.id for trial in trials])
@@ -58,14 +54,17 @@ def open_runs(iteration: Iteration, work: Work) -> None:
     baseline: list[Finished] = []
     scouting: list[Finished] = []
     for entry, trials in reusable(experiment, parent, work.identity, entries).items():
-        for trial in trials:
-            (scouting if entry in touched and chose_the_change(trial) else baseline).append(trial)
+        countable, chose_it = baseline_and_scouting(trials, aimed_at) if entry in touched else (trials, [])
+        baseline += countable
+        scouting += chose_it
     iteration.scouting.clear()
     insert_rows(Iteration.scouting.through(iteration=iteration), ["trial_id"], [(trial.id,) for trial in scouting])
     open_side(parent, Run.Purpose.BASELINE, baseline)
 
     earlier = reusable(experiment, candidate, work.identity, touched).values()
-    open_side(candidate, Run.Purpose.CANDIDATE, (t for trials in earlier for t in trials if not chose_the_change(t)))
+    open_side(
+        candidate, Run.Purpose.CANDIDATE, (t for trials in earlier for t in baseline_and_scouting(trials, aimed_at)[0])
+    )
 
     if iteration.item and live != parent:
         at_live = Fingerprints(live, work.identity)

@@ -50,7 +50,7 @@ def reusable(
     """`latest` looks at only so many trials, where an estimate will do."""
     fingerprints = Fingerprints(version, identity)
     wanted = {entry: fingerprints[entry.category] for entry in entries}
-    trials = experiment.trials.filter(fingerprint__in=set(wanted.values()))
+    trials = experiment.trials.filter(fingerprint__in=set(wanted.values()), outdated=False)
     # Where nothing but crashes came back, the fault was the setting's and not the version's.
     trials = trials.exclude(work__in=Work.objects.filter(experiment=experiment, trials_crashed=F("trials_done")))
     if not version.simulated:
@@ -87,18 +87,35 @@ def _in_doubt(trials: QuerySet[Trial]) -> set[int]:
     return set(undecided.filter(revision__in=crashed).values_list("id", flat=True))
 
 
+def baseline_and_scouting(
+    trials: Iterable[Finished], aimed_at: datetime | None
+) -> tuple[list[Finished], list[Finished]]:
+    """Of a touched problem's trials, those that may be counted, and those that may have chosen the change.
+
+    `aimed_at` is when a change was aimed at only some problems: those that looked worst by then, often by bad luck.
+    """
+    baseline: list[Finished] = []
+    scouting: list[Finished] = []
+    for trial in trials:
+        chose_it = trial.briefed or (aimed_at is not None and trial.created_at < aimed_at)
+        (scouting if chose_it else baseline).append(trial)
+    return baseline, scouting
+
+
 def samples(trials: Iterable[Finished]) -> list[Sample]:
     return [Sample(trial.metrics, trial.crashed) for trial in trials]
 
 
-def samples_by_revision(trials: QuerySet[Trial], without: Container[int] = ()) -> dict[int, list[Sample]]:
+def samples_by_revision(
+    trials: QuerySet[Trial], without: Container[int] = (), reused: Container[int] = ()
+) -> dict[int, list[Sample]]:
     """In the order of their seeds. A run may have millions, so nothing else of a trial is kept."""
     grouped: dict[int, list[Sample]] = defaultdict(list)
     rows = trials.filter(state=Trial.State.DONE).order_by("seed").values_list("id", "revision", "status", "metrics")
     for trial_id, revision_id, status, metrics in rows.iterator():
         if trial_id not in without:
             shared_names = {sys.intern(name): value for name, value in metrics.items()}
-            grouped[revision_id].append(Sample(shared_names, status == RUNTIME_ERROR))
+            grouped[revision_id].append(Sample(shared_names, status == RUNTIME_ERROR, trial_id in reused, trial_id))
     return grouped
 
 

@@ -1,6 +1,8 @@
 """Every trial is a row before any work starts. Callers hold the locks of the work and its experiment."""
 
-from collections.abc import Iterable, Mapping, Sequence
+import heapq
+import random
+from collections.abc import Iterator, Mapping, Sequence
 
 from django.db.models import Max
 
@@ -29,14 +31,20 @@ def plan_batch(work: Work, wanted: Sequence[tuple[Run, Mapping[Entry, int]]]) ->
     if total > MAX_TRIALS_AT_ONCE:
         raise InputError(f"That is {total:,} trials, and at most {MAX_TRIALS_AT_ONCE:,} can be planned at once.")
     work.batch += 1
+    newest = Trial.objects.aggregate(id=Max("id"))["id"] or 0
+    sides = [_places_and_rows(work, run, counts) for run, counts in wanted if counts]
+    shared = Trial(experiment_id=work.experiment_id, work=work, batch=work.batch)
+    insert_rows(shared, ["version_id", "fingerprint", "revision_id", "seed"], (row for _, row in heapq.merge(*sides)))
+    planned = work.trials.filter(state=Trial.State.PENDING, id__gt=newest).values_list("id", flat=True)
     for run, counts in wanted:
         if counts:
-            _plan(work, run, counts)
+            add_trials(run, list(planned.filter(version=run.version_id)))
     work.trials_planned += total
     work.save(update_fields=["batch", "trials_planned"])
 
 
-def _plan(work: Work, run: Run, counts: Mapping[Entry, int]) -> None:
+def _places_and_rows(work: Work, run: Run, counts: Mapping[Entry, int]) -> Iterator[tuple[float, tuple[object, ...]]]:
+    """Trials run in the order of their rows. Each side is spread over the batch, so that a bad spell falls on all."""
     fingerprints = Fingerprints(run.version, work.identity)
     used = Trial.objects.filter(
         experiment=work.experiment_id, fingerprint__in={fingerprints[entry.category] for entry in counts}
@@ -45,19 +53,19 @@ def _plan(work: Work, run: Run, counts: Mapping[Entry, int]) -> None:
         (fingerprint, revision_id): seed
         for fingerprint, revision_id, seed in used.values_list("fingerprint", "revision").annotate(Max("seed"))
     }
-    newest = Trial.objects.aggregate(id=Max("id"))["id"] or 0
-
-    def rows() -> Iterable[tuple[str, int, int]]:
-        # Seed by seed, so that work that pauses has covered the problems evenly.
-        for extra in range(1, max(counts.values()) + 1):
-            for entry, count in counts.items():
-                if extra <= count:
-                    key = fingerprints[entry.category], entry.revision_id
-                    yield *key, last_seeds.get(key, 0) + extra
-
-    shared = Trial(experiment_id=work.experiment_id, version=run.version, work=work, batch=work.batch)
-    insert_rows(shared, ["fingerprint", "revision_id", "seed"], rows())
-    add_trials(run, list(work.trials.filter(state=Trial.State.PENDING, id__gt=newest).values_list("id", flat=True)))
+    # Seed by seed, so that work that pauses has covered the problems evenly.
+    keys = (
+        ((fingerprints[entry.category], entry.revision_id), extra)
+        for extra in range(1, max(counts.values()) + 1)
+        for entry, count in counts.items()
+        if extra <= count
+    )
+    # Which side goes first is left to chance, or a fault in every other call would hit one side only.
+    toss, total = random.Random(f"{run.purpose}/{work.batch}").random, sum(counts.values())
+    return (
+        ((place + toss()) / total, (run.version_id, *key, last_seeds.get(key, 0) + extra))
+        for place, (key, extra) in enumerate(keys)
+    )
 
 
 def add_trials(run: Run, trial_ids: Sequence[int]) -> None:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from django.db.models import Q
+from django.utils import timezone
 
 from experiments import gate
 from experiments.models import Experiment, Version
@@ -11,7 +12,7 @@ from experiments.models.versions import is_simulated_spec, tidied
 from experiments.pipelines.base import RUNTIME_ERROR
 from experiments.pipelines.prompts import VersionSpec
 from experiments.planning.campaign import briefing_size
-from experiments.planning.reuse import evidence_for, reusable, samples
+from experiments.planning.reuse import baseline_and_scouting, evidence_for, reusable, samples
 from experiments.planning.roster import Fingerprints, roster
 from experiments.providers.registry import check_spec, price
 from experiments.providers.usage import CHARACTERS_PER_TOKEN
@@ -110,22 +111,18 @@ def _gate_estimate(
     if candidate is not None:
         old, new = Fingerprints(before, identity), Fingerprints(_unsaved(experiment, candidate), identity)
         touched = {entry for entry in entries if old[entry.category] != new[entry.category]}
-    is_scoped = len(touched) < len(entries)
+    aimed_at = timezone.now() if len(touched) < len(entries) else None
     # A large set is estimated from an even sample, so that a page can show its estimate at once.
     sample = [entry for entry in entries if entry in touched][:: len(touched) // SAMPLED_PROBLEMS + 1]
     scale = len(touched) / len(sample) if sample else 1
     known = reusable(experiment, before, identity, sample, latest=SAMPLED_TRIALS)
-    evidence = [
-        evidence_for(
-            entry,
-            baseline=samples(trial for trial in trials if not (is_scoped or trial.briefed)),
-            scouting=samples(trial for trial in trials if is_scoped or trial.briefed),
-        )
-        for entry, trials in known.items()
-    ]
+    evidence = []
+    for entry, trials in known.items():
+        baseline, scouting = baseline_and_scouting(trials, aimed_at)
+        evidence.append(evidence_for(entry, baseline=samples(baseline), scouting=samples(scouting)))
     untouched = [entry for entry in entries if entry not in touched]
     evidence += [evidence_for(entry, touched=False) for entry in untouched[: round(len(untouched) / scale)]]
-    found = gate.estimate(evidence, experiment.metrics, gate.Policy(**policy))
+    found = gate.estimate(evidence, experiment.metrics, gate.Policy.of(policy))
     return gate.Estimate(
         expected_trials=round(found.expected_trials * scale),
         max_trials=round(found.max_trials * scale),

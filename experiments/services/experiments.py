@@ -143,7 +143,7 @@ def weighable_metrics(experiment: Experiment) -> dict[str, Metric]:
 
 
 @transaction.atomic
-def change_scoring(experiment: Experiment, weights: Mapping[str, float], tolerated_breaks: int) -> Experiment:
+def change_scoring(experiment: Experiment, weights: Mapping[str, float], tolerated_breaks: int | None) -> Experiment:
     """Iterations that await a decision become stale."""
     experiment = Experiment.objects.lock(experiment.pk)
     metrics, known = experiment.metrics, weighable_metrics(experiment)
@@ -156,7 +156,7 @@ def change_scoring(experiment: Experiment, weights: Mapping[str, float], tolerat
             metrics[name] = replace(known[name], weight=weight)
     if not any(metric.weight for metric in metrics.values()):
         raise InputError("At least one weight must differ from zero.")
-    if not 0 <= tolerated_breaks <= MAX_TOLERATED_BREAKS:
+    if not 0 <= (tolerated_breaks or 0) <= MAX_TOLERATED_BREAKS:
         raise InputError(f"The number of tolerated breaks must be from 0 to {MAX_TOLERATED_BREAKS:,}.")
     experiment.revise(weights=as_weights(metrics), tolerated_breaks=tolerated_breaks)
     return experiment

@@ -72,28 +72,28 @@ def iteration_outcome(iteration: Iteration) -> dict[str, Any]:
     if measurement is None or open_runs.exists():
         so_far = iteration.work.trials.done().filter(runs__in=open_runs, created_at__gte=iteration.created_at).count()
         sentence = "No verdict yet: planned trials are missing."
-        return common | {"verdict": "incomplete", "sentence": sentence, "passed": False, "trials": so_far, "broken": []}
+        return common | {
+            "verdict": "incomplete",
+            "sentence": sentence,
+            "passed": False,
+            "trials": so_far,
+            "fixed": [],
+            "broken": [],
+            "carries": False,
+        }
     report = measurement.report
     return common | {
         "verdict": measurement.verdict,
         "sentence": measurement.sentence,
-        "passed": passed(iteration),
+        "passed": iteration.passed,
         "trials": measurement.new_trials,
         "cost": measurement.cost,
+        "fixed": report["fixed"],
         "broken": report["broken"],
+        "carries": bool(report["carries"] and report["carries"]["shown"]),
         "report": report,
         **about_grades(iteration),
     }
-
-
-def passed(iteration: Iteration) -> bool:
-    """Whether it meets what was required of it. Unchanged prompts always do."""
-    measurement = iteration.measurement
-    if measurement is None:
-        return False
-    if iteration.policy.get("require") == "no-worse":
-        return bool(measurement.report["no_worse"])
-    return measurement.verdict == "better" or iteration.parent_id == iteration.candidate_id
 
 
 def _regrade_outcome(work: Work) -> dict[str, Any]:

@@ -15,7 +15,6 @@ from experiments.pipelines.layout import FOLDER, differences, place_of
 from experiments.problems.placeholders import expected_text, input_columns, used_columns
 from experiments.problems.problem import ProblemSpec
 from experiments.problems.rows import as_text
-from experiments.services.outcomes import passed
 from experiments.services.own_files import changed_files
 
 # GitHub takes 65,536 characters in a comment.
@@ -62,7 +61,7 @@ def _paragraphs(iteration: Iteration) -> Iterator[str]:
     else:
         yield _text(measurement.sentence)
         if required := iteration.policy.get("require"):
-            yield f"Required: {required}. **{'Passed' if passed(iteration) else 'Not passed'}.**"
+            yield f"Required: {required}. **{'Passed' if iteration.passed else 'Not passed'}.**"
         yield from _evidence(measurement)
     if iteration.reason:
         yield f"**Reason:** {_text(iteration.reason)}"

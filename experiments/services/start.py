@@ -164,7 +164,7 @@ def checked_policy(seeds: int | None, require: str, margin: float | None) -> dic
         check_count(seeds, "seeds", MAX_SEEDS)
     given: dict[str, Any] = {"seeds": seeds, "require": require, "margin": margin}
     policy = {name: value for name, value in given.items() if value is not None}
-    Policy(**policy)
+    Policy.of(policy)
     return policy
 
 

@@ -1,6 +1,6 @@
 """Measurements as they are drawn in tables."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from typing import Any
 
 from django import template
@@ -63,7 +63,13 @@ def bar(value: float, among: Mapping[str, float]) -> str:
 
 
 @register.simple_tag
-def cells(trials: Iterable[Any], weights: Mapping[str, Metric], address: str = "/trials/{}/", chosen: int = 0) -> str:
+def cells(
+    trials: Iterable[Any],
+    weights: Mapping[str, Metric],
+    address: str = "/trials/{}/",
+    chosen: int = 0,
+    counted: Container[int] | None = None,
+) -> str:
     """One square a trial. Written here, not in a template, because a page has a thousand of them."""
     quality = {name: metric for name, metric in weights.items() if metric.is_quality}
     rows = []
@@ -71,6 +77,8 @@ def cells(trials: Iterable[Any], weights: Mapping[str, Metric], address: str = "
         look, sign = CELLS.get(trial.state) or _result(trial, quality)
         words = [f"Seed {trial.seed}: {trial.status.lower().replace('_', ' ') or look}"]
         words += [f"{name} {trial.metrics[name]:.3g}" for name in quality if name in trial.metrics]
+        if counted is not None and trial.id not in counted:
+            look, words = f"{look} uncounted", [*words, "not counted in the verdict"]
         rows.append((look, address.format(trial.id), ", ".join(words), str(trial.id == chosen).lower(), sign))
     cell = '<a class="{0}" href="{1}" title="{2}" aria-label="{2}" aria-current="{3}">{4}</a>'
     return format_html('<div class="cells">{}</div>', format_html_join("", cell, rows))

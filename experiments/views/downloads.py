@@ -21,9 +21,11 @@ def _headers(filename: str, content_type: str) -> dict[str, str | None]:
     }
 
 
-def _trials(trials: QuerySet[Trial], name: str, suffix: str) -> HttpResponseBase:
+def _trials(
+    trials: QuerySet[Trial], name: str, suffix: str, marks: exports.Marks = exports.NO_MARKS
+) -> HttpResponseBase:
     write, content_type = TRIAL_FORMATS[suffix]
-    return StreamingHttpResponse(write(trials), headers=_headers(f"{name}-trials.{suffix}", content_type))
+    return StreamingHttpResponse(write(trials, marks), headers=_headers(f"{name}-trials.{suffix}", content_type))
 
 
 @requires("viewer")
@@ -43,8 +45,8 @@ def summary(request: SignedInRequest, pk: int) -> HttpResponseBase:
 
 @requires("viewer")
 def iteration_trials(request: SignedInRequest, pk: int, suffix: str) -> HttpResponseBase:
-    trials = Trial.objects.filter(pk__in=get_iteration(pk).runs.values("trials"))
-    return _trials(trials, f"iteration-{pk}", suffix)
+    trials, marks = exports.trials_of(get_iteration(pk))
+    return _trials(trials, f"iteration-{pk}", suffix, marks)
 
 
 @requires("viewer")

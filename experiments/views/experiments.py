@@ -72,7 +72,9 @@ UNITS = {"cost": " dollars a trial", "latency": " seconds"}
 class ScoringForm(forms.Form):
     tolerated_breaks = forms.IntegerField(
         min_value=0,
-        help_text="How many problems a change may break and still be called better. None of them may be critical.",
+        required=False,
+        help_text="A change that breaks more problems than this is never called better. If you leave it empty, a gain "
+        "beyond churn may break any problem that isn't critical.",
     )
 
     def __init__(self, request: SignedInRequest, experiment: Experiment) -> None:

@@ -121,7 +121,15 @@ def before_and_after(request: SignedInRequest, pk: int, revision_id: int) -> Htt
         # The verdict's own figures: it leaves out trials that chose what to measure next.
         counted = {"score": row["score"][key], "trials": row[f"{purpose}_trials"]} if row and row["score"] else None
         sides.append(
-            {"key": key, "version": version, "tally": group, "counted": counted, "address": address, "trial": trial}
+            {
+                "key": key,
+                "version": version,
+                "tally": group,
+                "counted": counted,
+                "address": address,
+                "trial": trial,
+                "counted_ids": iteration.measurement and iteration.measurement.counted_ids(trials),
+            }
         )
     context = {
         "iteration": iteration,

@@ -25,18 +25,15 @@ class Row:
     after: Tally | None
     edited: bool
     change: float | None = None
-    apart: bool = False  # The change matters, and the two sides have intervals that don't overlap.
+    apart: bool = False
 
     def measure(self) -> None:
-        from experiments.gate import Policy
+        from experiments.gate import are_apart
 
         if self.edited or not (self.before and self.before.levels and self.after and self.after.levels):
             return
-        old, new = self.before.levels["score"], self.after.levels["score"]
-        self.change = new["mean"] - old["mean"]
-        floor, ceiling = (new["low"], old["high"]) if self.change > 0 else (old["low"], new["high"])
-        matters = abs(self.change) >= Policy().margin
-        self.apart = matters and floor is not None and ceiling is not None and floor > ceiling
+        self.change = self.after.levels["score"]["mean"] - self.before.levels["score"]["mean"]
+        self.apart = are_apart(self.before.levels, self.after.levels)
 
 
 @requires("viewer")

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from experiments.errors import InputError
+from experiments.verdicts import DEFAULT_MARGIN, REQUIREMENTS
 from kibitzer_site import bootstrap
 from kibitzer_site.cli import INTERRUPTED, PAUSED
 from kibitzer_site.commands._output import describe, json_option, report, say
@@ -49,7 +50,7 @@ Decorator = Callable[[Callable[..., None]], Callable[..., None]]
 def require_option(default: str) -> Decorator:
     return click.option(
         "--require",
-        type=click.Choice(["better", "no-worse"]),
+        type=click.Choice(REQUIREMENTS),
         default=default,
         show_default=True,
         help="What must be shown for the exit status to be 0.",
@@ -63,7 +64,10 @@ def comparison_options(require: str) -> Decorator:
         ),
         require_option(require),
         click.option(
-            "--margin", type=float, metavar="M", help="The fall in score that no-worse must rule out.  [default: 0.05]"
+            "--margin",
+            type=float,
+            metavar="M",
+            help=f"The fall in score that no-worse must rule out.  [default: {DEFAULT_MARGIN}]",
         ),
         click.option(
             "--summary",

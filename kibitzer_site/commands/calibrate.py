@@ -19,8 +19,7 @@ def command(world: Path, repeats: int, seed: int, as_json: bool) -> None:
 
     WORLD is a JSON file that describes a benchmark and the true effect of a change. No model is called.
     """
-    from experiments.gate.calibration import calibrate
-    from experiments.gate.worlds import read_world
+    from experiments.gate.calibration import calibrate, read_world
 
     figures = calibrate(read_world(world), repeats, seed)
     lines = [f"Simulated comparisons: {repeats:,}"]

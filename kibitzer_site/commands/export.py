@@ -24,25 +24,31 @@ def command() -> None:
 @command.command("trials")
 @click.argument("name")
 @click.option("--run", "run_id", type=NUMBER, metavar="N", help="Write only the trials of this run.")
+@click.option("--iteration", "number", type=NUMBER, metavar="N", help="Write only the trials of this iteration.")
 @click.option("--format", "form", type=click.Choice(["csv", "jsonl"]), default="csv", show_default=True)
 @output_option
-def trials_command(name: str, run_id: int | None, form: str, output: IO[bytes]) -> None:
+def trials_command(name: str, run_id: int | None, number: int | None, form: str, output: IO[bytes]) -> None:
     """Write out every trial of the experiment NAME.
 
-    The jsonl format also holds the traces.
+    The jsonl format also holds the traces. An iteration's trials say which of them its verdict counted.
     """
     bootstrap.setup()
+    from experiments.models import Trial
     from experiments.services.experiments import get_experiment
-    from experiments.services.exports import trials_csv, trials_jsonl
+    from experiments.services.exports import NO_MARKS, trials_csv, trials_jsonl, trials_of
 
     experiment = get_experiment(name)
-    trials = experiment.trials.all()
+    trials, marks = Trial.objects.filter(experiment=experiment), NO_MARKS
+    if number:
+        if (iteration := experiment.iterations.filter(number=number).first()) is None:
+            raise InputError(f"{name} has no iteration {number}.")
+        trials, marks = trials_of(iteration)
     if run_id:
         run = experiment.runs.filter(pk=run_id).first()
         if run is None:
             raise InputError(f"{name} has no run {run_id}.")
         trials = run.trials.all()
-    output.writelines(chunk.encode() for chunk in (trials_csv if form == "csv" else trials_jsonl)(trials))
+    output.writelines(chunk.encode() for chunk in (trials_csv if form == "csv" else trials_jsonl)(trials, marks))
 
 
 @command.command("iteration")

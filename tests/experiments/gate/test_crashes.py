@@ -16,7 +16,7 @@ def test_missing_trials_give_no_verdict_and_no_score():
     assert decide(problems(3, held_out=1), ONE, Policy(missing=6)).verdict == "incomplete"
 
 
-@pytest.mark.parametrize("crash", [CRASH, Sample({}), mark(math.nan), mark(math.inf)])
+@pytest.mark.parametrize("crash", [CRASH, Sample({"words": 3}), mark(math.nan), mark(math.inf)])
 def test_a_lone_crash_gets_a_fresh_seed(crash):
     evidence = [Evidence("a", baseline=[mark(1.0)] * 2, candidate=[crash, mark(1.0)])]
     assert decide(evidence, ONE, Policy(seeds=2)).trials == (Trials("a", "candidate", 1),)
@@ -49,5 +49,5 @@ def test_a_lone_crash_that_changes_nothing_counts_as_a_failure():
 def test_a_recurring_crash_is_the_failure_that_it_is():
     crashing = [lambda rng: CRASH]
     report = compare([WRONG] * 5 + [RIGHT] * 5, [RIGHT] * 9 + crashing)
-    assert (report.verdict, report.broken) == ("mixed", ["p9"])
+    assert (report.verdict, report.broken) == ("no-gain", ["p9"])
     assert compare(crashing * 3, [RIGHT] * 3).verdict == "better"

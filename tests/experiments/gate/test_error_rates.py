@@ -1,11 +1,15 @@
 """The gate's rates on worlds other than those it was tuned on."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 from experiments.gate import Evidence, Policy, estimate
-from experiments.gate.permutation import normal_bars
-from experiments.gate.worlds import WEIGHTS
+from experiments.gate.calibration import WITNESS_WEIGHTS as WEIGHTS
+from experiments.gate.calibration import World, calibrate
+from experiments.gate.chance import normal_quantile
+from experiments.gate.stages import FEW_PROBLEMS
 from tests.experiments.gate.benchmarks import ONE, always, coin, compare, mark, problems, protocol, reports, share
 
 REPEATS = 600
@@ -37,6 +41,7 @@ UNCHANGED = {
     "uneven bells": [bell(0.5, 0.3), bell(0.5, 0.001), bell(0.2, 0.01)] * 4,
     "one coin among constants": [coin(0.5)] + [always(1.0), always(0.0)] * 20,
     "a hundred coins": [coin(chance) for chance in np.linspace(0, 1, 100)],
+    "a hundred bells": [bell(0.5, 0.2)] * 100,
     "three hundred near the ceiling": [coin(0.99)] * 300,
 }
 CANCELLED = {
@@ -52,10 +57,11 @@ CANCELLED = {
 
 
 def test_several_looks_spend_alpha_once():
-    paths = np.random.default_rng(1).standard_normal((4, 100_000)).cumsum(axis=0) / np.sqrt([[1], [2], [3], [4]])
-    assert (normal_bars((1, 1, 1, 1), (0.01, 0.02, 0.03, 0.05)) < paths.T).any(axis=1).mean() == pytest.approx(
-        0.05, abs=0.003
-    )
+    rounds = np.array([[stage.rounds] for stage in FEW_PROBLEMS])
+    steps = np.random.default_rng(1).standard_normal((len(rounds), 100_000)) * np.sqrt(rounds)
+    paths = steps.cumsum(axis=0) / np.sqrt(rounds.cumsum(axis=0))
+    bars = [normal_quantile(stage.chance) for stage in FEW_PROBLEMS]
+    assert (bars < paths.T).any(axis=1).mean() == pytest.approx(0.05, abs=0.003)
 
 
 def scoped_to_the_worst(seed):
@@ -128,3 +134,45 @@ def test_intervals_and_missed_gains_cover_the_truth():
     assert np.mean([change["low"] <= 0.05 <= change["high"] for change in changes]) >= 0.92
     found = reports(REPEATS, before, after)
     assert within_alpha(np.mean([report.verdict == "no-gain" and report.missed_gain < 0.05 for report in found]))
+
+
+def made_up_change(size, noise, gain, seed):
+    """Each problem has a difficulty, which an edit moves at random. `noise` is how much seeds matter."""
+    rng = np.random.default_rng([3, seed])
+    ease = rng.normal(0.3, 1, size)
+    sides = [ease + shift + rng.normal(0, 0.5, size) for shift in (0, gain)]
+    before, after = ([(float(chance),) for chance in (1 + np.tanh(side / (noise + 1e-9))) / 2] for side in sides)
+    return World([row % 5 == 4 for row in range(size)], before, after)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("noise", [0, 0.5])
+@pytest.mark.parametrize("size", [20, 45, 100, 400])
+def test_churn_alone_is_seldom_said_to_carry(size, noise):
+    found = [calibrate(made_up_change(size, noise, 0, seed), 1, seed) for seed in range(400)]
+    assert within_alpha(np.mean([each["carries"] for each in found]), 400)
+
+
+@pytest.mark.slow
+def test_random_crashes_seldom_cost_a_clear_gain():
+    world = replace(made_up_change(300, 0.5, 0.6, 0), crashes=0.015)
+    assert calibrate(world, 100)["better"] >= 0.9
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("is_steady", [True, False])
+def test_a_category_that_falls_inside_a_gain(is_steady):
+    def mixed(first_category, seed):
+        """Of twenty categories, five gain, and the others only churn."""
+        rng = np.random.default_rng([4, seed])
+        chances = [first_category] * 30 + [(0.4, 0.95)] * 150 + [(0.75, 0.75)] * 420
+        if is_steady:
+            chances = (rng.random((600, 2)) < chances).tolist()
+        if is_steady and first_category[0] != first_category[1]:  # It loses 50 points, with churn on top.
+            chances[:30] = [(1, 0)] * 17 + [(0, 1)] * 2 + [(1, 1)] * 7 + [(0, 0)] * 4
+        evidence = [Evidence(f"{seed}-{row}", f"c{row // 30}") for row in range(600)]
+        before, after = ([coin(pair[side]) for pair in chances] for side in (0, 1))
+        return compare(before, after, evidence, seed=seed).verdict == "mixed"
+
+    assert np.mean([mixed((0.85, 0.35), seed) for seed in range(60)]) >= 0.9
+    assert within_alpha(np.mean([mixed((0.75, 0.75), seed) for seed in range(200)]), 200)

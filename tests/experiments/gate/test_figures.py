@@ -1,12 +1,14 @@
 import math
 
+import numpy as np
 import pytest
 
-from experiments.gate import Evidence, Policy, Sample, estimate, summarize, trial_score, widen
-from experiments.gate.student import quantile
-from experiments.gate.worlds import OUTCOMES, WEIGHTS
+from experiments.gate import Evidence, Policy, Sample, decide, estimate, summarize, trial_score, widen
+from experiments.gate.calibration import SAMPLES
+from experiments.gate.calibration import WITNESS_WEIGHTS as WEIGHTS
+from experiments.gate.chance import chance_among, chance_of, student_quantile
 from experiments.metric import Metric
-from tests.experiments.gate.benchmarks import CRASH, ONE, always, coin, compare, mark, problems, protocol
+from tests.experiments.gate.benchmarks import CRASH, ONE, always, coin, compare, mark, problems, protocol, steady
 
 
 def test_a_crash_takes_the_worst_end_of_every_range():
@@ -39,7 +41,7 @@ def test_a_summary_has_the_textbook_interval():
 
 
 def test_student_quantiles_match_the_tables():
-    assert quantile(0.025, [1, 2, 3, 5, 30]) == pytest.approx([12.706, 4.303, 3.182, 2.571, 2.042], rel=2e-3)
+    assert student_quantile(0.025, [1, 2, 3, 5, 30]) == pytest.approx([12.706, 4.303, 3.182, 2.571, 2.042], rel=2e-3)
 
 
 def test_untouched_problems_count_in_the_denominator_and_cost_nothing():
@@ -54,7 +56,7 @@ def test_untouched_problems_count_in_the_denominator_and_cost_nothing():
     assert not report.carries["shown"]
 
     for problem in evidence[2:]:
-        problem.baseline = [OUTCOMES[True, True]]
+        problem.baseline = [SAMPLES[True, True]]
     level = compare([], [], evidence, WEIGHTS).overall["score"]
     assert (level["before"], level["after"]) == pytest.approx((2.75, 2.95))
 
@@ -89,3 +91,61 @@ def test_the_estimate_follows_the_noise():
     blind = estimate(problems(20), ONE, Policy())
     report = compare([coin(0.5)] * 20, [coin(0.7)] * 20)
     assert sum(tally["finished"] for tally in report.counts.values()) <= blind.max_trials
+
+
+def test_on_passes_and_fails_the_test_is_the_sign_test():
+    flips = np.array([1.0] * 11 + [-1.0] * 2 + [0.0] * 40)
+    at_least, ties = (1 + 13 + 78) / 2**13, 78 / 2**13
+    assert chance_of(flips) == pytest.approx(at_least - ties / 2)
+    assert chance_of(np.ones(4)) == pytest.approx(1 / 16 - 0.01)
+    assert chance_of(np.array([1.0] * 530 + [-1.0] * 470)) == pytest.approx(0.029, abs=0.001)
+
+
+def test_a_group_too_small_to_show_anything_costs_the_others_nothing():
+    assert chance_among([np.ones(6), np.ones(3), -np.ones(6)])[0] == pytest.approx(2 / 64)
+
+
+def test_no_interval_leaves_its_range():
+    report = compare(*steady(2, 1, 0), seeds=1)
+    assert (report.carries["low"], report.carries["high"]) == (-1, 1)
+    assert 0 <= report.missed_gain <= 1 and 0 <= report.missed_loss <= 1
+
+    samples = [Sample({"passed": value, "cited": value, "words": 9 * value}) for value in (0, 1)]
+    levels = summarize([Evidence("a", candidate=samples)], ONE)["overall"]
+    assert [(each["low"], each["high"]) for each in (levels["score"], levels["metrics"]["cited"])] == [(0, 1)] * 2
+    assert levels["metrics"]["words"]["low"] == 0
+
+
+def test_an_interval_stays_within_what_the_metric_can_do():
+    wrong, right = Sample({"correctness": 0}), Sample({"correctness": 1})
+    problem = Evidence("only", held_out=True, baseline=[wrong, right], candidate=[right, right])
+    report = decide([problem], {"correctness": Metric(2)}, Policy(seeds=2))
+    correctness = report.overall["metrics"]["correctness"]
+    assert (correctness["low"], correctness["change"], correctness["high"]) == (-1, 0.5, 1)
+    assert report.held_out["parent"]["high"] == 2
+
+
+def test_two_passes_of_two_show_no_gain():
+    evidence = [Evidence(f"p{first}", baseline=[mark(first), mark(0)], candidate=[mark(1)] * 2) for first in (0, 1)]
+    report = decide(evidence, ONE, Policy(seeds=2))
+    assert (report.gained, [row["status"] for row in report.problems]) == ([], ["fixed", "unchanged"])
+
+
+def test_the_counted_trials_give_the_figures():
+    numbers, scores = iter(range(1, 10**6)), {}
+
+    def numbered(side, row, chance):
+        def model(rng):
+            sample = coin(chance)(rng)._replace(id=next(numbers))
+            scores[sample.id] = side, row, sample.metrics["passed"]
+            return sample
+
+        return model
+
+    chances = {"before": [0.3] * 6 + [1] * 24, "after": [0.9] * 6 + [0.8] * 2 + [1] * 22}
+    report = compare(*([numbered(side, *each) for each in enumerate(chances[side])] for side in chances))
+    counted = [scores[number] for number in report.counted]
+    assert len(counted) < len(scores)
+    for side in chances:
+        means = [np.mean([each[2] for each in counted if each[:2] == (side, row)]) for row in range(30)]
+        assert report.overall["score"][side] == pytest.approx(np.mean(means))

@@ -38,3 +38,16 @@ def test_the_optimizer_learns_only_whether_held_out_passed():
 
     assert told([WRONG, RIGHT]) == told([always(0.85)] * 2) != told([RIGHT] * 2)
     assert "secret" not in told([WRONG, RIGHT])
+
+
+def test_a_gain_that_held_out_has_room_for_and_lacks_is_mixed():
+    before = [WRONG] * 27 + [RIGHT] * 17 + [WRONG] * 6
+    report = compare(before, [RIGHT] * 44 + [WRONG] * 6, problems(50, held_out=10))
+    assert (report.verdict, report.gain_carries) == ("mixed", False)
+    assert "doesn't reach the held-out problems" in report.sentence
+    assert compare(before, [RIGHT] * 48 + [WRONG] * 2, problems(50, held_out=10)).verdict == "better"
+
+
+def test_churn_on_held_out_does_not_fail_a_change_that_need_only_be_no_worse():
+    before, after = [WRONG] * 8 + [RIGHT] * 292, [RIGHT] * 8 + [WRONG] * 6 + [RIGHT] * 284 + [WRONG] * 2
+    assert compare(before, after, problems(300, held_out=30), require="no-worse").passed

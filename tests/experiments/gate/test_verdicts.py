@@ -4,21 +4,157 @@ import pytest
 
 from experiments.errors import InputError
 from experiments.gate import Evidence, Plan, Policy, Sample, decide
-from experiments.gate.worlds import WEIGHTS
+from experiments.gate.calibration import WITNESS_WEIGHTS as WEIGHTS
 from experiments.metric import Metric
-from tests.experiments.gate.benchmarks import ONE, always, coin, compare, mark, problems, protocol
+from tests.experiments.gate.benchmarks import (
+    ONE,
+    RIGHT,
+    WRONG,
+    always,
+    coin,
+    compare,
+    mark,
+    problems,
+    protocol,
+    reports,
+    share,
+    steady,
+    trials,
+)
 
-RIGHT, WRONG = always(1.0), always(0.0)
 
-
-@pytest.mark.parametrize("count", [1, 2, 37, 300])
+@pytest.mark.parametrize("count", [1, 2, 37, 90])
 @pytest.mark.parametrize("before", [0.0, 0.9])
 def test_a_model_without_noise_that_gains_on_one_problem_is_better(count, before):
     report = compare([always(before)] + [RIGHT] * (count - 1), [RIGHT] * count)
     assert (report.verdict, report.no_worse) == ("better", True)
     assert report.overall["score"]["change"] == pytest.approx((1 - before) / count)
     assert report.overall["score"]["low"] > 0
-    assert report.sentence.endswith("not tested on held-out.")
+    assert report.sentence.endswith("for these problems only. It was not tested on held-out.")
+
+
+@pytest.mark.parametrize(("fixed", "size"), [(1, 100), (2, 200), (2, 500)])
+def test_a_flip_or_two_among_hundreds_is_luck(fixed, size):
+    assert compare(*steady(fixed, 0, size - fixed)).verdict == "no-gain"
+    assert compare(*steady(0, fixed, size - fixed)).verdict == "no-gain"
+
+
+def test_a_gain_beyond_churn_is_better_whatever_it_broke_and_takes_one_pass():
+    report = compare(*steady(30, 2, 168, 50))
+    assert (report.verdict, report.gain_carries, len(report.fixed), report.broken) == (
+        "better",
+        True,
+        30,
+        ["p30", "p31"],
+    )
+    assert report.sentence.startswith(
+        "Passed up 11 points (68% → 79%): fixed 30, broke 2. "
+        "The gain is beyond churn, so it should carry to new inputs."
+    )
+    assert trials(report) == 500
+
+
+@pytest.mark.parametrize(("working", "no_worse"), [(24, False), (284, True)])
+def test_churn_is_no_gain_and_on_a_large_set_no_worse(working, no_worse):
+    assert compare(*steady(8, 8, working)).verdict == "no-gain"
+    report = compare(*steady(8, 8, working), require="no-worse")
+    assert (report.verdict, report.passed) == ("no-gain", no_worse)
+    assert report.sentence.startswith("No gain shown: fixed 8, broke 8.")
+    assert ("Any loss is under" if no_worse else "isn't ruled out") in report.sentence
+
+
+def test_a_gain_within_churn_that_breaks_something_is_no_gain():
+    assert compare(*steady(4, 1, 25)).verdict == "no-gain"
+    assert compare(*steady(8, 1, 21)).gain_carries
+
+
+@pytest.mark.parametrize("before", [RIGHT, coin(0.9)])
+def test_a_model_that_fails_most_of_a_working_suite_is_worse(before):
+    assert share(reports(5, [before] * 24, [RIGHT] * 4 + [WRONG] * 20), "worse") == 1
+
+
+def test_a_plain_loss_on_a_large_set_is_called_on_a_few_dozen_problems():
+    report = compare([coin(0.8)] * 3000, [coin(0.3)] * 3000)
+    assert (report.verdict, report.overall) == ("worse", None)
+    assert trials(report) <= 200
+    assert report.tried["score"]["high"] < 0
+    assert "of 3,000 problems" in report.sentence
+
+
+def test_no_gain_says_what_could_have_been_missed_both_ways():
+    report = compare(*steady(20, 20, 360))
+    assert report.unmeasured and 0 < report.missed_gain < 0.15 and 0 < report.missed_loss < 0.15
+    assert "or a loss of up to" in report.sentence
+
+
+def test_only_a_very_large_set_passes_on_a_sample_and_its_critical_problems_are_tried():
+    assert not compare(*steady(900, 30, 2070)).unmeasured
+    evidence = problems(10_000)
+    report = compare(*steady(3000, 100, 6900), evidence)
+    assert (report.verdict, trials(report)) == ("better", 4000)
+    assert report.overall["score"]["low"] < 0.29 < report.overall["score"]["high"]
+    assert "a random 2,000 of 10,000 problems, which puts the change between" in report.sentence
+
+    next(problem for problem in evidence[3000:3100] if not problem.candidate).critical = True
+    assert compare(*steady(3000, 100, 6900), evidence).verdict == "mixed"
+
+
+@pytest.mark.parametrize(("fixed", "broke"), [(0, 0), (1, 0), (3, 0), (8, 0), (3, 3), (0, 3)])
+def test_answers_that_do_not_vary_are_not_bought_again_and_again(fixed, broke):
+    assert trials(compare(*steady(fixed, broke, 12 - fixed - broke), problems(12, held_out=2))) <= 12 * 2 * 3
+
+
+@pytest.mark.parametrize("grouping", ["category", "label"])
+def test_a_group_that_falls_inside_a_gain_makes_it_mixed(grouping):
+    evidence = problems(300)
+    for row, problem in enumerate(evidence):
+        setattr(problem, grouping, "refunds" if 100 <= row < 130 else "other")
+    report = compare(*steady(100, 15, 185), evidence)
+    assert report.verdict == "mixed"
+    assert f"But the {grouping} “refunds” fell 50 points." in report.sentence
+
+
+def test_a_check_that_must_pass_is_never_traded_even_with_no_weight():
+    def model(passed, discreet=1):
+        return lambda rng: Sample({"passed": passed, "discreet": discreet})
+
+    weights = {**ONE, "discreet": Metric(0, must=True)}
+    report = compare([model(0)] * 200, [model(1, 0)] + [model(1)] * 199, weights=weights)
+    assert (report.verdict, report.broken) == ("mixed", ["p0"])
+    assert "discreet broke on p0, which is never tolerated" in report.sentence
+
+
+def test_a_skipped_metric_is_neither_a_pass_nor_a_crash():
+    def model(passed, **more):
+        return lambda rng: Sample({"passed": passed, **more})
+
+    weights = {**ONE, "cites": Metric(1)}
+    before, after = ([model(passed)] * 10 + [model(1, cites=0.5)] * 10 for passed in (0, 1))
+    report = compare(before, after, weights=weights)
+    assert (report.verdict, report.counts["candidate"]["crashed"]) == ("better", 0)
+    assert report.overall["metrics"]["cites"]["after"] == 0.5
+
+    report = compare(before, [model(1)] * 20, weights=weights)
+    assert report.verdict == "mixed" and "cites is reported on fewer problems" in report.sentence
+
+
+@pytest.mark.parametrize("require", ["better", "no-worse"])
+def test_a_reused_baseline_that_fresh_trials_do_not_bear_out_is_run_again(require):
+    evidence = problems(200)
+    for row, problem in enumerate(evidence):
+        problem.baseline = [mark(float(row >= 40))._replace(reused=True, id=row + 1)]
+    after = [RIGHT] * 170 + [WRONG] * 30
+    report = compare([RIGHT] * 200, after if require == "no-worse" else [RIGHT] * 200, evidence, require=require)
+    assert (report.passed, len(report.outdated)) == (False, 200)
+    assert "Earlier trials disagreed with fresh ones" in report.sentence
+
+
+def test_a_reused_baseline_that_holds_costs_only_a_few_trials():
+    evidence = problems(200)
+    for row, problem in enumerate(evidence):
+        problem.baseline = [mark(float(row >= 40))._replace(reused=True)]
+    report = compare(*steady(40, 0, 160), evidence)
+    assert (report.verdict, report.outdated, trials(report, "baseline")) == ("better", [], 210)
 
 
 def test_a_saving_outside_the_race_is_found():
@@ -64,7 +200,10 @@ def test_a_gain_that_breaks_problems_is_mixed(seeds):
 
 
 def test_the_trade_is_spelled_out():
-    assert trade(gains=2).sentence == "Correctness up 3 points, but chunk and percentile no longer converge."
+    assert trade(gains=2).sentence == (
+        "Correctness up 3 points (97% → 100%): fixed 2, broke 2. "
+        "But convergence fell 6 points (it broke on chunk and percentile)."
+    )
 
 
 def test_breaks_can_be_tolerated_but_not_on_critical_problems():
@@ -80,7 +219,8 @@ def test_a_quality_metric_that_falls_all_over_makes_a_gain_mixed():
 
     weights = {"tone": Metric(1), "facts": Metric(1)}
     report = compare([model(0.2, 0.9)] * 10, [model(0.9, 0.8)] * 10, weights=weights)
-    assert (report.verdict, report.sentence) == ("mixed", "Tone up 70 points, but facts down 10 points.")
+    assert report.verdict == "mixed"
+    assert report.sentence == "Tone up 70 points (20% → 90%): fixed 10, broke 0. But facts fell 10 points."
 
 
 def test_unlucky_seeds_are_looked_at_again_and_are_no_break():
@@ -91,10 +231,12 @@ def test_unlucky_seeds_are_looked_at_again_and_are_no_break():
 
 
 def test_a_candidate_dropped_early_has_no_overall_score():
-    report = compare([coin(0.3)] * 5 + [RIGHT] * 30, [coin(0.1)] * 5 + [RIGHT] * 30)
+    evidence = problems(35)
+    evidence[0].baseline = [mark(0.0), mark(1.0)]  # A race is run only where answers are seen to vary.
+    report = compare([coin(0.3)] * 5 + [RIGHT] * 30, [coin(0.1)] * 5 + [RIGHT] * 30, evidence)
     assert (report.verdict, report.overall, report.contributions, report.carries) == ("no-gain", None, None, None)
-    assert {f"p{row}" for row in range(5, 35)} <= set(report.unmeasured)
-    assert report.problems[-1]["score"]["after"] is None
+    assert len({f"p{row}" for row in range(5, 35)} & set(report.unmeasured)) == 25  # Five working ones were tried.
+    assert {row["score"]["after"] for row in report.problems if row["name"] in report.unmeasured} == {None}
     assert report.counts["candidate"]["finished"] <= 20
     assert report.missed_gain > 0
 
@@ -117,10 +259,10 @@ def test_a_handful_of_trials_rules_out_no_loss():
 
 
 def test_scouting_and_choosing_trials_are_never_the_baseline():
-    scouted = Evidence("p0", scouting=[mark(0.0)] * 50)
-    chosen = Evidence("p0", baseline=[mark(0.0)] * 2)
-    for problem in (scouted, chosen):
-        report = compare([RIGHT], [RIGHT], [problem])
+    scouted = [Evidence("p0", scouting=[mark(0.0)] * 50)]
+    chosen = [Evidence(f"p{row}", baseline=[mark(0.0)]) for row in range(20)]
+    for evidence in (scouted, chosen):
+        report = compare([RIGHT] * 20, [RIGHT] * 20, evidence)
         assert (report.verdict, report.overall["score"]["before"]) == ("no-gain", 1)
 
 
@@ -138,7 +280,7 @@ def test_reused_trials_save_money_and_change_nothing_else():
     assert [(entry.problem, entry.side) for entry in plan.trials] == [("p3", "candidate")]
 
 
-@pytest.mark.parametrize("bad", [{"seeds": 0}, {"alpha": 0}, {"margin": float("nan")}, {"break_margin": 1}])
+@pytest.mark.parametrize("bad", [{"seeds": 0}, {"require": "good"}, {"margin": float("nan")}, {"margin": -1}])
 def test_a_bad_policy_is_refused(bad):
     with pytest.raises(InputError):
-        Policy(**bad)
+        Policy.of(bad)

@@ -27,7 +27,7 @@ def read(tmp_path):
 def test_models_go_by_role_and_the_optimizers_is_no_part_of_the_version(read, tmp_path):
     file = read(PROMPT + 'model = "a"\n[models]\njudge = "b"\noptimizer = "c"\n[gate]\ncritical = ["x"]')
     assert (file.version.models, file.settings["judge"], file.optimizer_model) == ({"answerer": "a"}, "b", "c")
-    assert (file.problems, file.critical, file.tolerated_breaks) == (tmp_path / "cases.csv", ("x",), 0)
+    assert (file.problems, file.critical, file.tolerated_breaks) == (tmp_path / "cases.csv", ("x",), None)
 
 
 def test_a_command_declares_its_own_metrics_and_hyperparameters(read):

@@ -26,8 +26,8 @@ def test_a_verdict_with_its_evidence(quiz, viewer_client):
     before, after = text_of(viewer_client.get(f"/iterations/{iteration.pk}/problems/{gained.revision_id}/")).split(
         "After:"
     )
-    assert f"M 0.000 over {gained.row['baseline_trials']} seeds" in before
-    assert f"M 1.000 over {gained.row['candidate_trials']} seeds" in after
+    assert f"M 0.000 over {gained.row['baseline_trials']} seed" in before
+    assert f"M 1.000 over {gained.row['candidate_trials']} seed" in after
     assert "It gave no idea" in before
     assert "It passes the check" in after
 

@@ -1,0 +1,170 @@
+"""Trying every touched problem, in stages, until the change is shown to pass or can't be."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from experiments.gate.chance import chance_of, lower_bound, normal_quantile, z_score
+from experiments.gate.evidence import PAIRED
+from experiments.gate.falls import Flips, beyond_luck, is_trade, look_again
+from experiments.gate.replay import Replay
+from experiments.gate.score import TINY, Counts, Floats, Mask
+from experiments.gate.table import Moments
+from experiments.verdicts import Requirement
+
+CHURN_CHANCE = 0.04  # With the ties that `chance_of` forgives, at most 5%.
+SPARE_TRIALS = 24  # A round gives each problem one seed, and shares these among the noisy ones.
+LEAST_ROUND = 10  # trials a side
+
+
+class Stage(NamedTuple):
+    rounds: int
+    chance: float  # A pass needs so small a chance by luck. Over a schedule's looks, these come to 5%.
+    futile: float  # The candidate is dropped at a z below this.
+
+
+FEW_PROBLEMS = (
+    Stage(1, 0.005, -0.8),
+    Stage(1, 0.009, 0.0),
+    Stage(1, 0.013, 0.4),
+    Stage(1, 0.017, 0.8),
+    Stage(1, 0.021, 1.1),
+    Stage(2, 0.025, 0),
+)
+MANY_PROBLEMS = (Stage(1, CHURN_CHANCE, 0.9), Stage(1, 0.03, 1.3), Stage(1, 0.025, 0))
+# Ruling out a small loss takes longer, and is given up only when the loss is shown.
+NO_WORSE_ROUNDS = {True: (1, 2, 3, 4, 8, 14), False: (1, 1, 2, 4)}
+
+
+@dataclass(frozen=True)
+class Look:
+    gain: bool = False
+    carries: bool = False  # The gain is beyond churn. Otherwise it holds for these problems only.
+    no_worse: bool = False
+
+    def passes(self, requirement: Requirement) -> bool:
+        return self.gain or (self.no_worse and not requirement.needs_gain)
+
+
+def schedule(replay: Replay) -> tuple[Stage, ...]:
+    if replay.policy.seeds:
+        return (Stage(1, CHURN_CHANCE, 0),)
+    if replay.policy.requirement.needs_gain:
+        return FEW_PROBLEMS if replay.is_few else MANY_PROBLEMS
+    rounds = NO_WORSE_ROUNDS[replay.is_few]
+    first = 0.012 if replay.is_few else 0.025
+    return tuple(Stage(count, 0.012 if place else first, -2.3) for place, count in enumerate(rounds))
+
+
+def look_at_problems(replay: Replay, chance: float) -> Look:
+    """What is shown beyond churn, with the problems taken as a sample of all such inputs."""
+    changes = replay.changes()[replay.sample, 0]
+    carries = changes.sum() > TINY and chance_of(changes) <= chance
+    variance = float(changes.var()) * len(changes)
+    bound = lower_bound(changes.sum(), variance, replay.failure_size(), normal_quantile(chance))
+    return Look(carries, carries, carries or bound >= -replay.allowed_loss - TINY)
+
+
+def run_stages(replay: Replay) -> Look:
+    requirement, stages = replay.policy.requirement, schedule(replay)
+    for stage, pairs in zip(stages, _pairs(replay, stages), strict=False):
+        # Three seeds that agree everywhere are answer enough, and more would only buy the same answers again.
+        is_settled = replay.is_steady and replay.counted["candidate"][replay.touched].min() >= 3
+        is_last = is_settled or stage is stages[-1]
+        on_problems = look_at_problems(replay, stage.chance if replay.varies else max(stage.chance, CHURN_CHANCE))
+        on_seeds = _look_at_seeds(replay, pairs, stage.chance, is_settled, is_last)
+        if on_problems.gain and (chance_of(pairs.differences) <= stage.chance or replay.proves_steady()):
+            return on_problems
+        if replay.is_few or on_seeds.passes(requirement):
+            look_again(replay, replay.touched, closely=on_seeds.passes(requirement))
+        broke = Flips.of(replay).broken.any(axis=1).sum() > (replay.policy.tolerated_breaks or 0)
+        if on_seeds.passes(requirement) and not broke:
+            return on_seeds
+        if on_problems.no_worse and not requirement.needs_gain:
+            return Look(no_worse=True)
+        if is_last or (broke and is_trade(replay)) or _is_hopeless(replay, pairs, stage, broke):
+            break
+    return Look()
+
+
+class Pairs(NamedTuple):
+    """Each candidate trial less its baseline trial, weighted so that they add up to the change over all problems."""
+
+    differences: Floats
+    heaviest: float  # the most that one pair weighs
+
+
+def _pairs(replay: Replay, stages: tuple[Stage, ...]) -> Iterator[Pairs]:
+    """Each stage has fresh trials of every problem, as many a side. Its seeds depend only on earlier stages."""
+    rows, (baseline, candidate) = replay.touched, (replay.arms[side] for side in PAIRED)
+    done = np.zeros(len(rows), dtype=np.int64)
+    differences, heaviest, total = np.zeros(0), 0.0, 0.0
+    for stage in stages:
+        pooled = replay.steering + baseline.moments(done) + candidate.moments(done)
+        seeds = stage_seeds(replay, spread(pooled, rows) * replay.varies, stage.rounds)
+        if replay.policy.closed and total and (done + seeds > np.minimum(baseline.counts, candidate.counts)).any():
+            return
+        replay.need_pairs(done + seeds)
+        before, after = (arm.values[arm.between(done, done + seeds), 0] for arm in (baseline, candidate))
+        weight = seeds.sum() / replay.size
+        differences = np.append(differences, (after - before) * weight / np.repeat(seeds, seeds))
+        done, heaviest, total = done + seeds, max(heaviest, weight / seeds[rows].min()), total + weight
+        yield Pairs(differences / total, heaviest / total)
+
+
+def _look_at_seeds(replay: Replay, pairs: Pairs, chance: float, is_settled: bool, is_last: bool) -> Look:
+    """What is shown for these problems only. One more failure than was seen is counted, as it may only be rare."""
+    differences, changes = pairs.differences, replay.changes()
+    total, variance = differences.sum(), float(differences @ differences)
+    failure = replay.failure_size() * pairs.heaviest
+    no_worse = lower_bound(total, variance, failure, normal_quantile(chance)) >= -replay.allowed_loss - TINY
+    if not beyond_luck(changes[:, 0], replay.size):
+        return Look(no_worse=no_worse or (is_settled and total >= -TINY))
+    if is_settled and replay.quality_of(changes).sum() > TINY:
+        return Look(gain=True, no_worse=True)
+    if is_last:  # Or a small gain on a model that never fails could not be shown at all.
+        failure = replay.failure_size(assume_some=False) * pairs.heaviest
+    gain = z_score(differences) > 1 and chance_of(np.append(differences, -failure)) <= chance
+    return Look(gain=gain, no_worse=gain or no_worse)
+
+
+def _is_hopeless(replay: Replay, pairs: Pairs, stage: Stage, broke: bool) -> bool:
+    changes = replay.changes()[replay.touched, 0]
+    if not replay.policy.requirement.needs_gain:
+        shifted = pairs.differences + replay.allowed_loss / len(pairs.differences)
+        return z_score(shifted) < stage.futile or (broke and replay.proves_steady())
+    # After a break only a gain beyond churn will do, and more seeds can't show that where answers don't vary.
+    if z_score(changes if broke else pairs.differences) < stage.futile:
+        return True
+    return (broke or not beyond_luck(changes, replay.size)) and replay.proves_steady()
+
+
+def spread(seen: Moments, rows: Mask) -> Floats:
+    """Each problem's standard deviation of M, drawn towards that of its kind, since a few seeds say little."""
+    squares, freedom = seen.squares[:, 0], seen.freedom[:, 0]
+    lower = seen.mean[:, 0] < np.median(seen.mean[rows, 0]) - TINY
+    usual = np.zeros(len(rows))
+    for kind in (rows & lower, rows & ~lower):
+        usual[kind] = squares[kind].sum() / max(freedom[kind].sum(), 1)
+    return np.sqrt((squares + 2 * usual) / (freedom + 2)) * rows
+
+
+def stage_seeds(replay: Replay, spreads: Floats, rounds: int) -> Counts:
+    rows, least = replay.touched, math.ceil(LEAST_ROUND / replay.size)
+    if replay.policy.seeds or not spreads.any():
+        return (replay.policy.seeds or rounds * least) * rows
+    return share(spreads, rows, rounds * (replay.size + SPARE_TRIALS), rounds, rounds * max(4, least))
+
+
+def share(spreads: Floats, rows: Mask, total: int, least: int, most: int) -> Counts:
+    """About `total` seeds in proportion to the spreads, which makes the variance of the mean least."""
+    wanted = spreads[rows] if spreads[rows].any() else np.ones(rows.sum())
+    wanted = wanted * total / wanted.sum()
+    for _ in range(6):
+        wanted *= total / np.minimum(np.maximum(wanted, least), most).sum()
+    seeds = np.zeros(len(rows), dtype=np.int64)
+    seeds[rows] = np.minimum(np.maximum(np.rint(wanted), least), most)
+    return seeds
