@@ -30,9 +30,10 @@ ALONE = r"(?![^\w\n<]*(?:or|and|/|\|)[^\w\n]*(?:grade|pass|fail))(?![^\w\n]*(?:i
 NAMED = r"(?:grade|verdict|result|judge?ment|decision)[ *_\"']*(?:[:=：>–—-]| is\b)[^\w]{0,12}"
 GRADES = (
     re.compile(
-        rf"(?:^|(?<=[.!] ))[^\w\n\"'“>]*(?:(?:my|the|so|final|overall),? ){{0,3}}{NAMED}{WORD}{ALONE}", re.I | re.M
+        rf"(?:^|(?<=[.!] ))[^\w\n\"'“>]{{0,12}}(?:(?:my|the|so|final|overall),? ){{0,3}}{NAMED}{WORD}{ALONE}",
+        re.I | re.M,
     ),
-    re.compile(rf"(?:^|(?<=[.!] ))[^\w\n]*{WORD}[^\w\n?]*$", re.I | re.M),
+    re.compile(rf"(?:^|(?<=[.!] ))[^\w\n]{{0,12}}{WORD}[^\w\n?]*$", re.I | re.M),
     re.compile(rf"\A\W*(PASS|FAIL)(?:ED)?[*_]* ?[:.,–—-]{ALONE}"),
     re.compile(rf"(?<!either )(?<!or )(?<![\"'“]){NAMED}{WORD}[^\w?]*\Z", re.I),
 )

@@ -26,7 +26,7 @@ CUES = cue(
 SIGNS = r"[\s*_`\"'()\[\]]*"
 NAMING = rf"{SIGNS}(?:(?:an?|the|option|choice|answer) {SIGNS})?"
 DENIED_BEFORE = re.compile(
-    rf"(?:\b(?:not|never|neither|nor|than|instead of|unlike|rules? out|eliminates?|no)|n't)"
+    rf"(?:\b(?:not|never|neither|nor|than|instead of|unlike|rul(?:es?|ing) out|eliminat(?:es?|ing)|no|nothing|far from)|n't)"
     rf"(?: (?:be|really|very|quite|about|necessarily|entirely|\w+ly|think it is|think it's))?(?= ){NAMING}$",
     re.I,
 )
@@ -44,6 +44,9 @@ DOUBTED_BEFORE = re.compile(rf"\b(?:{DOUBT}){NAMING}$", re.I)
 DOUBTED_AFTER = re.compile(rf"{SIGNS}(?:is also (?:possible|plausible|correct)|(?:could|might|may) also)\b", re.I)
 JOINED = re.compile(rf"{SIGNS}(?:[,/|&]|,? ?\(?(?:or|and|and/or)\b)(?: (?:{DOUBT}|else))?{NAMING}", re.I)
 CONCLUDES = re.compile(r"\b(?:therefore|thus|hence|so|overall|in conclusion|in short|on balance)\b", re.I)
+CONCESSION = re.compile(
+    r"\b(?:although|though|despite|in spite of|even if)\b[^,.;\n]*|(?:^|(?<=[.!] ))While [^,.]*", re.I
+)
 AFFIRMED = re.compile(rf"{SIGNS}is (?:the )?(?:correct|right|best|answer)\b", re.I)
 ENDS_PHRASE = re.compile(r"[*_`\"')\]]*(?:[.,:;!?\n。]|\s*[-—(]|\s*$| or\b| and\b| because\b)")
 OPTION = re.compile(r"^[ \t]*\(?([A-Z])[.):][ \t]+(.+)$", re.M)
@@ -164,11 +167,14 @@ class _Reading:
         return self._implied(start, end)
 
     def _mentions(self, start: int, end: int, *, denied: bool = False) -> list[Mention]:
-        text, found = self.text, []
+        text, found, denial_end = self.text, [], None
         for match in self.labels.pattern.finditer(text, start, end):
             if stands_alone(text, *match.span()) and self._is_meant(match):
                 before = text[max(match.start() - 40, 0) : match.start()]
-                if denied == bool(DENIED_BEFORE.search(before) or DENIED_AFTER.match(text, match.end())):
+                # "No negative or neutral words" denies both, where "not sales, billing" denies one.
+                goes_on = denial_end and text[denial_end : match.start()] in (" or ", " and ", " nor ")
+                denial_end = match.end() if goes_on or DENIED_BEFORE.search(before) else None
+                if denied == bool(denial_end or DENIED_AFTER.match(text, match.end())):
                     found.append(Mention(_key(match[0]), *match.span()))
         return found
 
@@ -176,7 +182,7 @@ class _Reading:
         """Some labels are also everyday words, as in "a cat" and "no doubt"."""
         text, (start, end) = self.text, match.span()
         if len(match[0]) == 1 and match[0].isalpha():
-            if text[start - 1 : start] == "'" and text[start - 2 : start - 1].isalpha():
+            if re.search(r"(?:\w'|°)$", text[max(start - 2, 0) : start]):
                 return False
             if match[0].islower():
                 return text[end : end + 1] == ")"
@@ -187,18 +193,19 @@ class _Reading:
     def _opens(self, mention: Mention) -> bool:
         """As in "No, because …", "B) Paris" or a label on a line of its own."""
         text = self.text
-        is_set_off = ENDS_PHRASE.match(text, mention.end) or text[mention.end : mention.end + 1] == ")"
         is_question = text[mention.end :].lstrip("*_").startswith("?")
-        return not text[: mention.start].strip(WRAPPING + "#") and bool(is_set_off) and not is_question
+        return not text[: mention.start].strip(WRAPPING + "#") and self._is_set_off(mention) and not is_question
+
+    def _is_set_off(self, mention: Mention) -> bool:
+        return bool(ENDS_PHRASE.match(self.text, mention.end)) or self.text.startswith(")", mention.end)
 
     def _is_list(self, mentions: list[Mention]) -> bool:
         """A reply that goes through the labels in turn, or changes its mind, hasn't chosen the first."""
         text, first = self.text, mentions[0]
         for mention in mentions:
             lead = text[sentence_start(text, mention.start) : mention.start]
-            if mention.label != first.label and (
-                not lead.strip(WRAPPING) or re.search(r"(?i)\b(wait|actually)\b", lead)
-            ):
+            is_listed = not lead.strip(WRAPPING) and self._is_set_off(mention)
+            if mention.label != first.label and (is_listed or re.search(r"(?i)\b(wait|actually)\b", lead)):
                 return True
         return False
 
@@ -206,6 +213,10 @@ class _Reading:
         text, last = self.text, mentions[-1]
         if len({mention.label for mention in mentions}) == 1:
             return last
+        conceded = [clause.span() for clause in CONCESSION.finditer(text)]
+        main = [mention for mention in mentions if not any(start < mention.start < end for start, end in conceded)]
+        if len({mention.label for mention in main}) == 1:
+            return main[-1]
         affirmed = [mention for mention in mentions if AFFIRMED.match(text, mention.end)]
         if len({mention.label for mention in affirmed}) == 1:
             return affirmed[-1]

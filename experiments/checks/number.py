@@ -32,12 +32,17 @@ SYMBOLIC = re.compile(r"\\(?:sqrt|pi|frac|dfrac|log|ln|sin|cos|tan|infty)(?![a-z
 ALTERNATIVE = re.compile(
     rf"[*_%]*(?: [^\W\d]+)?,? \(?(?:or|or maybe|or possibly|or perhaps|maybe|possibly|perhaps) [*_{CURRENCY}]*"
 )
-RANGE = re.compile(r"\bbetween [*_$]*$", re.I)
-ASIDE = re.compile(r"\([^()]*\)|\[\d{1,2}\]")
+CITATION = re.compile(r"\[(\d{1,2})\]")
+ASIDE = re.compile(r"\([^()]*\)|\[[^\[\]]*\]|, (?:because|since)\b.*")
 BOLD = re.compile(r"\*\*([^*\n]+)\*\*")
 CIRCUMSTANCE = re.compile(r"\b(?:in|after|for|per|over|within|every|on|from|of|at|during|across|with)(?: the| all)? $")
 CLAUSE = re.compile(r"(?: (?!because|since|as\b)\w+){3}")
-EXPLAINED = re.compile(r"[%*.]* *\n\s*\n[\s*#]*[^\W\d]")  # A number on a line of its own, and then why.
+# A number that stands first and alone, and then why. "1." opens a list of steps.
+EXPLAINED = re.compile(r"(?:[%*.]* *\n|(?<!^1)(?<!\*1)\**\.\** )[\s*#]*[^\W\d]")
+RETRACTED = re.compile(r"\b(?:wait|actually|(?:that|this)(?:'s| is) (?:wrong|incorrect|not right))\b[^\d]*\d", re.I)
+OFFER = re.compile(
+    r"(?<=[.!\n])\s?(?:let me know|feel free|would you like|if you(?:'d| would| want| need))\b.*\s*\Z", re.I
+)
 ACCOUNTING = re.compile(rf"[{CURRENCY}]? ?\( ?[{CURRENCY}]?[\d.,]+ ?\)")
 
 
@@ -96,7 +101,7 @@ class Number(Check):
 class _Reading:
     def __init__(self, context: Context, comma: Comma) -> None:
         self.context, self.comma = context, comma
-        self.text = plain_notation(readable(context.answer.text)).strip()
+        self.text = OFFER.sub("", plain_notation(readable(context.answer.text))).strip()
 
     def result(self) -> Fraction:
         text, is_cut_off = self.text, self.context.answer.is_cut_off
@@ -127,6 +132,8 @@ class _Reading:
         if not found or not (is_boxed or LEAD_IN.fullmatch(text, start, found[0].start)):
             return None
         first = found[0]
+        if not statement.is_final and RETRACTED.search(text, first.end):
+            return None
         if text[first.start - 1] == "\n" and re.match(r"[.)] +\S", text[first.end : first.end + 4]):
             return None  # The first of several numbered steps.
         if (
@@ -148,7 +155,7 @@ class _Reading:
     def _concluding(self, found: list[Numeral]) -> Numeral:
         """Of the last sentence that has a number: the one in bold, or else the last that is more than an aside."""
         text = self.text
-        cited = {aside.start() + 1 for aside in ASIDE.finditer(text) if aside[0][0] == "["}
+        cited = {citation.start(1) for citation in CITATION.finditer(text)}
         found = [numeral for numeral in found if numeral.start not in cited] or found
         start = sentence_start(text, found[-1].start)
         sentence = [numeral for numeral in found if numeral.start >= start]
@@ -174,10 +181,15 @@ class _Reading:
         text = self.text
         if SYMBOLIC.search(text, max(numeral.start - 7, 0), numeral.end + 6):
             raise NoNumber("The answer's result is an expression, not a plain number.")
+        if text.endswith(" not ", 0, numeral.start):
+            raise NoNumber("The answer only says what the number is not.")
         for left, right in pairwise(sentence):
             if numeral in (left, right) and left.value != right.value:
                 between = text[left.end : right.start]
-                is_range = between == " and " and RANGE.search(text[max(left.start - 12, 0) : left.start])
+                before = text[max(left.start - 12, 0) : left.start]
+                is_range = (between == " and " and "between" in before.lower()) or (
+                    between == " to " and "from" not in before.lower()
+                )
                 if is_range or (ALTERNATIVE.fullmatch(between) and not self._is_restated(left, right)):
                     raise NoNumber(f"The answer doesn't settle on one number: {quoted(text[left.start : right.end])}.")
         return numeral

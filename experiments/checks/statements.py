@@ -1,11 +1,11 @@
 """Where a reply states its answer outright."""
 
 import re
-from collections.abc import Iterator
 from typing import NamedTuple
 
 # Only the ends of a very long reply are read: that is where an answer is stated.
 READ_CHARACTERS = 20_000
+MOST_STATEMENTS = 10
 BOX = re.compile(r"\\(?:boxed|fbox)\s*\{((?:[^{}]|\{(?:[^{}]|\{[^{}]*\})*\})*)\}|<answer>([^<]*)</answer>", re.I)
 SENTENCE_END = re.compile(r"[.!?](?=[*_\"')]*(?:\s|$))|[\n。]")
 FILLER = r"[\s*_`\"'“”‘’:=]*"
@@ -20,7 +20,7 @@ class Statement(NamedTuple):
 def cue(nouns: str, *others: str) -> re.Pattern[str]:
     """Matches such words as "the answer is" or "**Answer:**", up to what they announce."""
     linked = (
-        rf"(?:{nouns})(?:[*_\"']*\s?[:=：]|[*_]*[ \t]*\n|"
+        rf"(?:{nouns})(?:[*_\"']*\s?(?:[:=：]|[-–—] )|[*_]*[ \t]*\n|"
         r"(?: (?:to|for|of) (?:\w+ ){0,3}?\w+| here)? (?:is|would be|should be|must be|will be)\b)"
     )
     return re.compile(rf"(?P<final>final[ _])?(?<![a-z])(?:{'|'.join([linked, *others])}){FILLER}", re.I)
@@ -31,13 +31,12 @@ def readable(text: str) -> str:
     return text.strip() if len(text) <= READ_CHARACTERS else f"{text[:half]}\n\n{text[-half:]}".strip()
 
 
-def statements(text: str, cues: re.Pattern[str]) -> Iterator[Statement]:
+def statements(text: str, cues: re.Pattern[str]) -> list[Statement]:
     """Those that count most come first: final ones, and later ones before earlier."""
     found = [Statement(*box.span(box.lastindex or 0), True) for box in BOX.finditer(text)]
-    found += [
-        Statement(match.end(), sentence_end(text, match.end()), bool(match["final"])) for match in cues.finditer(text)
-    ]
-    return iter(sorted(found, key=lambda statement: (statement.is_final, statement.start), reverse=True))
+    cued = list(cues.finditer(text))[-MOST_STATEMENTS:]
+    found += [Statement(match.end(), sentence_end(text, match.end()), bool(match["final"])) for match in cued]
+    return sorted(found, key=lambda statement: (statement.is_final, statement.start), reverse=True)
 
 
 def sentence_end(text: str, position: int) -> int:

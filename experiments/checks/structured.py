@@ -15,7 +15,7 @@ from experiments.providers.messages import TOOL_NAME, read_tool_call
 if TYPE_CHECKING:
     from jsonschema_rs import Validator
 
-MAX_FALSE_STARTS = 200
+MAX_FALSE_STARTS = 50
 MAX_DIFFERENCES = 5
 ABSENT = object()
 NO_JSON = Grade(0.0, "The answer holds no valid JSON.")

@@ -62,6 +62,9 @@ BBH = Path(__file__).parents[4] / "shared/data/problems/bbh"
                 "I would classify this as billing, since sales has closed the deal.",
                 "It mentions technical words and sales, but overall it is billing.",
                 '{"reason": "sales sent an invoice", "label": "billing"}',
+                "It is about billing, despite one technical word.",
+                "This is billing. It has no sales or technical content.",
+                "Billing.\n\nTechnical words are absent.",
                 "In other words, it's about billing.",
             ],
             [
@@ -73,6 +76,7 @@ BBH = Path(__file__).parents[4] / "shared/data/problems/bbh"
                 "I'm not sure whether this is billing.",
                 "Is it billing?",
                 "Not billing.",
+                "It is far from billing.",
                 "rebilling",
             ],
         ),
