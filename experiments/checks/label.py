@@ -26,7 +26,8 @@ CUES = cue(
 SIGNS = r"[\s*_`\"'()\[\]]*"
 NAMING = rf"{SIGNS}(?:(?:an?|the|option|choice|answer) {SIGNS})?"
 DENIED_BEFORE = re.compile(
-    rf"(?:\b(?:not|never|neither|nor|than|instead of|unlike|rul(?:es?|ing) out|eliminat(?:es?|ing)|no|nothing|far from)|n't)"
+    rf"(?:\b(?:not|never|neither|nor|than|instead of|unlike|rul(?:es?|ing) out|eliminat(?:es?|ing)|"
+    r"no|nothing|far from)|n't)"
     rf"(?: (?:be|really|very|quite|about|necessarily|entirely|\w+ly|think it is|think it's))?(?= ){NAMING}$",
     re.I,
 )
