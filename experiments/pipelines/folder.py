@@ -39,7 +39,9 @@ def read_folder(
         raise InputError(f"{folder} is not a folder.")
     old = base or VersionSpec({})
     templates = _texts(folder, old.templates)
-    templates |= {Path(name).stem: tidy(source.read()) for name, source in sources.items() if name not in JSON_FILES}
+    templates |= {
+        name.removesuffix(".md"): tidy(source.read()) for name, source in sources.items() if name not in JSON_FILES
+    }
     tools, request = _part(folder / TOOLS_FILE), _part(folder / REQUEST_FILE)
     if source := sources.get(TOOLS_FILE):
         tools = _part(source.path, TOOLS_FILE)

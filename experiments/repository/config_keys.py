@@ -97,7 +97,8 @@ def _yaml_node(file: str, key: str) -> Any:
     try:
         node = yaml.compose(file, yaml.SafeLoader)
     except yaml.YAMLError as error:
-        raise InputError(f"it is not valid YAML: {' '.join(str(error).split())}.") from None
+        mark, problem = getattr(error, "problem_mark", None), getattr(error, "problem", None) or error
+        raise InputError(f"{f'line {mark.line + 1}' if mark else 'it'} is not valid YAML: {problem}.") from None
     for step in steps(key):
         children = node.value if isinstance(node, yaml.CollectionNode) else None
         if isinstance(node, yaml.MappingNode):

@@ -1,6 +1,7 @@
 """Edits to the user's files, gathered in memory so that either all can be made or none is."""
 
 import json
+import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -59,6 +60,9 @@ class Files(dict[Path, str | None]):
     def write(self) -> list[Path]:
         """Returns the files that changed."""
         changes = self.changes(Files())
+        for path in changes:
+            if not os.access(next(place for place in (path, *path.parents) if place.exists()), os.W_OK):
+                raise InputError(f"{path} may not be written, so nothing was changed.")
         for path, (_, text) in changes.items():
             if text is None:
                 path.unlink()

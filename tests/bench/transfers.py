@@ -1,5 +1,7 @@
 """Importing cases and exporting trials, at a usual size and at ten times that."""
 
+import openpyxl
+
 from tests.bench._harness import UNLIMITED, TimedModel, fresh_lab, ours
 
 IN_PROPORTION = 12
@@ -25,7 +27,14 @@ def transfers(size):
     with TimedModel(0) as mock, fresh_lab(mock) as lab:
         lab.quiz("quiz", size)
         ours(f"run quiz --seeds 1 --concurrency 64 {UNLIMITED}", lab)
+        workbook = openpyxl.Workbook()
+        for row in [["question", "target"], *([f"Question {number}?", f"So: {number}"] for number in range(size))]:
+            workbook.active.append(row)
+        workbook.save(lab.folder / "quiz.xlsx")
         return {
+            "import of an Excel sheet with its own column names": ours(
+                "problems import quiz.xlsx --set sheet --expected target --pattern [0-9]+", lab
+            ),
             "import of CSV cases": ours("problems import quiz.csv --set again", lab),
             "export as CSV": ours("export trials quiz -o trials.csv", lab),
             "export as JSON Lines": ours("export trials quiz --format jsonl -o trials.jsonl", lab),
