@@ -86,7 +86,8 @@ def calls_at_once(work: Work, *, runs_users_program: bool) -> int:
 
 
 def is_learning_costs(work: Work) -> bool:
-    return bool(work.dearest_trial) and work.costs_seen < COSTS_SEEN_PER_SLOT * (work.concurrency - 1)
+    may_be_paid = work.dearest_trial or (work.dearest_trial == 0 and "budget" in work.limits_given)
+    return bool(may_be_paid) and work.costs_seen < COSTS_SEEN_PER_SLOT * (work.concurrency - 1)
 
 
 def grant_slots(work: Work, most: int, lease: Lease, others: Sequence[Lease]) -> int:

@@ -14,7 +14,7 @@ from experiments.models.experiments import as_metrics
 from experiments.models.work import CHANGED, Halted
 from experiments.pipelines.base import RUNTIME_ERROR, Attempt, Outcome, TrialInput
 from experiments.pipelines.registry import pipeline_for
-from experiments.providers.base import Origin, Outage, Reply, Request
+from experiments.providers.base import Origin, Outage, Reply, Request, RequestRejected
 from experiments.runner.calls import Call, Calls, Line, outage_pause
 from experiments.runner.exchange import Claim, Result
 from experiments.runner.meter import Meter
@@ -119,6 +119,8 @@ class Trials:
         except Outage as outage:
             self._meter.halt(outage_pause(outage))
             return
+        except RequestRejected as error:
+            outcome = Outcome(RUNTIME_ERROR, {}, trial.trace, error=str(error))
         except Exception as error:
             cause = "".join(traceback.format_exception_only(error)).strip()
             outcome = Outcome(RUNTIME_ERROR, {}, trial.trace, error=cause)

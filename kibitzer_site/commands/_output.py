@@ -79,8 +79,13 @@ def _run(outcome: Mapping[str, Any]) -> Iterator[str]:
             continue
         score = group["score"]
         interval = "" if score["low"] is None else f" ({score['low']:.3f} to {score['high']:.3f})"
-        metrics = "  ".join(f"{name} {level['mean']:.3f}" for name, level in group["metrics"].items())
+        metrics = "  ".join(f"{name} {_figure(level['mean'])}" for name, level in group["metrics"].items())
         yield f"{split:>9}  M {score['mean']:.3f}{interval}  {metrics}"
+
+
+def _figure(value: float) -> str:
+    """A trial's cost is often a small part of a cent."""
+    return f"{value:.6f}" if 0 < abs(value) < 0.001 else f"{value:.3f}"
 
 
 def _iteration(outcome: Mapping[str, Any]) -> Iterator[str]:

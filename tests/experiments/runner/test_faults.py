@@ -77,11 +77,12 @@ def test_a_bad_spell_is_not_blamed_on_the_requests_that_meet_it(quiz, mock):
     assert (work.trials_done, work.trials_crashed) == (3 * SIZE, 0)
 
 
-def test_work_in_which_everything_crashes_stops_early_and_is_no_baseline(quiz, mock):
+def test_work_in_which_everything_crashes_stops_early_and_is_no_baseline(quiz, mock, viewer_client):
     mock.reply = lambda body: TOO_LONG
     work = run(quiz, seeds=10, concurrency=2)
     assert work.state == "cancelled" and work.trials_done == mock.count == 12
     assert "every trial crashed" in work.message and "maximum context length" in work.message
+    assert "every trial crashed" in viewer_client.get(work.runs.get().get_absolute_url()).text
 
     mock.reply = answer
     iteration = measured(quiz, saying(quiz, "Please."))
