@@ -1,9 +1,7 @@
 """Getting things out: the live prompts for an application, a patch, a summary, and trials as files."""
 
-from contextlib import suppress
 from typing import Any
 
-from django.core.exceptions import PermissionDenied
 from django.http import HttpResponse, StreamingHttpResponse
 from django.utils.cache import get_conditional_response
 from django.utils.http import quote_etag
@@ -50,11 +48,10 @@ def get_live_prompts(request: SignedInRequest, response: HttpResponse, name: str
 @router.get("/iterations/{iteration_id}/patch", openapi_extra=_answers_with("text/x-diff"))
 def get_patch(request: SignedInRequest, iteration_id: Id, real_paths: bool = False) -> HttpResponse:
     """For `git apply` in a prompts folder. One for your real files, as with a `[prompts]` table, takes an admin."""
-    is_admin = False
-    with suppress(PermissionDenied):  # A token may have fewer rights than its owner.
-        is_admin = bool(authorize(request, "admin"))
-    text = pull_request.patch(iteration_numbered(iteration_id), real_paths=real_paths, may_quote_files=is_admin)
-    return HttpResponse(text, "text/x-diff; charset=utf-8")
+    iteration = iteration_numbered(iteration_id)
+    if pull_request.quotes_files(iteration, real_paths):
+        authorize(request, "admin")
+    return HttpResponse(pull_request.patch(iteration, real_paths), "text/x-diff; charset=utf-8")
 
 
 @router.get("/iterations/{iteration_id}/summary", openapi_extra=_answers_with("text/markdown"))

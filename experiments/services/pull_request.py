@@ -6,8 +6,6 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from django.core.exceptions import PermissionDenied
-
 from experiments.models import Iteration, Measurement, Run, Trial
 from experiments.pipelines.columns import excerpt
 from experiments.pipelines.folder import as_files
@@ -23,13 +21,15 @@ MAX_CELL = 200
 MAX_DIFF = 15_000
 
 
-def patch(iteration: Iteration, *, real_paths: bool = False, may_quote_files: bool = True) -> str:
-    """For the user's real files if asked, or if `[prompts]` names them. Otherwise for a prompts folder."""
-    if not real_paths and iteration.experiment.places.keys() <= {FOLDER}:
+def quotes_files(iteration: Iteration, real_paths: bool = False) -> bool:
+    """Whether its patch is for the user's real files. It shows their lines around a prompt, so it is for admins."""
+    return real_paths or bool(iteration.experiment.places.keys() - {FOLDER})
+
+
+def patch(iteration: Iteration, real_paths: bool = False) -> str:
+    if not quotes_files(iteration, real_paths):
         before, after = as_files(iteration.parent.spec), as_files(iteration.candidate.spec)
         return _diff({path: (before.get(path), after.get(path)) for path in sorted(before | after)})
-    if not may_quote_files:
-        raise PermissionDenied("This patch shows lines of the server's files around the prompts, so it is for admins.")
     return _diff(changed_files(iteration), context=1)  # The least that git takes, since a neighbour may be a secret.
 
 
@@ -62,7 +62,8 @@ def _paragraphs(iteration: Iteration) -> Iterator[str]:
         yield _text(measurement.sentence)
         if required := iteration.policy.get("require"):
             yield f"Required: {required}. **{'Passed' if iteration.passed else 'Not passed'}.**"
-        yield from _evidence(measurement)
+        if measurement.planned_trials:
+            yield from _evidence(measurement)
     if iteration.reason:
         yield f"**Reason:** {_text(iteration.reason)}"
     yield from map(_text, iteration.work.options.get("notes", ()))
@@ -95,9 +96,8 @@ def _evidence(measurement: Measurement) -> Iterator[str]:
         yield "Not tested on held-out problems."
     for heading, key, sign in (("Broken", "broken", -1), ("Fixed", "fixed", 1)):
         if names := report.get(key):
-            yield f"**{heading}: {len(names):,}**" + (
-                f" (the first {MAX_PROBLEMS} are shown)" if names[MAX_PROBLEMS:] else ""
-            )
+            more = f" (the first {MAX_PROBLEMS} are shown)" if len(names) > MAX_PROBLEMS else ""
+            yield f"**{heading}: {len(names):,}**{more}"
             yield _cases(measurement, names[:MAX_PROBLEMS], sign)
     if report["unmeasured"]:
         yield f"Not measured: {len(report['unmeasured']):,} problems."
@@ -115,9 +115,8 @@ def _cases(measurement: Measurement, names: Sequence[str], sign: int) -> str:
     weights = {name: metric.weight for name, metric in iteration.metrics.items()}
 
     def score(trial: Trial) -> float:
-        return (
-            -math.inf if trial.crashed else sum(weights.get(name, 0) * value for name, value in trial.metrics.items())
-        )
+        total = sum(weights.get(name, 0) * value for name, value in trial.metrics.items())
+        return -math.inf if trial.crashed else total
 
     for result in measurement.problems.filter(revision__problem__name__in=names).order_by("rank"):
         problem = result.revision.spec()
@@ -133,10 +132,14 @@ def _cases(measurement: Measurement, names: Sequence[str], sign: int) -> str:
 
 
 def _input(problem: ProblemSpec, iteration: Iteration) -> str:
-    """Only what the prompts take from the case: its other columns were never meant to be shown."""
-    columns = input_columns(problem)
+    """What the prompts take from the case. For a program that takes it all, the columns that give no answer away."""
+    columns, experiment = input_columns(problem), iteration.experiment
     used = used_columns("\n".join(iteration.candidate.spec.templates.values()), columns)
-    return " / ".join(filter(None, [columns.get("messages"), *used.values()]))
+    shown = [columns.get("messages", ""), *used.values()]
+    if not any(shown) and experiment.runs_users_program:
+        left_out = {problem.name, problem.category, *experiment.pipeline.answers(problem)}
+        shown = [text for text in columns.values() if text not in left_out]
+    return " / ".join(filter(None, shown))
 
 
 def _answer(trial: Trial) -> str:

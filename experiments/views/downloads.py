@@ -3,8 +3,7 @@ from django.http import HttpResponse, HttpResponseBase, StreamingHttpResponse
 from django.shortcuts import redirect
 from django.utils.http import content_disposition_header
 
-from experiments.access.decorators import SignedInRequest, requires
-from experiments.access.roles import has_role
+from experiments.access.decorators import SignedInRequest, authorize, requires
 from experiments.models import Trial
 from experiments.services import exports, pull_request
 from experiments.views.common import errors_as_messages, experiment_named
@@ -31,9 +30,10 @@ def _trials(
 @requires("viewer")
 def patch(request: SignedInRequest, pk: int) -> HttpResponseBase:
     iteration = get_iteration(pk)
+    if pull_request.quotes_files(iteration):
+        authorize(request, "admin")
     with errors_as_messages(request):
-        text = pull_request.patch(iteration, may_quote_files=has_role(request.user, "admin"))
-        return HttpResponse(text, headers=_headers(f"iteration-{pk}.patch", "text/x-diff"))
+        return HttpResponse(pull_request.patch(iteration), headers=_headers(f"iteration-{pk}.patch", "text/x-diff"))
     return redirect(iteration)
 
 

@@ -159,6 +159,7 @@ def test_a_patch_applies_to_the_real_files_and_only_admins_get_their_lines(own, 
     set_role(viewer := User.objects.create(username="viewer"), "viewer")
     client.force_login(viewer)
     assert client.get(f"{iteration.get_absolute_url()}change.patch").status_code == 403
+    assert client.get(f"/api/iterations/{iteration.pk}/patch").status_code == 403
     assert "app/prompts.py:SYSTEM" in client.get(iteration.get_absolute_url()).text
 
 
@@ -211,7 +212,8 @@ def test_ci_measures_a_change_of_model_and_shows_what_broke(mock):
 @pytest.mark.slow
 def test_ci_reuses_its_trials_and_follows_the_files(mock):
     edit("app/prompts.py", "Be brief.", "Think twice")
-    assert kibitzer(f"{CI} --require better")["trials"] > 0
+    number = kibitzer(f"{CI} --require better --summary out.md")["fixed"][0][1:]
+    assert f"| answer-{number} | no idea | answer-{number} |" in Path("out.md").read_text()
     assert kibitzer(f"{CI} --require better")["trials"] == 0
     for name in ("evals/cases.csv", "app/bot.yaml"):
         edit(name, "question", "riddle")
@@ -251,6 +253,7 @@ def test_ci_runs_each_sides_own_program_even_if_it_is_installed_editable(monkeyp
     edit(name, old, new)
     paused = kibitzer(f"{CI} --max-trials 2", status=75)
     assert kibitzer(f"resume {paused['work']} --max-trials 1000", status=1)["verdict"] == "worse"
-    assert kibitzer(CI, status=1)["verdict"] == "worse"
+    assert kibitzer(f"{CI} --summary out.md", status=1)["verdict"] == "worse"
+    assert "The program has changed" in Path("out.md").read_text()
     assert not any(Path(settings.KIBITZER_HOME, "checkouts").iterdir())
     assert Iteration.objects.latest("id").measurement.report["overall"]["score"]["before"] == 1
