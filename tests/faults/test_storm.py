@@ -36,11 +36,16 @@ def start(lab, name):
     lab.command(f"optimize {name}-campaign --steps 3 --model anthropic:claude-sonnet-4-5 {limits}")
 
 
+def without_latency(figures):
+    """It is read off the clock, so no two runs agree on it."""
+    return {name: value for name, value in figures.items() if name != "latency"}
+
+
 def results(lab, name):
     def rows(column, table):
         owner = f"JOIN experiments_experiment e ON e.id = t.experiment_id WHERE e.name LIKE '{name}%'"
         found = lab.query(f"SELECT CAST({column} AS TEXT) FROM {table} {owner} ORDER BY e.name, t.id")
-        return [json.loads(text) for (text,) in found]
+        return [json.loads(text, object_hook=without_latency) for (text,) in found]
 
     runs = [(summary["statuses"], summary["detail"]) for summary in rows("summary", "experiments_run t")]
     return runs, rows("report", "experiments_measurement m JOIN experiments_iteration t ON t.id = m.iteration_id")
