@@ -101,7 +101,6 @@ def test_coaching_an_agent_that_heeds_it_is_better(create, tmp_path):
         command = [*KIBITZER, "propose", "agent", tmp_path / "coached", "--concurrency", "2", "--json"]
         ended = subprocess.run(command, env=env, capture_output=True, text=True, timeout=1200)
     result = json.loads(ended.stdout)
-    print(result["sentence"], result["trials"])
     assert (ended.returncode, result["verdict"]) == (0, "better"), result["sentence"]
     with closing(sqlite3.connect(tmp_path / "home" / "kibitzer.sqlite3")) as database:
         firings = database.execute("SELECT rule, delivery, followed FROM coach_suggestion").fetchall()
