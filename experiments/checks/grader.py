@@ -98,6 +98,12 @@ class Grader:
     def runs_users_code(self) -> bool:
         return any(check.runs_users_code for check in self.checks)
 
+    def code_digest(self) -> str:
+        """Of the user's own functions among the checks, read afresh. Empty if there are none."""
+        return (
+            digest([check.identity() for check in self.checks if check.runs_users_code]) if self.runs_users_code else ""
+        )
+
     def files(self) -> list[str]:
         return sorted({name for check in self.checks for name in check.files()})
 
@@ -138,7 +144,9 @@ class Grader:
     def values(self, problem: ProblemSpec) -> list[str]:
         """What the checks take from the case, and no proposed prompt may hold."""
         from_case = [check for check in self.checks if check.keys.value is None or _placeholders(check)]
-        return [as_text(value) for check in from_case if not _is_empty(value := value_of(check, problem))]
+        values = [value for check in from_case if not _is_empty(value := value_of(check, problem))]
+        several = (item for value in values if isinstance(value, list) for item in value if isinstance(item, str))
+        return [*map(as_text, values), *filter(None, several)]
 
     async def grade(
         self,

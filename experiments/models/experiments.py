@@ -100,8 +100,10 @@ class Experiment(models.Model):
         return bool(changed)
 
     def note_program(self) -> bool:
-        """A verdict is about one state of the user's program."""
-        return self.runs_users_program and self.revise(program=self.pipeline.identity())
+        """A verdict is about one state of the user's program, and of their checks' code. True if the program changed."""
+        identity, seen = self.pipeline.identity() if self.runs_users_program else "", self.program
+        self.revise(program=identity + self.pipeline.grader.code_digest())
+        return not seen.startswith(identity)
 
     def go_live(self, version: "Version", decision: Decision | None = None) -> None:
         self.live = version

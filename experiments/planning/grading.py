@@ -18,7 +18,7 @@ LabelCounts = dict[int, Counter[tuple[str, str]]]  # revision → how often each
 def answers_of_run(run: Run) -> dict[str, Any]:
     trials = run.trials.done()
     unanswered = _unanswered(trials)
-    warning = _warning(unanswered, "")
+    warning = f"{_warning(unanswered, '')} {_unreported(run)}".strip()
     if trials.exclude(graded_by="").values("graded_by").distinct().count() > 1:
         warning += " Only some of its answers have the present checks' grades. `kibitzer regrade` grades the rest."
     return {"unanswered": unanswered, "warning": warning.strip(), "labels": _scores(_label_counts(trials))}
@@ -31,7 +31,8 @@ def answers_of_verdict(runs: Mapping[str, Run]) -> dict[str, Any]:
     counts = {name: _label_counts(trials) for name, trials in sides.items()}
     shared = counts["before"].keys() & counts["after"].keys()
     labels = {name: _scores({revision: found[revision] for revision in shared}) for name, found in counts.items()}
-    warnings = (_warning(found, f" {name} the change") for name, found in unanswered.items())
+    warnings = [_warning(found, f" {name} the change") for name, found in unanswered.items()]
+    warnings.append(_unreported(runs[Run.Purpose.CANDIDATE]))
     return {
         "unanswered": unanswered,
         "warning": " ".join(filter(None, warnings)),
@@ -55,6 +56,18 @@ def _warning(unanswered: Mapping[str, int], when: str) -> str:
         return ""
     listed = " and ".join(f"{count:,} {'was' if count == 1 else 'were'} {words}" for words, count in kinds.items())
     return f"Of {unanswered['trials']:,} replies{when}, {listed}."
+
+
+def _unreported(run: Run) -> str:
+    """A program may leave a metric out on some cases. If it does on all, a name is probably mistyped."""
+    experiment, trials = run.experiment, run.trials.exclude(metrics={})
+    if not experiment.runs_users_program or not trials.exists():
+        return ""
+    own = sorted(run.work.weights.keys() - experiment.pipeline.grader.metrics.keys())
+    absent = [
+        name for name in own if run.work.weights[name]["weight"] and not trials.filter(metrics__has_key=name).exists()
+    ]
+    return f"No trial reported {' or '.join(map(repr, absent))}, so the score leaves that out." if absent else ""
 
 
 def _label_counts(trials: QuerySet[Trial]) -> LabelCounts:

@@ -95,6 +95,10 @@ def next_regrading(work: Work) -> RegradeStep | None:
     if not grader:
         return None
     experiment.study_cases()
+    if work.weights.keys() != experiment.weights.keys():  # Checks have come or gone since the work began.
+        Work.objects.filter(pk=work.pk).update(weights=experiment.weights)
+        Iteration.objects.filter(runs__work=work, runs__state=Run.State.OPEN).update(weights=experiment.weights)
+        work.weights = experiment.weights
     trials = _may_count(work)
     if outdated := list(
         behind(trials, grader).order_by("id").values_list("id", flat=True)[: JUDGED_BATCH if grader.judges else BATCH]

@@ -41,11 +41,19 @@ class PracticeProvider(Provider):
             case "optimizer":
                 return optimizer.propose(request, rng)
             case "answerer":
-                return answers.answer(request, expected_text(problem), rng)
+                return answers.answer(request, _right_answer(request, problem), rng)
             case "judge":
-                return answers.grade(request, expected_text(problem), rng)
+                return answers.grade(request, _right_answer(request, problem), rng)
         if request.system == RULE_FORMAT:
             return resolver.RULE
         known = await study(Task.of(problem), self._studying)
         play = writer.write if request.role == "writer" else resolver.resolve
         return play(known, read_prompt(request.user, known), rng)
+
+
+def _right_answer(request: Request, problem: ProblemSpec) -> str:
+    """Of a list of right answers it is the first, unless the prompt asks for JSON, which the list then is."""
+    match problem.data.get("expected"):
+        case [str(first), *_] if "json" not in f"{request.system}{request.user}".lower():
+            return first
+    return expected_text(problem)

@@ -13,6 +13,7 @@ from experiments.models import StoredReply, Work
 from experiments.models.experiments import as_metrics
 from experiments.models.work import CHANGED, Halted
 from experiments.pipelines.base import RUNTIME_ERROR, Attempt, Outcome, TrialInput
+from experiments.pipelines.grading import UNGRADED, ungraded
 from experiments.pipelines.registry import pipeline_for
 from experiments.providers.base import Origin, Outage, Reply, Request, RequestRejected
 from experiments.runner.calls import Call, Calls, Line, outage_pause
@@ -102,7 +103,10 @@ class Trials:
         models = {**claim.setup.models, **self._pipeline.grader.models}
         ask = Asker(self._calls, self._meter, models, origin, claim.replies, {"trial_id": claim.id})
 
+        ran: Outcome | None = None
+
         async def pay(attempt: Attempt) -> Outcome:
+            nonlocal ran
             ran = await self._calls.run_program(problem.name, attempt)
             # A claim and a commit cost more than such a trial does, and a crash that loses a few loses no money.
             is_trifling = ran.cost == 0 and (ran.seconds or 0.0) < QUICK_SECONDS and not self._pipeline.calls_per_trial
@@ -114,11 +118,12 @@ class Trials:
             self.check_program()
         try:
             outcome = await self._pipeline_for(claim.setup.checkout).run(trial)
-        except Halted:
-            raise
-        except Outage as outage:
-            self._meter.halt(outage_pause(outage))
-            return
+        except (Halted, Outage) as stop:
+            if isinstance(stop, Outage):
+                self._meter.halt(outage_pause(stop))
+            if ran is None:
+                return
+            outcome = ungraded(ran)
         except RequestRejected as error:
             outcome = Outcome(RUNTIME_ERROR, {}, trial.trace, error=str(error))
         except Exception as error:
@@ -132,7 +137,7 @@ def _result(trial_id: int, outcome: Outcome, ask: Asker, weights: Mapping[str, M
     if (full_cost := _total([outcome.cost, *(reply.full_cost for reply in ask.answers)])) is not None:
         metrics["cost"] = full_cost
     metrics = {**metrics, **outcome.metrics}
-    error = outcome.error if outcome.status == RUNTIME_ERROR else _unusable(metrics, weights)
+    error = outcome.error if outcome.status in (RUNTIME_ERROR, UNGRADED) else _unusable(metrics, weights)
     crashed = outcome.status == RUNTIME_ERROR or bool(error)
     return Result(
         trial_id=trial_id,
@@ -155,7 +160,7 @@ def _total(costs: list[float | None]) -> float | None:
 
 def _unusable(metrics: Mapping[str, float], weights: Mapping[str, Metric]) -> str:
     """A metric that is absent is skipped for this problem, as long as another says how the trial went."""
-    weighted = [name for name, metric in weights.items() if metric.weight]
+    weighted = [name for name, metric in weights.items() if metric.is_gated]
     needed = [name for name in weighted if name not in SPENDING] or weighted
     if not any(name in metrics for name in needed):
         return f"The trial reported no metric {' or '.join(map(repr, needed))}, which the score needs."

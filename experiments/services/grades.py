@@ -17,6 +17,7 @@ from experiments.checks.table import GRADING_SETTINGS
 from experiments.errors import Conflict, InputError
 from experiments.models import Experiment, Iteration, Measurement, Trial
 from experiments.models.bulk import in_chunks
+from experiments.pipelines.grading import UNGRADED
 from experiments.pipelines.registry import build_pipeline
 from experiments.planning.regrading import behind, store_grades, stored_answers
 from experiments.problems.schema import Table, validated
@@ -56,7 +57,7 @@ def correct(
         raise Conflict("This grade has changed since you saw it. Look at it again.")
     answer = {"revision_id": trial.revision_id, "answer_digest": trial.answer_digest}
     experiment.corrections.create(**answer, name=name, value=value, blind=blind, trial=trial, user=by)
-    changed = store_grades(experiment, stored_answers(experiment.trials.filter(**answer)))
+    changed = store_grades(experiment, stored_answers(experiment.trials.filter(**answer).exclude(status=UNGRADED)))
     refresh_summaries(experiment)
     return len(changed)
 

@@ -13,6 +13,7 @@ from experiments.pipelines.layout import FOLDER, differences, place_of
 from experiments.problems.placeholders import expected_text, input_columns, used_columns
 from experiments.problems.problem import ProblemSpec
 from experiments.problems.rows import as_text
+from experiments.services.grades import about_grades
 from experiments.services.own_files import changed_files
 
 # GitHub takes 65,536 characters in a comment.
@@ -60,6 +61,7 @@ def _paragraphs(iteration: Iteration) -> Iterator[str]:
         yield "Planned trials are missing, so nothing can be said about this change."
     else:
         yield _text(measurement.sentence)
+        yield from map(_text, about_grades(iteration)["grade_notes"])
         if required := iteration.policy.get("require"):
             yield f"Required: {required}. **{'Passed' if iteration.passed else 'Not passed'}.**"
         if measurement.planned_trials:

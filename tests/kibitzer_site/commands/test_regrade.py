@@ -126,3 +126,39 @@ def test_a_python_check_and_a_judge_grade_a_functions_output(mock):
     Path("grade.py").write_text("def small(output, case):\n    return {'short': True, 'even': int(output) % 2 == 0}\n")
     assert (kibitzer("regrade own")["changed"], mock.count) == (SIZE, SIZE)
     assert Run.objects.get().summary["train"]["python"] == 0.75
+
+
+def test_a_programs_answer_is_kept_while_its_judge_is_out(mock):
+    Path("bot.py").write_text("def answer(case, prompts):\n    open('ran.log', 'a').write('x')\n    return 'Hello'\n")
+    configure('check = "judge"', f'pipeline = "python"\nfunction = "bot:answer"\npython = "{sys.executable}"')
+    kibitzer("new own --from e.toml")
+    mock.reply = lambda body: QUOTA
+    assert kibitzer("run own --seeds 1", status=75)["train"] is None
+    mock.reply = reply
+    assert (kibitzer("resume")["statuses"], len(Path("ran.log").read_text())) == ({"PASSED": SIZE}, SIZE)
+
+
+def test_a_case_that_newly_fails_a_must_check_blocks_a_gain_and_other_cases_skip_it(mock):
+    rows = "".join(f"#{n}#,{n},train,{'It is 4' if n == 4 else ''}\n" for n in range(40))
+    Path("cases.csv").write_text(f"question,expected,split,secret\n{rows}")
+    run = created('[[checks]]\ntype = "number"\n[[checks]]\ntype = "not-contains"\nvalue = "{{secret}}"\nmust = true')
+    assert (run["statuses"], run["train"]["not-contains"]) == ({"PASSED": 20, "FAILED": 20}, 1)
+    Path("prompts/user.md").write_text(f"{PLAIN} Think")
+    assert kibitzer("propose own", status=1)["verdict"] == "mixed"
+
+
+def test_a_label_that_falls_inside_a_gain_makes_the_verdict_mixed(mock):
+    rows = "".join(f"#{n}#,{'spam' if n < 15 else 'ham'},train\n" for n in range(100))
+    Path("cases.csv").write_text(f"question,expected,split\n{rows}")
+    mock.reply = lambda body: "ham" if re.search(r"Think|#[6-9]\d#", prompt_of(body)) else "It is spam."
+    created('check = "label"')
+    Path("prompts/user.md").write_text(f"{PLAIN} Think")
+    result = kibitzer("propose own", status=1)
+    assert result["verdict"] == "mixed" and "spam" in result["sentence"]
+    assert [side["labels"][1]["recall"] for side in map(result["report"]["labels"].get, ("before", "after"))] == [1, 0]
+
+
+def test_a_weighted_metric_that_no_trial_reports_is_named():
+    Path("bot.py").write_text("def answer(case, prompts):\n    return {'metrics': {'right': 1}}\n")
+    pipeline = f'pipeline = "python"\nfunction = "bot:answer"\npython = "{sys.executable}"'
+    assert "'rihgt'" in created("[weights]\nright = 1\nrihgt = 1", pipeline=pipeline)["warning"]
