@@ -42,7 +42,7 @@ class Experiment(models.Model):
     live = models.ForeignKey("Version", models.PROTECT, null=True, related_name="+")
     # Counts changes to the weights, the settings and the user's program: each makes earlier verdicts stale.
     edition = models.PositiveIntegerField(default=0)
-    program = models.CharField(max_length=64, blank=True)  # The identity of the user's program, when last seen.
+    program = models.CharField(max_length=64, blank=True)  # As last seen: its identity, a colon, checks' code.
     source_file = models.TextField(blank=True)
     loaded = models.JSONField(default=dict)  # path → digest, of the user's files as last read
     places = models.JSONField(default=dict)  # Where its prompts are in the user's repository: see `Layout.places`.
@@ -100,9 +100,9 @@ class Experiment(models.Model):
         return bool(changed)
 
     def note_program(self) -> bool:
-        """A verdict is about one state of the user's program, and of their checks' code. True if the program changed."""
+        """A verdict is about one state of the user's program, and of their checks. True if the program changed."""
         identity, seen = self.pipeline.identity() if self.runs_users_program else "", self.program
-        self.revise(program=identity + self.pipeline.grader.code_digest())
+        self.revise(program=f"{identity}:{self.pipeline.grader.code_digest()[:16]}".removesuffix(":"))
         return not seen.startswith(identity)
 
     def go_live(self, version: "Version", decision: Decision | None = None) -> None:

@@ -29,8 +29,8 @@ def detail(request: SignedInRequest, name: str) -> HttpResponse:
     iterations = experiment.iterations.exclude(item=None)
     axes = charts.Axes.among(experiment.metrics, request.GET)
     whole_runs = experiment.runs.filter(purpose=Run.Purpose.BENCHMARK, state=Run.State.FINISHED)
-    if experiment.program:
-        whole_runs = whole_runs.filter(work__identity=experiment.program)
+    if program := experiment.program.partition(":")[0]:
+        whole_runs = whole_runs.filter(work__identity=program)
     context = {
         "experiment": experiment,
         "axes": axes,

@@ -86,6 +86,10 @@ def test_blind_grades_measure_the_judge(judged, reviewer_client):
 def test_checks_are_changed_and_answers_regraded_on_the_site(judged, mock, admin_client):
     address, calls = "/experiments/judged/checks/", mock.count
     form = initial_data(admin_client.get(address)) | {"edition": judged.edition}
+    rubric = admin_client.post(address, form | {"checks": 'check = "judge"\nrubric = "Be fair."'}, follow=True)
+    assert "passes it Be fair." in text_of(rubric)
+    assert "have changed since you saw them" in text_of(admin_client.post(address, form))
+    form["edition"] = get_experiment("judged").edition
     own_code = form | {"checks": '[[checks]]\ntype = "python"\nfunction = "a:b"'}
     assert "runs your own code" in text_of(admin_client.post(address, own_code))
     page = admin_client.post(address, form | {"checks": '[[checks]]\ntype = "label"\nmust = true'}, follow=True)
