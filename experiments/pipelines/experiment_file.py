@@ -68,7 +68,8 @@ def _experiment(document: Mapping[str, Any], path: Path) -> ExperimentFile:
     if kind.runs_a_program:
         whole_files = [source.path for source in layout.sources.values() if not source.key]
         places = (os.path.relpath(place, folder) for place in (problems, layout.folder, *whole_files) if place)
-        settings["not_program"] = [path.name, *places, *grader.files()]
+        settings["not_program"] = [path.name, *places]
+        settings["check_files"] = list(grader.files())
         metrics = _metrics(keys, grader.metrics, any_name=True)
         settings["metrics"] = {name: asdict(metric) for name, metric in metrics.items()}
     pipeline = build_pipeline(keys.pipeline, settings)

@@ -57,6 +57,7 @@ class ProgramFiles:
         self.watch: Sequence[str] = settings.get("watch", ())
         self._ignore = [os.path.normpath(pattern) for pattern in settings.get("ignore", ())]
         self._not_program = [escape(name) for name in settings.get("not_program", ()) if name != "."]
+        self._check_files: Sequence[str] = settings.get("check_files", ())
         self._watch_env: Sequence[str] = settings.get("watch_env", ())
         self._ignore_env: Sequence[str] = settings.get("ignore_env", ())
         self.env_files: list[Variables] | None = None  # As last read.
@@ -70,7 +71,8 @@ class ProgramFiles:
                 f"The program in {self.folder} has more than the limit of {MAX_FILES:,} files. "
                 "Give it a folder of its own, or list what isn't a part of it under `ignore`."
             )
-        counted = {name for name in names if not _matches(name, self._not_program)}.union(imported)
+        counted = {name for name in names if not _matches(name, self._not_program)}
+        counted = counted.difference(self._only_for_checks(counted, command)).union(imported)
         counted.update(self._env_files({os.path.dirname(name) for name in counted}))
         environ = tuple(os.environ)
         files = {name: self._read(name, environ) for name in sorted(counted) if not _matches(name, self._ignore)}
@@ -105,6 +107,18 @@ class ProgramFiles:
                 with_code and (CODE.fullmatch(base) or ("." not in base and os.access(self.folder / name, os.X_OK)))
             ):
                 yield name
+
+    def _only_for_checks(self, counted: set[str], command: Sequence[str]) -> set[str]:
+        """A check's modules are no part of the program, so that it can be mended, unless the program names them too."""
+        apart = {name: Path(name.removesuffix("__init__.py")).stem for name in self._check_files}
+        words = tuple(apart.values())
+        while apart:
+            files = (self._read(name, words) for name in counted.difference(apart))
+            named = names_in(" ".join(command), words).union(*(file.reads for file in files))
+            if named.isdisjoint(apart.values()):
+                break
+            apart = {name: word for name, word in apart.items() if word not in named}
+        return set(apart)
 
     def _watched(self) -> Iterator[str]:
         for pattern in self.watch:

@@ -59,6 +59,7 @@ def test_a_change_of_model_is_no_gain_for_the_prompt(make, tmp_path, monkeypatch
     assert (measurement.verdict, measurement.change) == ("no-gain", 0)
 
 
+@pytest.mark.slow
 def test_a_function_that_pays_nobody_is_not_stopped(make):
     work = run(make(BOT % ("'large'", ""), size=210))
     assert (work.state, work.trials_done, work.cost_is_known) == (Work.State.FINISHED, 210, True)
@@ -90,3 +91,9 @@ def answer(case, prompts):
 """
     work = run(make(source), concurrency=2)
     assert (work.state, work.trials_crashed) == (state, crashes)
+
+
+def test_a_metric_of_some_cases_is_averaged_over_those_cases(make):
+    source = "def answer(case, prompts): return {'metrics': {'right': 1, 'cited': None if int(case['n']) % 2 else 0.5}}"
+    summary = run(make(source, settings="[weights]\nright = 1\ncited = 1")).runs.get().summary
+    assert (summary["statuses"], summary["train"]["cited"]) == ({"DONE": 12}, 0.5)

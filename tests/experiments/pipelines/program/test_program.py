@@ -1,4 +1,5 @@
 import shutil
+import sys
 
 import pytest
 
@@ -114,3 +115,16 @@ def test_what_differs_between_terminals_and_ci_runs_is_not(folder, monkeypatch):
             monkeypatch.setenv(name, terminal)
         identities.add(identity(folder))
     assert len(identities) == 1
+
+
+def test_a_checks_code_counts_only_where_the_program_shares_it(folder):
+    check = f'[[checks]]\ntype = "python"\nfunction = "grading:grade"\npython = {sys.executable!r}'
+    write(folder / "experiment.toml", EXPERIMENT + check)
+    write(folder / "grading.py", "import common\ndef grade(): ...")
+    write(folder / "common.py", "")
+    write(folder / "lib/tools.py", "import common")
+    before = identity(folder)
+    write(folder / "grading.py", "import common\ndef grade(): return 1")
+    assert identity(folder) == before
+    write(folder / "common.py", "x = 1")
+    assert identity(folder) != before
