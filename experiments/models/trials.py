@@ -168,6 +168,7 @@ class Run(models.Model):
         BASELINE = "baseline"
         CANDIDATE = "candidate"
         LIVE = "live"  # Held-out trials of the live version, where it isn't the parent.
+        SWEEP = "sweep"  # One row of a sweep.
 
     class State(models.TextChoices):
         OPEN = "open"  # Its work says whether it is running or paused.

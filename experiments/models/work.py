@@ -57,6 +57,7 @@ class Work(models.Model):
         COMPARE = "compare"
         CAMPAIGN = "campaign"
         REGRADE = "regrade"
+        SWEEP = "sweep"
 
     class State(models.TextChoices):
         RUNNING = "running"
@@ -95,6 +96,7 @@ class Work(models.Model):
     concurrency = models.PositiveIntegerField()
     throttle = models.FloatField(default=1.0)  # The share of `concurrency` that rate limits leave us.
 
+    estimates = models.JSONField(default=dict)  # What a trial was expected to cost, by the digest of its version.
     cost = models.FloatField(default=0.0)
     cache_saving = models.FloatField(default=0.0)
     flex_saving = models.FloatField(default=0.0)
