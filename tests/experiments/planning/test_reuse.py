@@ -1,16 +1,21 @@
+import csv
+from collections import defaultdict
 from dataclasses import replace
 from datetime import timedelta
+from statistics import mean
 
+import pytest
 from django.utils import timezone
 
 from experiments.models import Trial
 from experiments.runner.foreground import finish
 from experiments.services import start
 from experiments.services.control import cancel
+from experiments.services.exports import trials_csv, trials_of
 from experiments.services.limits import Limits
 from experiments.services.problems import save_problem
-from tests.mock_model import MockModel
-from tests.quiz import SIZE, answer, case, live_spec, measured, run, saying
+from tests.mock_model import MockModel, prompt_of
+from tests.quiz import SIZE, answer, case, live_spec, make_quiz, measured, run, saying
 
 
 def baseline(iteration):
@@ -56,6 +61,36 @@ def test_a_baseline_from_another_model_id_is_replaced(quiz):
     iteration = measured(quiz, saying(quiz, "Please."))
     assert iteration.measurement.verdict == "no-gain"
     assert not set(iteration.measurement.trials.all()) & set(earlier.trials.all())
+
+
+@pytest.mark.parametrize("spell", [range(1, 41), range(10, 50), range(1, 1000, 2)])
+def test_a_bad_spell_falls_on_both_sides(transactional_db, mock, spell):
+    experiment = make_quiz(size=60)
+    mock.reply = lambda body: "" if mock.count in spell else "answer-" + prompt_of(body).split("#")[1]
+    assert measured(experiment, saying(experiment, "Please."), concurrency=1).measurement.verdict == "no-gain"
+
+
+def test_a_baseline_from_a_bad_spell_is_found_out_and_never_used_again(quiz, mock):
+    mock.reply = lambda body: ""
+    spoiled = set(run(quiz, 2).trials.all())
+    mock.reply = answer
+    measurement = measured(quiz, saying(quiz, "Please.")).measurement
+    assert measurement.verdict == "no-gain" and "disagreed with fresh ones" in measurement.sentence
+    assert not spoiled & set(measurement.counted.all())
+    assert not spoiled & baseline(opened(quiz))
+
+
+def test_the_exported_trials_reproduce_the_verdict(quiz):
+    run(quiz, 4)
+    iteration = measured(quiz, saying(quiz, "Think twice"))
+    rows = list(csv.DictReader("".join(trials_csv(*trials_of(iteration))).splitlines()))
+    assert {row["counted"] for row in rows} == {"True", "False"}
+    for side, level in (("baseline", "before"), ("candidate", "after")):
+        by_problem = defaultdict(list)
+        for row in rows:
+            if (row["side"], row["counted"]) == (side, "True"):
+                by_problem[row["problem"]].append(float(row["correctness"]))
+        assert mean(map(mean, by_problem.values())) == iteration.measurement.report["overall"]["score"][level]
 
 
 def test_a_model_that_changes_midway_gives_no_verdict(quiz, mock):
