@@ -25,8 +25,10 @@ class Iteration(models.Model):
     reason = models.TextField(blank=True)
     author = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, null=True, related_name="+")
     optimizer_model = models.CharField(max_length=200, blank=True)  # Blank for a person's change.
+    edits = models.JSONField(null=True)  # Where a search made it: the edits that lead from parent to candidate.
 
     # What it is measured against.
+    kept_back = models.JSONField(null=True)  # The problems that its search never used. Null means every problem.
     problems_edition = models.PositiveIntegerField()
     experiment_edition = models.PositiveIntegerField()
     weights = models.JSONField()
@@ -101,6 +103,21 @@ class ProblemResult(models.Model):
 
     def __str__(self) -> str:
         return str(self.revision)
+
+
+class Search(models.Model):
+    """Where a campaign that searches has got to. It changes together with the trials that it plans."""
+
+    campaign = models.OneToOneField(Work, models.PROTECT, primary_key=True, related_name="search")
+    parent = models.ForeignKey(Version, models.PROTECT, related_name="+")
+    base = models.ForeignKey(Iteration, models.PROTECT, null=True, related_name="+")
+    problems_edition = models.PositiveIntegerField()
+    experiment_edition = models.PositiveIntegerField()
+    kept_back = models.JSONField()  # The names of the problems for the verdict.
+    state = models.JSONField()  # An `optimizer.search_state.State`.
+
+    def __str__(self) -> str:
+        return f"search {self.pk}"
 
 
 class InvalidProposal(AppendOnly):

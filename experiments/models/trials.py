@@ -182,6 +182,8 @@ class Run(models.Model):
     purpose = models.CharField(max_length=16, choices=Purpose)
     state = models.CharField(max_length=16, choices=State, default=State.OPEN)
     problems_edition = models.PositiveIntegerField()
+    # The names of problems that it leaves out, as it does those that a prompt quotes.
+    unscored = models.JSONField(null=True)
     trials = models.ManyToManyField(Trial, related_name="runs")
     planned = models.PositiveIntegerField(default=0)
     summary = models.JSONField(null=True)  # See `planning.summary`. Only a finished run has one.
