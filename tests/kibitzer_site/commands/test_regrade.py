@@ -66,6 +66,7 @@ def test_other_checks_regrade_stored_answers_without_a_call(mock):
     assert {"label", "max-length", "mtok", "cost", "latency"} == Trial.objects.first().metrics.keys()
 
 
+@pytest.mark.slow
 def test_another_rubric_or_judge_pays_only_the_judge_and_going_back_is_free(mock):
     created('check = "judge"')
     for checks in ('rubric = "Be strict."', '[models]\njudge = "openai:gpt-4o-mini"'):
@@ -117,6 +118,7 @@ def test_a_result_says_first_that_many_replies_were_cut_off():
     assert re.match(r"Of (\d+) replies after the change, \1 were cut off", kibitzer("propose own", 1)["sentence"])
 
 
+@pytest.mark.slow
 def test_a_python_check_and_a_judge_grade_a_functions_output(mock):
     Path("bot.py").write_text("def answer(case, prompts):\n    return case['question'].strip('#')\n")
     Path("grade.py").write_text("def small(output, case):\n    return {'value': int(output) < 3, 'reason': 'Why.'}\n")
@@ -138,6 +140,7 @@ def test_a_programs_answer_is_kept_while_its_judge_is_out(mock):
     assert (kibitzer("resume")["statuses"], len(Path("ran.log").read_text())) == ({"PASSED": SIZE}, SIZE)
 
 
+@pytest.mark.slow
 def test_a_case_that_newly_fails_a_must_check_blocks_a_gain_and_other_cases_skip_it(mock):
     rows = "".join(f"#{n}#,{n},train,{'It is 4' if n == 4 else ''}\n" for n in range(40))
     Path("cases.csv").write_text(f"question,expected,split,secret\n{rows}")
@@ -147,6 +150,7 @@ def test_a_case_that_newly_fails_a_must_check_blocks_a_gain_and_other_cases_skip
     assert kibitzer("propose own", status=1)["verdict"] == "mixed"
 
 
+@pytest.mark.slow
 def test_a_label_that_falls_inside_a_gain_makes_the_verdict_mixed(mock):
     rows = "".join(f"#{n}#,{'spam' if n < 15 else 'ham'},train\n" for n in range(100))
     Path("cases.csv").write_text(f"question,expected,split\n{rows}")
@@ -158,6 +162,7 @@ def test_a_label_that_falls_inside_a_gain_makes_the_verdict_mixed(mock):
     assert [side["labels"][1]["recall"] for side in map(result["report"]["labels"].get, ("before", "after"))] == [1, 0]
 
 
+@pytest.mark.slow
 def test_a_weighted_metric_that_no_trial_reports_is_named():
     Path("bot.py").write_text("def answer(case, prompts):\n    return {'metrics': {'right': 1}}\n")
     pipeline = f'pipeline = "python"\nfunction = "bot:answer"\npython = "{sys.executable}"'
