@@ -143,7 +143,9 @@ def _outdated(finding: Finding) -> Mask:
             if towards * moved[rows].sum() <= gaps[rows].sum() / 2:
                 break
         else:
-            outdated[arm.places[arm.among_first(old)] if replay.ran_ahead else arm.places[reused[arm.places]]] = True
+            places = replay.given[side].places
+            outdated[places] = reused[places]
+            outdated[arm.places[arm.among_first(old)]] |= replay.ran_ahead and side == "baseline"
     return outdated
 
 
