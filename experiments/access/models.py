@@ -71,3 +71,16 @@ class SignInAttempt(models.Model):
 
     def __str__(self) -> str:
         return f"Attempt at {self.made_at}"
+
+
+class Submission(models.Model):
+    """A form or an API write that is being carried out, or has been. Sent again, it gets the same answer."""
+
+    key = models.CharField(max_length=64, unique=True)
+    request = models.CharField(max_length=64)  # A digest of what was sent.
+    status = models.PositiveSmallIntegerField(null=True)  # Null while it is being carried out.
+    answer = models.TextField(blank=True)  # The API's body, or the address that a form led to.
+    made_at = models.DateTimeField(auto_now_add=True, db_index=True)
+
+    def __str__(self) -> str:
+        return f"Submission at {self.made_at}"
