@@ -35,7 +35,10 @@ ALTERNATIVE = re.compile(
 CITATION = re.compile(r"\[(\d{1,2})\]")
 ASIDE = re.compile(r"\([^()]*\)|\[[^\[\]]*\]|, (?:because|since)\b.*")
 BOLD = re.compile(r"\*\*([^*\n]+)\*\*")
-CIRCUMSTANCE = re.compile(r"\b(?:in|after|for|per|over|within|every|on|from|of|at|during|across|with)(?: the| all)? $")
+# After a preposition, or in the words that follow the result of a sum.
+CIRCUMSTANCE = re.compile(
+    r"\b(?:in|after|for|per|over|within|every|on|from|of|at|during|across|with)(?: the| all)? $|= ?\S*\d[^=]*[a-z] $"
+)
 CLAUSE = re.compile(r"(?: (?!because|since|as\b)\w+){3}")
 # A number that stands first and alone, and then why. "1." opens a list of steps.
 EXPLAINED = re.compile(r"(?:[%*.]* *\n|(?<!^1)(?<!\*1)\**\.\** )[\s*#]*[^\W\d]")
@@ -172,7 +175,7 @@ class _Reading:
         """As "in 2 days" does, in an answer to how many loaves are baked in 2 days."""
         text, problem = self.text, self.context.problem
         noun = re.match(r"[ -][^\W\d]+", text[numeral.end : numeral.end + 30])
-        if not noun or not CIRCUMSTANCE.search(text[max(numeral.start - 16, 0) : numeral.start]):
+        if not noun or not CIRCUMSTANCE.search(text[sentence_start(text, numeral.start) : numeral.start]):
             return False
         phrase = re.compile(rf"(?<![\d.,]){re.escape(text[numeral.start : numeral.end] + noun[0])}")
         return any(phrase.search(as_text(value)) for name, value in problem.data.items() if name != "expected")

@@ -49,6 +49,7 @@ from tests.experiments.checks.grading import case, grade, misgraded
                 "The answer is one more than 63, so 64.",
                 "The answer is 64 minutes, or 3840 seconds.",
                 "2^6",
+                "So 8 * 8 = 64 loaves come out of those 2 days.",
                 "64. She fills 8 trays.",
                 "1. She fills 8 trays, which makes 64.",
                 "She bakes 64, since each tray holds 8.",
