@@ -77,6 +77,7 @@ def stop_early(work: Work, message: str) -> None:
             comparison, replace(report, sentence=f"No verdict. {message}") if work.has_only_crashes else report
         )
     close_runs(work)
+    refresh_summaries(work.experiment)
     work.end(message, Work.State.CANCELLED)
 
 

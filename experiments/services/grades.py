@@ -85,10 +85,10 @@ class Dealt:
 
 
 def deal(experiment: Experiment, name: str) -> Dealt | None:
-    """An answer that no person has graded, drawn without regard to its grade."""
+    """One that no person has graded blind. To leave out corrected ones would hide the judge's misses."""
     judge = _judge(experiment, name)
     same = {"revision": OuterRef("revision"), "answer_digest": OuterRef("answer_digest")}
-    ungraded = experiment.trials.filter(~Exists(experiment.corrections.filter(**same, name=name)))
+    ungraded = experiment.trials.filter(~Exists(experiment.corrections.filter(**same, name=name, blind=True)))
     drawn = ungraded.filter(metrics__has_key=name).exclude(answer_digest="").order_by("?").values_list("id").first()
     if drawn is None:
         return None
