@@ -1,6 +1,6 @@
 from experiments.models.corrections import Correction
 from experiments.models.experiments import Activation, Experiment, Version
-from experiments.models.iterations import InvalidProposal, Iteration, Measurement, ProblemResult, Search
+from experiments.models.iterations import CaseIndex, InvalidProposal, Iteration, Measurement, ProblemResult, Search
 from experiments.models.problems import Absence, Problem, ProblemRevision, ProblemSet
 from experiments.models.review import Comment, Decision, ReviewItem
 from experiments.models.trials import Run, StoredReply, Trace, Trial
@@ -9,6 +9,7 @@ from experiments.models.work import Lease, Work
 __all__ = [
     "Absence",
     "Activation",
+    "CaseIndex",
     "Comment",
     "Correction",
     "Decision",

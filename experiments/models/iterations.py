@@ -6,7 +6,7 @@ from experiments.models.append_only import AppendOnly
 from experiments.models.experiments import Experiment, Version, as_metrics
 from experiments.models.problems import ProblemRevision
 from experiments.models.review import ReviewItem
-from experiments.models.trials import Trial
+from experiments.models.trials import Run, Trial
 from experiments.models.work import Work
 from experiments.verdicts import Requirement
 
@@ -103,6 +103,17 @@ class ProblemResult(models.Model):
 
     def __str__(self) -> str:
         return str(self.revision)
+
+
+class CaseIndex(models.Model):
+    """How each case went in a finished run or in a verdict, so that a page needn't read every trial."""
+
+    run = models.OneToOneField(Run, models.CASCADE, null=True, related_name="+")
+    measurement = models.OneToOneField(Measurement, models.CASCADE, null=True, related_name="+")
+    cases = models.JSONField()  # Each is a `planning.case_index.Case`.
+
+    def __str__(self) -> str:
+        return f"{len(self.cases)} cases"
 
 
 class Search(models.Model):

@@ -76,6 +76,7 @@ class Trial(models.Model):
         indexes = [
             models.Index(fields=["work", "state", "id"]),
             models.Index(fields=["lease"], condition=Q(lease__isnull=False), name="leased_trials"),
+            models.Index(fields=["experiment", "revision"], condition=Q(status="PASSED"), name="passed_trials"),
         ]
 
     def __str__(self) -> str:
