@@ -112,6 +112,7 @@ def test_a_cheap_first_case_lets_only_one_dear_trial_overshoot(transactional_db,
     assert work.pause == "limit" and bill(tmp_path) == work.cost == 2 + cheap
 
 
+@pytest.mark.slow
 def test_cheap_cases_at_the_top_of_a_file_do_not_widen_the_concurrency(transactional_db, tmp_path):
     work = run(paying_program(tmp_path, "cost = 2 if n >= 6 else 0\nPAY"), budget=1, concurrency=16)
     assert work.pause == "limit" and bill(tmp_path) <= 4

@@ -53,6 +53,7 @@ def test_that_holds_for_the_only_trial_left_to_a_new_process(quiz, mock):
     assert crashed(finish(resume(work, Limits(max_trials=SIZE)))) == [f"case-{SIZE - 1}"]
 
 
+@pytest.mark.slow
 def test_a_sorted_file_whose_first_cases_are_all_rejected_gets_through(transactional_db, mock):
     mock.reply = failing_on(range(12), UNKNOWN_400)
     work = run(make_quiz(size=30), concurrency=4)
@@ -68,6 +69,7 @@ def test_a_fault_of_every_request_pauses_after_few_calls_and_is_no_score(transac
     assert bool(work.resume_at) == (fault is SERVER_ERROR)
 
 
+@pytest.mark.slow
 def test_a_bad_spell_is_not_blamed_on_the_requests_that_meet_it(quiz, mock):
     weather = random.Random(1)
     mock.reply = lambda body: SERVER_ERROR if mock.count > 20 and weather.random() < 0.4 else answer(body)
@@ -89,6 +91,7 @@ def test_work_in_which_everything_crashes_stops_early_and_is_no_baseline(quiz, m
     assert not iteration.measurement.trials.filter(work=work).exists()
 
 
+@pytest.mark.slow
 def test_a_finished_run_of_crashes_is_no_baseline_either(transactional_db, mock):
     quiz = make_quiz(size=6)
     mock.reply = lambda body: TOO_LONG
@@ -108,6 +111,7 @@ def test_a_comparison_or_campaign_of_crashes_has_no_verdict(quiz, mock):
     assert (campaign.state, campaign.steps_done) == ("cancelled", 0)
 
 
+@pytest.mark.slow
 def test_crashes_at_the_top_of_a_file_do_not_stop_the_rest(transactional_db, mock):
     mock.reply = failing_on(range(20), TOO_LONG)
     work = run(make_quiz(size=40), concurrency=1)
@@ -148,6 +152,7 @@ def test_a_hanging_provider_and_the_work_behind_it_are_explained(quiz, mock, mon
     assert "Uncertain" in viewer_client.get(first.get_absolute_url()).text
 
 
+@pytest.mark.slow
 def test_a_slow_program_is_named(transactional_db, tmp_path, monkeypatch):
     monkeypatch.setattr(calls, "LONG_WAIT", 0.05)
     experiment = program(tmp_path, "{}")
