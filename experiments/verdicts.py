@@ -1,7 +1,9 @@
-"""The gate's verdicts, and what a change can be required to show."""
+"""The gate's verdicts, what a change can be required to show, and what each side would cost in use."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from math import floor, log10
+from statistics import fmean
 from typing import Any, Literal, NamedTuple
 
 from experiments.errors import InputError
@@ -22,7 +24,10 @@ VERDICTS: dict[Verdict, Standing] = {
     "incomplete": Standing(30, "No verdict"),
 }
 ACCEPTED: Verdict = "better"  # The optimizer may build on it.
-REQUIREMENTS = ("better", "no-worse")
+NO_WORSE = "no-worse"
+NO_WORSE_PRIORITY = 12
+REQUIREMENTS = ("better", NO_WORSE)
+SIDES = ("before", "after")
 DEFAULT_MARGIN = 0.05
 
 
@@ -49,3 +54,64 @@ class Requirement:
     @property
     def needs_gain(self) -> bool:
         return self.name == "better"
+
+
+def standing(verdict: str, passed: bool) -> str:
+    """The verdict as a reviewer reads it. A change that only had to be no worse, and is, is no dud."""
+    return NO_WORSE if passed and verdict == "no-gain" else verdict
+
+
+class RunningCost(NamedTuple):
+    """What each side would cost in use: dollars per 1,000 cases at undiscounted prices, and seconds a case."""
+
+    cost_per_1000: dict[str, float | None]  # Each has `before` and `after`. None is unknown.
+    latency: dict[str, float | None]
+
+    @classmethod
+    def of(cls, problems: Iterable[Mapping[str, Any]]) -> "RunningCost":
+        """From the gate's rows, over the problems that have both sides."""
+        rows = [row["metrics"] for row in problems]
+
+        def means(name: str, scale: int) -> dict[str, float | None]:
+            both = [row[name] for row in rows if name in row and None not in (row[name]["before"], row[name]["after"])]
+            return {side: scale * fmean(pair[side] for pair in both) if both else None for side in SIDES}
+
+        return cls(means("cost", 1000), means("latency", 1))
+
+    @property
+    def cheaper(self) -> str:
+        """Such as "80% cheaper". Empty where little changes, or a side is unknown."""
+        return _compared(self.cost_per_1000, "cheaper", "dearer")
+
+    @property
+    def faster(self) -> str:
+        return _compared(self.latency, "less time", "more time")
+
+    @property
+    def sentence(self) -> str:
+        parts = []
+        if any(self.cost_per_1000.values()):
+            prices = " → ".join(map(dollars, self.cost_per_1000.values()))
+            parts.append(f"1,000 cases cost {prices}{f' ({self.cheaper})' if self.cheaper else ''}")
+        if None not in self.latency.values():
+            parts.append(f"{'a' if parts else 'A'} case takes {' → '.join(map(seconds, self.latency.values()))}")
+        return ", and ".join(parts)
+
+
+def _compared(figures: Mapping[str, float | None], less: str, more: str) -> str:
+    before, after = figures["before"], figures["after"]
+    if not before or after is None or abs(after / before - 1) < 0.02:
+        return ""
+    share = after / before - 1
+    return f"{share:,.0%} {more}" if share > 0 else f"{min(-share, 0.99 if after else 1):.0%} {less}"
+
+
+def dollars(amount: float | None) -> str:
+    """To the cent, or to two figures of a smaller sum."""
+    if amount is None:
+        return "unknown"
+    return f"${amount:,.{max(2, 1 - floor(log10(amount))) if amount > 1e-7 else 2}f}"
+
+
+def seconds(time: float | None) -> str:
+    return "unknown" if time is None else f"{time:,.{3 if time < 0.1 else 2 if time < 10 else 0}f} s"

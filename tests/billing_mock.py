@@ -10,7 +10,11 @@ import time
 
 from tests.mock_model import MockModel, Tokens
 
-PRICES = {"claude-sonnet-4-6": (3, 15), "gpt-6-sol": (2, 10)}  # Dollars per million tokens, in and out.
+PRICES = {
+    "claude-sonnet-4-6": (3, 15),
+    "gpt-6-sol": (2, 10),
+    "claude-haiku-4-5": (1, 5),
+}  # Dollars per million tokens, in and out.
 SHORTEST_ENTRY = 1024
 WRITE, READ = 1.25, 0.1
 

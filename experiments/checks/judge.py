@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from experiments.checks.base import Check, CheckKeys, Context, Grade, NotGraded
+from experiments.checks.base import Answer, Check, CheckKeys, Context, Grade, NotGraded
 from experiments.checks.structured import json_in
 from experiments.digest import digest
 from experiments.problems.placeholders import expected_text, fill, input_columns, used_columns
@@ -77,18 +77,22 @@ class Judge(Check):
             shown["messages"] = conversation
         return {name: text for name, text in sorted(shown.items()) if text}
 
-    async def grade(self, context: Context) -> Mapping[str, Grade]:
-        if not (rubric := self.filled_rubric(context.problem)).strip():
-            return {}
-        columns, answer = self.shown_columns(context.problem, context.prompt), context.answer.with_calls
+    def question(self, problem: ProblemSpec, prompt: str, wanted: str, answer: Answer) -> tuple[str, str]:
+        """The system and user messages."""
+        columns, shown = self.shown_columns(problem, prompt), answer.with_calls
         parts = {
             "case": "\n".join(f"{name}: {text}" for name, text in columns.items()),
-            "expected": context.wanted,
-            "note": "The answer was cut off at the token limit." if context.answer.is_cut_off else "",
-            f"answer-{digest(answer)[:8]}": answer or "(empty)",  # No answer can close a tag named after its digest.
+            "expected": wanted,
+            "note": "The answer was cut off at the token limit." if answer.is_cut_off else "",
+            f"answer-{digest(shown)[:8]}": shown or "(empty)",  # No answer can close a tag named after its digest.
         }
-        system = SYSTEM.format(rubric=rubric)
         user = "\n\n".join(f"<{tag}>\n{text}\n</{tag}>" for tag, text in parts.items() if text)
+        return SYSTEM.format(rubric=self.filled_rubric(problem)), user
+
+    async def grade(self, context: Context) -> Mapping[str, Grade]:
+        if not self.filled_rubric(context.problem).strip():
+            return {}
+        system, user = self.question(context.problem, context.prompt, context.wanted, context.answer)
         replies: list[str] = []
         details = {"judge": {"model": self.model, "system": system, "user": user, "replies": replies}}
         position = JUDGE if self.name == "correctness" else f"{JUDGE}/{self.name}"

@@ -10,6 +10,7 @@ from experiments.providers.base import Outage, OutageKind, Reply, Request
 from experiments.providers.prices import LIST_PRICES, Billing
 
 RUNTIME_ERROR = "RUNTIME_ERROR"
+PROGRAM = "program"  # The role of whatever model the user's program calls.
 Trace = dict[str, Any]
 
 
@@ -117,9 +118,8 @@ class Pipeline(Protocol):
     def rules(self) -> str:
         """How the pipeline works, as told to the optimizer."""
 
-    @property
-    def calls_per_trial(self) -> float:
-        """A first guess for estimates, until trials have been measured."""
+    def likely_requests(self, setup: Setup, problem: ProblemSpec) -> Sequence[tuple[Request, float]]:
+        """For estimates: the requests of a trial but a judge's, each with how often it sends one like it."""
 
     def identity(self) -> str:
         """A digest of what decides a trial's answer, read afresh. Part of the fingerprint.

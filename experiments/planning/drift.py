@@ -9,8 +9,7 @@ from typing import NamedTuple
 from django.db.models import QuerySet
 
 from experiments.models import Trial
-
-PROGRAM = "program"  # The key in `resolved_models` of the model that a program reported.
+from experiments.pipelines.base import PROGRAM
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from django.db.models import Max
 from experiments.models import Iteration, ReviewItem, Run, Version, Work
 from experiments.models.bulk import insert_rows
 from experiments.planning.reuse import Finished, baseline_and_scouting, reusable
-from experiments.planning.roster import Fingerprints, roster
+from experiments.planning.roster import Entry, Fingerprints, roster
 from experiments.planning.trials import add_trials, open_run
 
 TITLE_LENGTH = 120
@@ -48,12 +48,15 @@ def open_runs(iteration: Iteration, work: Work) -> None:
     touched = {entry for entry in entries if before[entry.category] != after[entry.category]}
     aimed_at = candidate.created_at if len(touched) < len(entries) else None
 
+    def finished(version: Version, among: Iterable[Entry]) -> dict[Entry, list[Finished]]:
+        return reusable(experiment, version, work.identity, among, completing=iteration)
+
     def open_side(version: Version, purpose: Run.Purpose, trials: Iterable[Finished]) -> None:
         add_trials(open_run(work, version, purpose, edition, iteration.pk), [trial.id for trial in trials])
 
     baseline: list[Finished] = []
     scouting: list[Finished] = []
-    for entry, trials in reusable(experiment, parent, work.identity, entries).items():
+    for entry, trials in finished(parent, entries).items():
         countable, chose_it = baseline_and_scouting(trials, aimed_at) if entry in touched else (trials, [])
         baseline += countable
         scouting += chose_it
@@ -61,7 +64,7 @@ def open_runs(iteration: Iteration, work: Work) -> None:
     insert_rows(Iteration.scouting.through(iteration=iteration), ["trial_id"], [(trial.id,) for trial in scouting])
     open_side(parent, Run.Purpose.BASELINE, baseline)
 
-    earlier = reusable(experiment, candidate, work.identity, touched).values()
+    earlier = finished(candidate, touched).values()
     open_side(
         candidate, Run.Purpose.CANDIDATE, (t for trials in earlier for t in baseline_and_scouting(trials, aimed_at)[0])
     )
@@ -71,7 +74,7 @@ def open_runs(iteration: Iteration, work: Work) -> None:
         apart = [
             e for e in entries if e.held_out and at_live[e.category] not in (before[e.category], after[e.category])
         ]
-        earlier = reusable(experiment, live, work.identity, apart).values()
+        earlier = finished(live, apart).values()
         open_side(live, Run.Purpose.LIVE, (trial for trials in earlier for trial in trials))
 
 

@@ -6,11 +6,11 @@ from collections.abc import Container, Iterable
 from datetime import datetime, timedelta
 from typing import Any, NamedTuple
 
-from django.db.models import F, QuerySet
+from django.db.models import F, Q, QuerySet
 from django.utils import timezone
 
 from experiments.gate import Evidence, Sample
-from experiments.models import Experiment, Trial, Version, Work
+from experiments.models import Experiment, Iteration, Trial, Version, Work
 from experiments.pipelines.base import RUNTIME_ERROR
 from experiments.planning.roster import Entry, Fingerprints
 
@@ -45,20 +45,29 @@ def _by_revision(trials: QuerySet[Trial]) -> dict[int, list[Finished]]:
 
 
 def reusable(
-    experiment: Experiment, version: Version, identity: str, entries: Iterable[Entry], latest: int | None = None
+    experiment: Experiment,
+    version: Version,
+    identity: str,
+    entries: Iterable[Entry],
+    latest: int | None = None,
+    completing: Iteration | None = None,
 ) -> dict[Entry, list[Finished]]:
-    """`latest` looks at only so many trials, where an estimate will do."""
+    """`latest` looks at only so many trials, where an estimate will do.
+
+    An iteration that is measured again is `completing` its batches, so it may keep what they have.
+    """
     fingerprints = Fingerprints(version, identity)
     wanted = {entry: fingerprints[entry.category] for entry in entries}
     trials = experiment.trials.filter(fingerprint__in=set(wanted.values()), outdated=False)
     # Where nothing but crashes came back, the fault was the setting's and not the version's.
-    trials = trials.exclude(work__in=Work.objects.filter(experiment=experiment, trials_crashed=F("trials_done")))
+    unfit = Q(trials_crashed=F("trials_done")) | Q(kind=Work.Kind.SWEEP)  # And a sweep's trials choose a change.
+    trials = trials.exclude(work__in=Work.objects.filter(unfit, experiment=experiment))
     if not version.simulated:
         trials = trials.filter(finished_at__gte=timezone.now() - MAX_AGE)
     if latest:
         newest = trials.filter(revision__in=[entry.revision_id for entry in wanted]).order_by("-id")
         trials = Trial.objects.filter(pk__in=list(newest.values_list("id", flat=True)[:latest]))
-    partial, in_doubt, weighted = _partial_batches(experiment), _in_doubt(trials), experiment.weights.keys()
+    partial, in_doubt, weighted = _partial_batches(experiment, completing), _in_doubt(trials), experiment.weights.keys()
     found = _by_revision(trials)
     return {
         entry: [
@@ -73,9 +82,11 @@ def reusable(
     }
 
 
-def _partial_batches(experiment: Experiment) -> set[tuple[int, int]]:
+def _partial_batches(experiment: Experiment, completing: Iteration | None) -> set[tuple[int, int]]:
     """The trials that finish first are the easy ones, so half a batch is a biased sample."""
     short = Work.objects.filter(experiment=experiment, trials_done__lt=F("trials_planned"))
+    if completing:
+        short = short.exclude(runs__iteration=completing)
     states = [Trial.State.PENDING, Trial.State.LEASED, Trial.State.CANCELLED]
     return set(Trial.objects.filter(work__in=short, state__in=states).values_list("work", "batch").distinct())
 

@@ -38,6 +38,7 @@ class OpenAIProvider(HttpProvider):
         "OPENAI_CUSTOM_HEADERS",
     )
     caches_prefixes = True
+    has_flex = True
     extras = (
         *("temperature", "stream", "stream_options", "service_tier", "cache_control"),
         *("prompt_cache_key", "prompt_cache_options", "prompt_cache_breakpoint"),

@@ -66,6 +66,7 @@ class Provider(ABC):
     default_timeout: ClassVar[float] = CALL_TIMEOUT
     is_free: ClassVar[bool] = False
     caches_prefixes: ClassVar[bool] = False
+    has_flex: ClassVar[bool] = False
     most_room = 2 * THINKING_ROOM
 
     def __init__(self, model: str = "", server: str = "", price: Price | None = None, flex: bool = False) -> None:

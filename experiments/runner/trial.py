@@ -109,7 +109,7 @@ class Trials:
             nonlocal ran
             ran = await self._calls.run_program(problem.name, attempt)
             # A claim and a commit cost more than such a trial does, and a crash that loses a few loses no money.
-            is_trifling = ran.cost == 0 and (ran.seconds or 0.0) < QUICK_SECONDS and not self._pipeline.calls_per_trial
+            is_trifling = ran.cost == 0 and (ran.seconds or 0.0) < QUICK_SECONDS and not self._pipeline.grader.judges
             self.wanted_per_slot = QUICK_TRIALS_PER_SLOT if is_trifling else 1
             return ran
 

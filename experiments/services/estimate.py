@@ -1,29 +1,40 @@
 """What work will cost, before any of it is done."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 from django.db.models import Q
 from django.utils import timezone
 
 from experiments import gate
-from experiments.models import Experiment, Version
-from experiments.models.versions import is_simulated_spec, tidied
+from experiments.checks.base import Answer
+from experiments.checks.judge import JUDGE
+from experiments.gate.forecast import tried_first
+from experiments.metric import Scale
+from experiments.models import Experiment, Iteration, StoredReply
+from experiments.optimizer.briefing import LIMIT
+from experiments.optimizer.instructions import INSTRUCTIONS
+from experiments.optimizer.propose import ROLE as OPTIMIZER
 from experiments.pipelines.base import RUNTIME_ERROR
 from experiments.pipelines.prompts import VersionSpec
+from experiments.planning import pricing
 from experiments.planning.campaign import briefing_size
+from experiments.planning.pricing import Quote, Seen, Sending, quote_calls, quote_trial
 from experiments.planning.reuse import baseline_and_scouting, evidence_for, reusable, samples
-from experiments.planning.roster import Fingerprints, roster
-from experiments.providers.registry import check_spec, price
-from experiments.providers.usage import CHARACTERS_PER_TOKEN
+from experiments.planning.roster import Entry, roster
+from experiments.providers.base import Request
+from experiments.providers.registry import check_spec
+from experiments.providers.usage import CHARACTERS_PER_TOKEN, likely_tokens
 from experiments.services.start import MAX_SEEDS, MAX_STEPS, check_count
+from experiments.verdicts import dollars
 
-RECENT_TRIALS = 500
-SAMPLED_PROBLEMS = 900
-SAMPLED_TRIALS = 3000
-GUESSED_PROBLEM_TOKENS = 200
-GUESSED_REPLY_TOKENS = 400
-OPTIMIZER_TOKENS = (10_000, 1000)
+SAMPLED_TRIALS = 6000
+RECENT_STEPS = 20
+GUESSED_PROPOSAL_TOKENS = 1000
+GUESSED_FAILURE_TOKENS = 50  # Of a briefing, for each training problem.
+NOISE = "answers vary a little between seeds"
+PASSES = "a change passes (one that doesn't is often dropped sooner)"
 
 
 @dataclass(frozen=True)
@@ -32,34 +43,48 @@ class Estimate:
     max_trials: int
     tokens: int | None
     cost: float | None
+    least_cost: float | None  # With the discounts that are asked for, but that the provider hasn't yet given.
     detectable_gain: float | None
-    measured: bool  # The cost of a trial comes from earlier ones, not from a guess.
+    guesses: tuple[str, ...]  # Each completes "This rests on a guess that …".
+    measured: bool  # Nothing in the cost of a trial is a guess.
     simulated: bool
+    sentence: str
 
-    @property
-    def sentence(self) -> str:
-        trials = f"{self.trials:,} trials"
-        if self.max_trials > self.trials:
-            trials = f"About {trials} (at most {self.max_trials:,})"
-        if self.simulated and not self.cost:
-            cost = "simulated and free"
-        elif self.cost == 0:
-            cost = "free"
-        elif self.cost is None:
-            cost = "cost unknown" + (f", about {self.tokens:,} tokens" if self.tokens else "")
-        else:
-            cost = f"about ${self.cost:,.2f}" + ("" if self.measured else " (a guess until trials have run)")
-        if not self.detectable_gain:
-            return f"{trials}, {cost}."
-        return f"{trials}, {cost}. The smallest gain in M that it could detect is about {self.detectable_gain:.2g}."
+    @classmethod
+    def of(
+        cls, experiment: Experiment, total: Quote, trials: int, most: int, gain: float | None, *guesses: str
+    ) -> "Estimate":
+        simulated, scale = experiment.live_version.simulated, Scale.of(experiment.metrics)
+        guesses = (*total.guesses, *filter(None, guesses))
+        count = f"About {trials:,} trials (up to {most:,} if it is close)" if most > trials else f"{trials:,} trials"
+        sentence = f"{count}, {_cost_in_words(total, simulated)}."
+        if guesses and total.cost != 0:
+            sentence += f" This rests on a guess that {'; and that '.join(guesses)}."
+        if gain:
+            size = scale.change(gain).removeprefix("+")
+            sentence += f" The smallest gain in {scale.name} that it could detect is about {size}."
+        tokens, least = round(total.tokens) or None, None if total.cost is None else total.cost - total.discount
+        return cls(trials, most, tokens, total.cost, least, gain, guesses, not total.guesses, simulated, sentence)
+
+
+def _cost_in_words(total: Quote, simulated: bool) -> str:
+    if simulated and not total.cost:
+        return "simulated and free"
+    if total.cost is None:
+        return "cost unknown" + (f", about {total.tokens:,.0f} tokens" if total.tokens >= 1 else "")
+    if total.discount > 0.2 * total.cost:
+        least = dollars(total.cost - total.discount)
+        return f"about {dollars(total.cost)}, or {least} if the provider gives the discounts that are asked for"
+    return f"about {dollars(total.cost)}" if total.cost else "free"
 
 
 def estimate_run(experiment: Experiment, seeds: int) -> Estimate:
     check_count(seeds, "seeds", MAX_SEEDS)
-    live = experiment.live_version.spec
-    trials = experiment.problem_set.current_revisions().count() * seeds
-    gain = _gate_estimate(experiment, live, None, {"seeds": seeds}).detectable_gain
-    return _priced(experiment, live, trials, trials, gain)
+    live, entries = experiment.live_version.spec, _entries(experiment)
+    trials = len(entries) * seeds
+    gain = _forecast(experiment, entries, entries, live, None, {"seeds": seeds}).detectable_gain
+    total = quote_trial(experiment, live, entries).times(trials)
+    return Estimate.of(experiment, total, trials, trials, gain)
 
 
 def estimate_verdict(
@@ -67,105 +92,113 @@ def estimate_verdict(
     candidate: VersionSpec | None = None,
     parent: VersionSpec | None = None,
     policy: dict[str, Any] | None = None,
+    completing: Iteration | None = None,
 ) -> Estimate:
-    """Without a candidate, for a change that touches every problem."""
-    parent = parent or experiment.live_version.spec
-    found = _gate_estimate(experiment, parent, candidate, policy or {})
-    return _priced(experiment, candidate or parent, found.expected_trials, found.max_trials, found.detectable_gain)
+    """Without a candidate, for a change that touches every problem and keeps its length."""
+    parent, entries, policy = parent or experiment.live_version.spec, _entries(experiment), policy or {}
+    touched = pricing.touched_by(experiment, parent, candidate, entries) if candidate else entries
+    found = _forecast(experiment, entries, touched, parent, candidate, policy, completing)
+    before = quote_trial(experiment, parent, touched)
+    after = quote_trial(experiment, candidate, touched) if candidate else before
+    total = before.times(found.baseline_trials) + after.times(found.expected_trials - found.baseline_trials)
+    guesses = (NOISE if found.guesses_noise else "", "" if "seeds" in policy else PASSES)
+    counts = found.expected_trials, found.max_trials, found.detectable_gain
+    return Estimate.of(experiment, total, *counts, *guesses)
+
+
+def estimate_measuring_again(iteration: Iteration) -> Estimate:
+    sides = iteration.candidate.spec, iteration.parent.spec
+    return estimate_verdict(iteration.experiment, *sides, iteration.policy, completing=iteration)
 
 
 def estimate_campaign(experiment: Experiment, steps: int, model: str | None = None) -> Estimate:
     check_count(steps, "steps", MAX_STEPS)
+    live, entries = experiment.live_version.spec, _entries(experiment)
+    found = _forecast(experiment, entries, entries, live, None, {})
+    problems, seeds = briefing_size(sum(not entry.held_out for entry in entries))
+    briefing = problems * seeds
+    expected = briefing + found.baseline_trials + steps * (found.expected_trials - found.baseline_trials)
+    total = quote_trial(experiment, live, entries).times(expected) + quote_step(experiment, model, problems).times(
+        steps
+    )
+    guesses = (NOISE if found.guesses_noise else "", PASSES, "the prompts keep their length")
+    most = steps * (briefing + found.max_trials)
+    return Estimate.of(experiment, total, expected, most, found.detectable_gain, *guesses)
+
+
+def quote_step(experiment: Experiment, model: str | None, problems: int) -> Quote:
+    """One question to the optimizer. Its briefing holds the version, and failures that aren't known yet."""
     model = model or experiment.optimizer_model
     check_spec(model)
     live = experiment.live_version.spec
-    found = _gate_estimate(experiment, live, None, {})
-    problems, seeds = briefing_size(experiment.problem_set.current_revisions().filter(split="train").count())
-    briefing = problems * seeds
-    expected = briefing + found.baseline_trials + steps * (found.expected_trials - found.baseline_trials)
-    optimizer_cost = price(model, *(steps * tokens for tokens in OPTIMIZER_TOKENS), billing=experiment.billing)
-    most = steps * (briefing + found.max_trials)
-    return _priced(experiment, live, expected, most, found.detectable_gain, optimizer_cost)
+    texts = [*live.templates.values(), *(text for texts in live.guidance.values() for text in texts.values())]
+    request = Request.of(OPTIMIZER, INSTRUCTIONS, "".join([experiment.pipeline.rules, *texts]))
+    failures = min(problems * GUESSED_FAILURE_TOKENS, LIMIT // CHARACTERS_PER_TOKEN)
+    now = Sending(1.0, likely_tokens(request.system + request.user) + failures, example=request)
+    earlier = StoredReply.objects.filter(
+        campaign__experiment=experiment, campaign__options__model=model, role=OPTIMIZER
+    )
+    recent = dict(earlier.order_by("-id").values_list("id", "position")[:RECENT_STEPS])
+    steps = max(sum("repair" not in position for position in recent.values()), 1)
+    seen = Seen.of(earlier.filter(pk__in=recent), steps, Sending(), same_model=True)
+    return quote_calls(model, experiment.billing, now, seen, GUESSED_PROPOSAL_TOKENS)
 
 
 def estimate_regrade(experiment: Experiment) -> Estimate:
     """At most: a judge whose rubric is unchanged isn't asked again."""
     experiment.study_cases()
-    grader = experiment.pipeline.grader
-    answers = experiment.trials.exclude(answer_digest="")
-    count = answers.filter(~Q(graded_by=grader.identity) | Q(status=RUNTIME_ERROR)).count()
-    calls, prompt = count * len(grader.judges), GUESSED_PROBLEM_TOKENS + GUESSED_REPLY_TOKENS
-    costs = [price(model, prompt, GUESSED_REPLY_TOKENS, billing=experiment.billing) for model in grader.models.values()]
-    cost = None if calls and None in costs else calls * sum(each or 0.0 for each in costs)
-    tokens = calls * (prompt + GUESSED_REPLY_TOKENS)
-    return Estimate(count, count, tokens or None, cost, None, measured=False, simulated=grader.is_simulated)
+    grader, total = experiment.pipeline.grader, Quote()
+    answers = experiment.trials.exclude(answer_digest="").filter(
+        ~Q(graded_by=grader.identity) | Q(status=RUNTIME_ERROR)
+    )
+    count = answers.count()
+    for model in grader.models.values():
+        sample = answers.select_related("revision__problem", "trace", "version").order_by("-id")[
+            : pricing.RECENT_TRIALS
+        ]
+        requests = [
+            pricing.judge_requests(experiment, t.version.spec.templates, t.revision.spec(), Answer.of(t.trace.data))
+            for t in sample
+        ]
+        grades = StoredReply.objects.filter(trial__in=list(sample), role=JUDGE).values_list("output_tokens", flat=True)
+        length = round(sum(grades) / len(grades)) if grades else pricing.GUESSED_GRADE_TOKENS
+        total = quote_calls(model, experiment.billing, Sending.by_role(requests)[JUDGE], Seen(), length).times(count)
+    estimate = Estimate.of(experiment, total, count, count, None)
+    return replace(estimate, sentence=estimate.sentence.replace("trials,", "stored answers to regrade,", 1))
 
 
-def _gate_estimate(
-    experiment: Experiment, parent: VersionSpec, candidate: VersionSpec | None, policy: dict[str, Any]
+def _entries(experiment: Experiment) -> list[Entry]:
+    return roster(experiment, experiment.problem_set.edition)
+
+
+def _forecast(
+    experiment: Experiment,
+    entries: Sequence[Entry],
+    touched: Sequence[Entry],
+    parent: VersionSpec,
+    candidate: VersionSpec | None,
+    policy: dict[str, Any],
+    completing: Iteration | None = None,
 ) -> gate.Estimate:
-    entries = roster(experiment, experiment.problem_set.edition)
-    identity = experiment.pipeline.identity()
-    before = _unsaved(experiment, parent)
-    touched = set(entries)
-    if candidate is not None:
-        old, new = Fingerprints(before, identity), Fingerprints(_unsaved(experiment, candidate), identity)
-        touched = {entry for entry in entries if old[entry.category] != new[entry.category]}
-    aimed_at = timezone.now() if len(touched) < len(entries) else None
-    # A large set is estimated from an even sample, so that a page can show its estimate at once.
-    sample = [entry for entry in entries if entry in touched][:: len(touched) // SAMPLED_PROBLEMS + 1]
+    aimed_at = None
+    if len(touched) < len(entries):
+        aimed_at = completing.candidate.created_at if completing else timezone.now()
+    # A large set is estimated from a sample, so that a page can show its estimate at once.
+    sample = [touched[place] for place in tried_first([entry.name for entry in touched])]
     scale = len(touched) / len(sample) if sample else 1
-    known = reusable(experiment, before, identity, sample, latest=SAMPLED_TRIALS)
+    identity = experiment.pipeline.identity()
+    before, after = (
+        reusable(experiment, pricing.unsaved(experiment, spec), identity, sample, SAMPLED_TRIALS, completing)
+        if spec
+        else {}
+        for spec in (parent, candidate)
+    )
     evidence = []
-    for entry, trials in known.items():
-        baseline, scouting = baseline_and_scouting(trials, aimed_at)
-        evidence.append(evidence_for(entry, baseline=samples(baseline), scouting=samples(scouting)))
-    untouched = [entry for entry in entries if entry not in touched]
+    for entry in sample:
+        baseline, scouting = map(samples, baseline_and_scouting(before.get(entry, ()), aimed_at))
+        own = samples(baseline_and_scouting(after.get(entry, ()), aimed_at)[0])
+        evidence.append(evidence_for(entry, baseline=baseline, scouting=scouting, candidate=own))
+    untouched = sorted(set(entries) - set(touched))
     evidence += [evidence_for(entry, touched=False) for entry in untouched[: round(len(untouched) / scale)]]
-    found = gate.estimate(evidence, experiment.metrics, gate.Policy.of(policy))
-    return gate.Estimate(
-        expected_trials=round(found.expected_trials * scale),
-        max_trials=round(found.max_trials * scale),
-        baseline_trials=round(found.baseline_trials * scale),
-        detectable_gain=found.detectable_gain and found.detectable_gain / scale**0.5,
-    )
-
-
-def _unsaved(experiment: Experiment, spec: VersionSpec) -> Version:
-    return Version(experiment=experiment, content=tidied(spec).as_dict(), simulated=is_simulated_spec(spec))
-
-
-def _priced(
-    experiment: Experiment, spec: VersionSpec, trials: int, most: int, gain: float | None, extra: float | None = 0.0
-) -> Estimate:
-    rows = experiment.trials.done().order_by("-id").values_list("tokens", "cost", "resolved_models")[:RECENT_TRIALS]
-    models = {*spec.models.values(), *experiment.pipeline.grader.models.values()}
-    alike = [(tokens, cost) for tokens, cost, used in rows if set(used) <= models]
-    tokens: float | None
-    if alike:
-        tokens = sum(tokens for tokens, _ in alike) / len(alike)
-        costs = [cost for _, cost in alike if cost is not None]
-        cost = sum(costs) / len(costs) if costs else None
-    else:
-        tokens, cost = _guess(experiment, spec)
-    return Estimate(
-        trials=trials,
-        max_trials=most,
-        tokens=round(tokens * trials) if tokens else None,
-        cost=None if cost is None or extra is None else cost * trials + extra,
-        detectable_gain=gain,
-        measured=bool(alike),
-        simulated=is_simulated_spec(spec),
-    )
-
-
-def _guess(experiment: Experiment, spec: VersionSpec) -> tuple[float | None, float | None]:
-    """Tokens and cost of one trial, at the price of the dearest of its models."""
-    if not spec.models:
-        return None, None
-    calls = experiment.pipeline.calls_per_trial
-    prompt = (max(map(len, spec.templates.values())) + len(spec.tools)) // CHARACTERS_PER_TOKEN + GUESSED_PROBLEM_TOKENS
-    models = {*spec.models.values(), *experiment.pipeline.grader.models.values()}
-    prices = [price(model, prompt, GUESSED_REPLY_TOKENS, billing=experiment.billing) for model in models]
-    cost = None if None in prices else calls * max(each or 0.0 for each in prices)
-    return calls * (prompt + GUESSED_REPLY_TOKENS), cost
+    asked = gate.Policy.of(policy, tolerated_breaks=experiment.tolerated_breaks)
+    return gate.estimate(evidence, experiment.metrics, asked, scale)

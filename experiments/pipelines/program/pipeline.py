@@ -13,7 +13,7 @@ from experiments.checks import Grader, grades_brief
 from experiments.digest import digest
 from experiments.errors import InputError
 from experiments.metric import Metric, mtok
-from experiments.pipelines.base import RUNTIME_ERROR, Diagnosis, Outcome, ProgramOutage, Trace, TrialInput
+from experiments.pipelines.base import PROGRAM, RUNTIME_ERROR, Diagnosis, Outcome, ProgramOutage, Trace, TrialInput
 from experiments.pipelines.columns import check_placeholders, excerpt
 from experiments.pipelines.grading import graded
 from experiments.pipelines.hyperparameters import declared_hyperparameters, hyperparameter_values
@@ -24,7 +24,7 @@ from experiments.problems.problem import ProblemSpec, SetKind
 from experiments.problems.rows import as_text, column_key
 from experiments.programs.environment import Secrets
 from experiments.programs.files import ProgramFiles
-from experiments.providers.base import Json, OutageKind
+from experiments.providers.base import Json, OutageKind, Request
 from experiments.providers.prices import Billing
 from experiments.providers.reasoning import split_reasoning
 from experiments.providers.registry import PROVIDERS
@@ -67,7 +67,6 @@ class ProgramPipeline(ABC):
         self.files = ProgramFiles(settings)
         self.own_placeholders = sorted(map(column_key, settings.get("own_placeholders", ())))
         self.grader = Grader(settings)
-        self.calls_per_trial = float(len(self.grader.judges))
         self.metrics = {name: Metric(**metric) for name, metric in settings.get("metrics", {}).items()}
         self.hyperparameters = declared_hyperparameters(settings.get("hyperparameters", {}))
         # For versions that are older than a hyperparameter.
@@ -111,15 +110,19 @@ class ProgramPipeline(ABC):
             raise InputError(f"{error} List those that the program fills under `own_placeholders`.") from None
         self.grader.check(problems, is_only_score=self.metrics.keys() <= {*self.grader.metrics, "mtok"})
 
+    def likely_requests(self, setup: Setup, problem: ProblemSpec) -> Sequence[tuple[Request, float]]:
+        return [(Request.of(PROGRAM, "", "".join([*self._prompts(setup, problem).values(), setup.tools])), 1.0)]
+
+    def _prompts(self, setup: Setup, problem: ProblemSpec) -> dict[str, str]:
+        if EVERY_PLACEHOLDER in self.own_placeholders:
+            return dict(setup.templates)
+        values = {name: value for name, value in input_columns(problem).items() if name not in self.own_placeholders}
+        return {name: fill(text, values) for name, text in setup.templates.items()}
+
     async def run(self, trial: TrialInput) -> Outcome:
-        columns = input_columns(trial.problem)
-        values = {name: value for name, value in columns.items() if name not in self.own_placeholders}
-        prompts = dict(trial.setup.templates)
-        if EVERY_PLACEHOLDER not in self.own_placeholders:
-            prompts = {name: fill(text, values) for name, text in prompts.items()}
         given = {
             "seed": trial.seed,
-            "prompts": prompts,
+            "prompts": self._prompts(trial.setup, trial.problem),
             "hyperparameters": self.one_spelling(trial.setup).hyperparameters,
             "trial": trial.id,
             "category": trial.problem.category,

@@ -26,7 +26,7 @@ from experiments.pipelines.prompts import Setup, VersionSpec
 from experiments.problems.placeholders import expected_text
 from experiments.problems.problem import ProblemSpec, SetKind
 from experiments.problems.rows import as_text
-from experiments.providers.base import ANSWER_ROOM
+from experiments.providers.base import ANSWER_ROOM, Request
 
 # Each is a hyperparameter only where the experiment sets it: many models refuse any temperature.
 HYPERPARAMETERS = {
@@ -46,7 +46,6 @@ class PromptPipeline:
         if not self.grader:
             raise InputError(f"'check' is missing. {suggestion('', CHECKS)}")
         self.metrics = self.grader.metrics | {"mtok": Metric(0.0)}
-        self.calls_per_trial = 1.0 + len(self.grader.judges)
         given = settings.get("hyperparameters", {})
         values = hyperparameter_values(HYPERPARAMETERS, given)
         self.hyperparameters = {name: replace(HYPERPARAMETERS[name], default=values[name]) for name in given}
@@ -69,6 +68,9 @@ class PromptPipeline:
         check_placeholders(version, problems)
         check_requests(version, problems)
         self.grader.check(problems)
+
+    def likely_requests(self, setup: Setup, problem: ProblemSpec) -> Sequence[tuple[Request, float]]:
+        return [(build_request(setup, problem), 1.0)]
 
     async def run(self, trial: TrialInput) -> Outcome:
         request, trace = build_request(trial.setup, trial.problem), trial.trace

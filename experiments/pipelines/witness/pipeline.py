@@ -1,4 +1,5 @@
 import ast
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import Any, cast
 
@@ -19,10 +20,15 @@ from experiments.pipelines.witness.task import Task, calls_of, is_built_in
 from experiments.pipelines.witness.trace import CONVERGED, WitnessTrace
 from experiments.problems.placeholders import (
     check_syntax,
+    fill,
     placeholders,
 )
 from experiments.problems.problem import ProblemSpec, SetKind
+from experiments.providers.base import Request
 from experiments.providers.registry import PRACTICE
+
+# Each call's role and templates, and how often a trial makes it.
+LIKELY_CALLS = (("writer", ["writer"], 2.0), ("writer", ["writer", "revision"], 0.8), ("resolver", ["resolver"], 0.7))
 
 
 class WitnessPipeline:
@@ -38,7 +44,6 @@ class WitnessPipeline:
     hyperparameters = templates.HYPERPARAMETERS
     default_templates = templates.DEFAULT_TEMPLATES
     rules = templates.RULES
-    calls_per_trial = 3.5
     grader = Grader({})
 
     def __init__(self, settings: Mapping[str, Any]) -> None:
@@ -67,6 +72,18 @@ class WitnessPipeline:
                     "This machine can't confine code, so only the practice model on the built-in problems can run: "
                     f"{status.detail}."
                 )
+
+    def likely_requests(self, setup: Setup, problem: ProblemSpec) -> Sequence[tuple[Request, float]]:
+        """What later rounds add, such as a writer's code, is known only from earlier trials."""
+        task = Task.of(problem)
+        values = defaultdict(str, spec=task.spec, function=task.function)
+        forms = {"writer": templates.WRITER_FORMAT, "resolver": templates.RESOLVER_FORMAT}
+        likely = []
+        for role, names, calls in LIKELY_CALLS:
+            text = "\n\n".join(setup.templates[name] for name in names)
+            prompt = fill(text, {name: values[name] for name in placeholders(text)})
+            likely.append((Request.of(role, forms[role], f"{prompt}\n\n{forms[role]}"), calls))
+        return likely
 
     async def run(self, trial: TrialInput) -> Outcome:
         task = Task.of(trial.problem)
