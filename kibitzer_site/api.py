@@ -15,6 +15,7 @@ from ninja.parser import Parser
 from coach.api import router as coach_router
 from experiments.access import api_auth
 from experiments.access.decorators import requires
+from experiments.access.guard import Repeated
 from experiments.api import router as experiments_router
 from experiments.errors import Conflict, InputError
 
@@ -42,7 +43,8 @@ def build_api() -> NinjaAPI:
     api = NinjaAPI(
         title="Kibitzer",
         version=version("kibitzer-site"),
-        description="Send `Authorization: Bearer TOKEN`. `kibitzer token NAME` prints one.",
+        description="Send `Authorization: Bearer TOKEN`. `kibitzer token NAME` prints one. A write is carried out once "
+        "for each `Idempotency-Key` header, and only if the `seen` value in its `Kibitzer-Seen` header still holds.",
         urls_namespace="api",
         auth=api_auth.admin,  # For an operation that names no role.
         parser=StrictJson(),
@@ -56,8 +58,13 @@ def build_api() -> NinjaAPI:
         status = next(STATUSES[kind] for kind in type(error).__mro__ if kind in STATUSES)
         return api.create_response(request, {"detail": str(error)}, status=status)
 
+    def repeat(request: HttpRequest, repeated: Any) -> HttpResponse:
+        response: HttpResponse = repeated.response
+        return response
+
     for kind in STATUSES:
         api.add_exception_handler(kind, refuse)
+    api.add_exception_handler(Repeated, repeat)
     return api
 
 

@@ -46,6 +46,7 @@ MIDDLEWARE = [
     "django.middleware.csrf.CsrfViewMiddleware",
     "django.contrib.auth.middleware.AuthenticationMiddleware",
     "django.contrib.messages.middleware.MessageMiddleware",
+    "experiments.access.guard.Guard",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
 ]
 ROOT_URLCONF = "kibitzer_site.urls"
@@ -69,7 +70,9 @@ TEMPLATES = [
                 "django.contrib.auth.context_processors.auth",
                 "django.contrib.messages.context_processors.messages",
                 "experiments.access.roles.template_context",
-            ]
+                "experiments.access.guard.template_context",
+            ],
+            "builtins": ["experiments.templatetags.guard"],
         },
     }
 ]
@@ -86,6 +89,7 @@ DEBUG = False
 SECRET_KEY = os.environ.get("KIBITZER_SECRET_KEY") or home.secret_key(KIBITZER_HOME)
 ALLOWED_HOSTS = ["127.0.0.1", "localhost", "[::1]", _site.hostname]
 CSRF_TRUSTED_ORIGINS = [KIBITZER_URL]
+CSRF_FAILURE_VIEW = "experiments.access.refusals.csrf_failure"
 # Browsers share cookies between the ports of one host, and a developer's other sites use Django's names.
 SESSION_COOKIE_NAME = "kibitzer_session"
 LOGIN_URL = "access:sign-in"

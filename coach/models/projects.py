@@ -7,13 +7,16 @@ from django.db import models
 from coach.rules import RULES
 from coach.rules.base import Setting
 from experiments.access.models import Token
-from experiments.models import Experiment
+from experiments.models import Experiment, ReviewItem
+from experiments.models.seen import check_seen
 
 
 class ProjectQuerySet(models.QuerySet["Project"]):
     def locked(self, pk: int) -> "Project":
         # `no_key` lets sessions go on adding rows that point to it.
-        return self.select_for_update(no_key=True).get(pk=pk)
+        project = self.select_for_update(no_key=True).get(pk=pk)
+        check_seen(Project, ReviewItem)
+        return project
 
     def not_evidence(self) -> Self:
         return self.exclude(kind=Project.Kind.REAL)
@@ -47,6 +50,14 @@ class Project(models.Model):
 
     def get_absolute_url(self) -> str:
         return f"/coach/projects/{self.pk}/"
+
+    def seen_state(self) -> dict[str, object]:
+        principles = self.principles.order_by("family").values_list("family", "own_text", "experiment", "template")
+        return {
+            "The rules' modes or thresholds have changed.": self.rule_settings,
+            "A principle or its link has changed.": list(principles),
+            "The tools have changed.": [self.added_tools, self.hidden_capabilities, self.test_commands],
+        }
 
     @property
     def is_real(self) -> bool:

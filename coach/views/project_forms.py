@@ -91,24 +91,16 @@ class PrincipleForm(forms.Form):
     own_text = forms.CharField(
         label="Lines of its own", required=False, max_length=20_000, widget=forms.Textarea({"rows": 4, "class": "mono"})
     )
-    shown_text = forms.CharField(required=False, widget=forms.HiddenInput)
 
     def __init__(self, data: QueryDict | None, project: Project, family: str) -> None:
         principle = self.principle = Principle.of(project, family)
         linked = f"{principle.experiment_id}:{principle.template}" if principle.experiment_id else ""
-        super().__init__(
-            data, initial={"prompt": linked, **dict.fromkeys(["own_text", "shown_text"], principle.own_text)}
-        )
+        super().__init__(data, initial={"prompt": linked, "own_text": principle.own_text})
         experiments = Experiment.objects.filter(live__simulated=False).select_related("live").order_by("name")
         prompts = [(f"{e.pk}:{name}", f"{e}: {name}") for e in experiments for name in e.live_version.spec.templates]
         if linked and linked not in dict(prompts):
             prompts.append((linked, f"{principle.experiment}: {principle.template}"))
         self.fields["prompt"].choices = [("", "None"), *prompts]  # type: ignore[attr-defined]
-
-    def clean(self) -> None:
-        if self.cleaned_data.get("shown_text", "").splitlines() != self.principle.own_text.splitlines():
-            self.data = {**dict(self.data.items()), "shown_text": self.principle.own_text}
-            raise forms.ValidationError("The principle has changed since you opened it. Save again to replace it.")
 
     def save(self) -> None:
         experiment, _, self.principle.template = self.cleaned_data["prompt"].partition(":")

@@ -11,6 +11,7 @@ from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_POST
 
 from experiments.access.decorators import SignedInRequest, in_person, requires
+from experiments.access.guard import acted
 from experiments.access.models import Token
 from experiments.access.sign_in import CAME_BY_LINK
 from experiments.access.tokens import create_token, revoke, scopes_for
@@ -28,6 +29,7 @@ def tokens(request: SignedInRequest) -> HttpResponse:
     if request.method == "POST":
         try:
             context["secret"] = create_token(request.user, request.POST.get("name", ""), request.POST.get("scope", ""))
+            acted(request)
         except InputError as error:
             context["error"] = str(error)
     return render(request, "access/tokens.html", context, status=400 if "error" in context else 200)

@@ -7,6 +7,7 @@ from ninja.security import HttpBearer
 from ninja.utils import check_csrf
 
 from experiments.access.decorators import authorize
+from experiments.access.guard import admit_call
 from experiments.access.roles import Role
 from experiments.access.tokens import bearer_secret, reporter_id
 
@@ -22,6 +23,8 @@ class RoleAuth(HttpBearer):
         user = self.authenticate(request, "")
         if user and bearer_secret(request) is None and check_csrf(request):
             raise HttpError(403, "CSRF check failed.")
+        if user:
+            admit_call(request)
         return user
 
     def authenticate(self, request: HttpRequest, token: str) -> User | None:

@@ -7,6 +7,8 @@ from django.contrib.auth.views import redirect_to_login
 from django.core.exceptions import PermissionDenied
 from django.http import HttpRequest, HttpResponseBase, JsonResponse
 
+from experiments.access.guard import admit_form
+from experiments.access.refusals import PAGE_FIELD, signed_out
 from experiments.access.roles import Role, has_role, includes
 from experiments.access.tokens import bearer_secret, find_token
 
@@ -41,7 +43,9 @@ def requires(role: Role) -> Callable[[View], View]:
         @wraps(view)
         def guarded(request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponseBase:
             if authorize(request, role):
-                return view(request, *args, **kwargs)
+                return admit_form(request) or view(request, *args, **kwargs)
+            if PAGE_FIELD in request.POST:
+                return signed_out(request)
             if request.path.startswith("/api/") and "text/html" not in request.headers.get("Accept", ""):
                 return JsonResponse({"detail": "Unauthorized"}, status=401)
             return redirect_to_login(request.get_full_path())

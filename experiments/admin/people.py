@@ -11,6 +11,16 @@ from experiments.access.roles import ROLES, role_of, set_role
 from experiments.access.tokens import revoke
 from experiments.access.users import disable
 from experiments.admin.shell import Section
+from experiments.models.seen import state_of
+
+
+@state_of.register
+def _state_of_user(user: User) -> dict[str, Any]:
+    return {
+        f"The user is now {'active' if user.is_active else 'disabled'}.": user.is_active,
+        "Their role has changed.": role_of(user),
+        "Their name or address has changed.": [user.username, user.email],
+    }
 
 
 class UserForm(forms.ModelForm):  # type: ignore[type-arg]

@@ -6,6 +6,8 @@ from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.urls import URLPattern, path
 
+from experiments.access.guard import acted
+from experiments.access.refusals import refuse
 from experiments.admin.problem_forms import FORMS, ImportForm, ProblemForm
 from experiments.admin.shell import Section
 from experiments.errors import InputError
@@ -73,7 +75,7 @@ class ProblemAdmin(Section):
         try:
             set_retired(problems, retired)
         except InputError as error:
-            self.message_user(request, str(error), "error")
+            refuse(request, str(error))
         else:
             self.message_user(request, done)
 
@@ -93,9 +95,6 @@ class ProblemAdmin(Section):
 
     def _edit(self, request: HttpRequest, problem_set: ProblemSet, problem: Problem | None) -> HttpResponse:
         form = FORMS[problem_set.kind](request.POST if request.method == "POST" else None, problem_set, problem)
-        current = str(problem.revision_id) if problem else ""
-        if form.is_valid() and request.POST.get("revision", current) != current:
-            form.add_error(None, "Someone else changed this problem meanwhile. Saving again replaces their change.")
         if form.is_valid() and self._save(request, form):
             return redirect(LIST)
         return self.page(
@@ -103,7 +102,6 @@ class ProblemAdmin(Section):
             "problem_form",
             title=f"Edit {problem}" if problem else f"Add a problem to {problem_set}",
             form=form,
-            revision=current,
             revisions=_history(problem) if problem else [],
         )
 
@@ -126,6 +124,7 @@ class ProblemAdmin(Section):
                 imported = problem_editing.import_upload(
                     given["set_name"], given["file"], given["keep_examples"], form.columns()
                 )
+                acted(request)
             except InputError as error:
                 form.add_error(None, str(error))
         return self.page(request, "problem_import", title="Import problems", form=form, imported=imported)

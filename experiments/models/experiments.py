@@ -8,6 +8,7 @@ from experiments.metric import Metric
 from experiments.models.append_only import AppendOnly
 from experiments.models.problems import ProblemSet
 from experiments.models.review import Decision, ReviewItem
+from experiments.models.seen import check_seen
 from experiments.pipelines.prompts import VersionSpec
 from experiments.problems.problem import ProblemSpec
 from experiments.providers.prices import Billing, Price
@@ -26,7 +27,9 @@ def as_metrics(weights: Mapping[str, Mapping[str, Any]]) -> dict[str, Metric]:
 
 class ExperimentQuerySet(models.QuerySet["Experiment"]):
     def lock(self, experiment_id: int) -> "Experiment":
-        return self.select_for_update(no_key=True).get(pk=experiment_id)
+        experiment = self.select_for_update(no_key=True).get(pk=experiment_id)
+        check_seen(Experiment, ReviewItem)
+        return experiment
 
 
 class Experiment(models.Model):
@@ -56,6 +59,13 @@ class Experiment(models.Model):
 
     def get_absolute_url(self) -> str:
         return f"/experiments/{self.name}/"
+
+    def seen_state(self) -> dict[str, Any]:
+        return {
+            f"The live version is now {self.live}.": self.live_id,
+            "The scoring, the checks, the settings or the program have changed.": self.edition,
+            "The prices or the flex tier have changed.": [self.prices, self.flex],
+        }
 
     @property
     def metrics(self) -> dict[str, Metric]:

@@ -21,6 +21,9 @@ class ProblemSet(models.Model):
     def __str__(self) -> str:
         return self.name
 
+    def seen_state(self) -> dict[str, object]:
+        return {"The set's problems have changed.": self.edition}
+
     def revisions_at(self, edition: int) -> "QuerySet[ProblemRevision]":
         revisions = ProblemRevision.objects.filter(
             Q(removed_in=None) | Q(removed_in__gt=edition), problem__problem_set=self, added_in__lte=edition
@@ -47,6 +50,13 @@ class Problem(models.Model):
 
     def __str__(self) -> str:
         return self.name
+
+    def seen_state(self) -> dict[str, object]:
+        return {
+            "The problem has been edited.": self.revision_id,
+            f"The problem is {'now' if self.critical else 'no longer'} critical.": self.critical,
+            f"The problem has been {'retired' if self.retired else 'restored'}.": self.retired,
+        }
 
 
 class ProblemRevision(models.Model):

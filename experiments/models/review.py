@@ -47,6 +47,14 @@ class ReviewItem(models.Model):
     def get_absolute_url(self) -> str:
         return self.url
 
+    def seen_state(self) -> dict[str, object]:
+        iteration = getattr(self, "iteration", None)
+        return {
+            f"Its state is now “{self.state}”.": self.state,
+            "It has a new verdict.": [self.verdict, iteration and iteration.measurement_id],
+            "Another version has gone live.": iteration and iteration.experiment.live_id,
+        }
+
     @property
     def can_be_rejected(self) -> bool:
         return self.state in (self.State.AWAITING, self.State.STALE, self.State.CONFLICT)

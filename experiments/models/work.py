@@ -13,6 +13,7 @@ from django.utils import timezone
 
 from experiments.models.experiments import Experiment
 from experiments.models.problems import ProblemSet
+from experiments.models.seen import check_seen
 from experiments.text import storable
 
 DEFAULT_BUDGET = 10.0
@@ -41,7 +42,9 @@ class WorkQuerySet(models.QuerySet["Work"]):
 
     def lock(self, work_id: int) -> "Work":
         """Every change to a piece of work, its trials or its leases holds this lock."""
-        return self.select_for_update(no_key=True).get(pk=work_id)
+        work = self.select_for_update(no_key=True).get(pk=work_id)
+        check_seen(Work)
+        return work
 
     def resume_if_due(self, work_id: int) -> bool:
         due = self.filter(pk=work_id, state=Work.State.PAUSED, resume_at__lte=timezone.now())
@@ -166,6 +169,10 @@ class Work(models.Model):
                 self.costs_seen = 0
             self.dearest_trial = max(cost, self.dearest_trial or 0.0)
         self.costs_seen += bool(cost or ran_to_its_end)
+
+    def seen_state(self) -> dict[str, object]:
+        limits = [self.budget, self.max_trials, self.max_tokens]
+        return {f"The work is now {self.state}.": self.state, "Its limits have changed.": limits}
 
     def take_back(self, lease_id: int, *, lost: bool = False) -> None:
         """The lease's trials go back to pending. The caller holds the lock. `lost` says that the holder died.

@@ -12,6 +12,7 @@ from experiments.digest import digest
 from experiments.errors import InputError
 from experiments.models import Absence, Experiment, Problem, ProblemRevision, ProblemSet
 from experiments.models.bulk import in_chunks, insert_rows
+from experiments.models.seen import check_seen
 from experiments.problems.problem import MAX_NAME, ProblemFile, ProblemSpec, Skipped, default_split
 from experiments.text import checked_text, storable
 
@@ -96,6 +97,7 @@ class SetEdit:
 
     def __init__(self, problem_set: ProblemSet) -> None:
         self.problem_set = ProblemSet.objects.select_for_update(no_key=True).get(pk=problem_set.pk)
+        check_seen(ProblemSet, Problem)
         self._edition = max([self.problem_set.edition, *self.problem_set.editions.values()]) + 1
         self._problems = self.problem_set.problems.all()
         self._has_changes = False

@@ -58,7 +58,7 @@ def decision_form(context: RequestContext, item: ReviewItem, stack_size: int = 1
         "can_review": context["can_review"],
         "stack_size": stack_size,
         "decision": Decision.objects.filter(item=item).select_related("by").first(),
-        "draft": context.request.session.pop(f"draft-{item.pk}", ""),
+        "draft": context["unsent"].get("reason", ""),
     }
 
 

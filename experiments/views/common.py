@@ -3,13 +3,12 @@ from contextlib import contextmanager
 from typing import Any
 
 from django import forms
-from django.contrib import messages
 from django.core.paginator import Page, Paginator
 from django.db.models import QuerySet
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect
-from django.utils.http import url_has_allowed_host_and_scheme
 
+from experiments.access.refusals import is_local, refuse
 from experiments.errors import InputError
 from experiments.models import Experiment, Trial, Work
 
@@ -25,7 +24,7 @@ def paged(request: HttpRequest, rows: "QuerySet[Any, Any] | Sequence[Any]", size
 def back_or(request: HttpRequest, otherwise: Trial | Work) -> HttpResponse:
     """To the page of this site that the form came from."""
     back = request.POST.get("back", "")
-    return redirect(back if back.startswith("/") and url_has_allowed_host_and_scheme(back, None) else otherwise)
+    return redirect(back if is_local(back) else otherwise)
 
 
 def number_in(request: HttpRequest, key: str) -> int | None:
@@ -50,4 +49,4 @@ def errors_as_messages(request: HttpRequest) -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        messages.error(request, str(error))
+        refuse(request, str(error))

@@ -73,5 +73,4 @@ def decide(request: SignedInRequest, pk: int) -> HttpResponse:
             case _:
                 raise InputError("Choose Approve, Reject or Comment.")
         return redirect(ReviewItem.objects.awaiting_decision().first() or "queue")
-    request.session[f"draft-{item.pk}"] = reason
     return redirect(item)

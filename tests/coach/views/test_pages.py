@@ -9,6 +9,7 @@ from coach.sample import load_sample
 from coach.views.project_forms import RulesForm
 from tests.coach.payloads import FOLDER, batch, call, miss, read, transcript
 from tests.coach.reporting import failing_session, send
+from tests.experiments.views.reading import guard_of
 
 MARKUP = "<script>alert(1)<i>"
 
@@ -102,10 +103,13 @@ def test_an_admin_names_tools(project, admin_client):
 
 
 def test_saving_a_principle_does_not_undo_an_approval_made_meanwhile(project, admin_client):
-    Principle.objects.create(project=project, family="opus", own_text="Approved.")
     url, form = f"{project.get_absolute_url()}?family=opus", {"form": "principle", "own_text": "Mine."}
-    assert "has changed since" in admin_client.post(url, form).text
-    admin_client.post(url, form | {"shown_text": "Approved."})
+    opened = admin_client.get(url)
+    Principle.objects.create(project=project, family="opus", own_text="Approved.")
+    refused = admin_client.post(url, form | guard_of(opened), follow=True)
+    assert "A principle or its link has changed." in refused.text
+    assert Principle.of(project, "opus").own_text == "Approved."
+    admin_client.post(url, form | guard_of(refused))
     assert admin_client.get(f"{project.get_absolute_url()}principle-opus.md").text == "Mine.\n"
 
 

@@ -8,6 +8,7 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 from experiments.models import Problem, ProblemRevision, ProblemSet
 from experiments.problems.problem import ProblemFile, ProblemSpec
 from experiments.services.problems import import_problems
+from tests.experiments.views.reading import guard_of
 
 LIST = "/admin/experiments/problem/"
 HALF = {
@@ -30,9 +31,9 @@ def half(db):
 
 def open_form(client, url):
     """What a browser would send back if nothing were touched."""
-    context = client.get(url).context
-    values = {field.name: field.value() for field in context["form"] if field.value()}
-    return {name: re.sub("\r?\n", "\r\n", value) for name, value in values.items()} | {"revision": context["revision"]}
+    page = client.get(url)
+    values = {field.name: field.value() for field in page.context["form"] if field.value()}
+    return {name: re.sub("\r?\n", "\r\n", value) for name, value in values.items()} | guard_of(page)
 
 
 def edit(client, problem, **changes):
@@ -67,12 +68,22 @@ def test_editing_a_case_keeps_its_other_columns(admin_client):
         ({"reference": "def half(n):\n    return n // 2 if n > 3 else m"}, "NameError"),
         ({"inputs": "half(4)"}, "No input tells rival 1"),
         ({"inputs": "half(4"}, "never closed"),
-        ({"revision": "0"}, "Someone else changed"),
     ],
 )
 def test_what_fails_is_shown_and_nothing_is_saved(admin_client, half, changes, words):
     assert words in edit(admin_client, half, **changes).text
     assert half.revisions.count() == 1
+
+
+@pytest.mark.parametrize(("theirs", "words"), [({"critical": "on"}, "now critical"), ({"category": "new"}, "edited")])
+def test_saving_does_not_undo_an_edit_from_another_tab(admin_client, half, theirs, words):
+    url = f"{LIST}{half.pk}/change/"
+    mine = open_form(admin_client, url) | {"split": "held-out"}
+    edit(admin_client, half, **theirs)
+    state = half.seen_state()
+    assert words in admin_client.post(url, mine, follow=True).text
+    half.refresh_from_db()
+    assert half.seen_state() == state
 
 
 def test_a_problem_that_the_optimizer_saw_stays_in_training(admin_client, half):

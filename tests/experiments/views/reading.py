@@ -17,3 +17,10 @@ def button_value(response, name):
 
 def initial_data(response):
     return {field.name: field.value() for field in response.context["form"] if field.value() not in (None, False)}
+
+
+def guard_of(response, holding=""):
+    """The guard's fields in the first form that posts and holds this text, as a browser would send them back."""
+    forms = re.findall(r'<form[^>]* method="post".*?</form>', response.text, flags=re.DOTALL)
+    form = next(form for form in forms if 'name="guard"' in form and holding in form)
+    return {name: unescape(value) for name, value in re.findall(r'name="(csrf\w+|guard\w*)" value="([^"]*)"', form)}

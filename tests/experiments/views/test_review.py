@@ -58,8 +58,9 @@ def test_the_later_of_two_reviewers_is_told_and_keeps_their_words(reviewer_clien
     item = add_item("one")
     admin_client.post(f"/review/{item.pk}/", {"action": "reject"})
     assert reviewer_client.post(f"/review/{item.pk}/", {"action": "approve", "reason": "Mine."}).url == "/one/"
-    assert "already been rejected" in text_of(reviewer_client.get("/"))
-    assert reviewer_client.session[f"draft-{item.pk}"] == "Mine."
+    page = text_of(reviewer_client.get("/"))
+    assert "already been rejected" in page
+    assert "Mine." in page
 
 
 def test_nothing_is_decided_without_a_button_or_the_role(reviewer_client, viewer_client, add_item):
