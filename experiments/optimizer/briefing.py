@@ -11,12 +11,13 @@ from experiments.optimizer import changes
 from experiments.optimizer.answers import Answers, LeakFilter
 from experiments.optimizer.findings import Attempt, Findings, TrainingTrial
 from experiments.optimizer.instructions import INSTRUCTIONS, closing
+from experiments.optimizer.invariants import examples_allowed
 from experiments.pipelines.base import Hyperparameter, Pipeline
 
 LIMIT = 40_000
 LARGEST_VERSION = 200_000
 # Shares of the room. The failures get whatever these leave.
-SCORES_SHARE, COMMENTS_SHARE, ATTEMPTS_SHARE = 0.1, 0.15, 0.25
+SCORES_SHARE, COMMENTS_SHARE, ATTEMPTS_SHARE, SUCCESSES_SHARE = 0.1, 0.15, 0.25, 0.1
 FEWEST_FAILURES = 6
 LONGEST_REMARK = 1000
 LATEST_COMMENTS = 3
@@ -36,7 +37,8 @@ def write_briefing(
     pipeline: Pipeline, findings: Findings, limit: int = LIMIT, answers: Answers | None = None
 ) -> Briefing:
     """At most `limit` characters besides the current version, which is shown whole since it is to be edited."""
-    leak_filter = LeakFilter(findings.problems, answers or Answers(pipeline, findings.problems))
+    answers = answers or Answers(pipeline, findings.problems)
+    leak_filter = answers.leak_filter
     sizes: dict[str, int] = defaultdict(int)
     for problem in findings.problems:
         if problem.split == "train":
@@ -45,6 +47,7 @@ def write_briefing(
     values = findings.parent.hyperparameters
     sections = {
         "rules": pipeline.rules,
+        "limits": _limits(pipeline, findings, answers, sizes),
         "tools": _tools(findings),
         "score": "M = " + " + ".join(f"{metric.weight:g} × {name}" for name, metric in findings.weights.items()),
         "hyperparameters": "\n".join(
@@ -61,19 +64,23 @@ def write_briefing(
     comments = "\n".join(_fitting(remarks, room * COMMENTS_SHARE))
     history = (_attempt(attempt, leak_filter, sizes) for attempt in reversed(findings.attempts))
     attempts = "\n\n".join(_fitting(filter(None, history), room * ATTEMPTS_SHARE))
-    room -= len(scores) + len(comments) + len(attempts)
+    passed = [trial for trial in findings.successes if trial.problem.split == "train"]
+    each = int(room * SUCCESSES_SHARE) // max(len(passed), 1) - 2
+    successes = _fitting((_record(pipeline, trial, each) for trial in passed), room * SUCCESSES_SHARE)
+    room -= len(scores) + len(comments) + len(attempts) + len("\n\n".join(successes))
     trials = _varied(findings)
     each = room // max(1, min(len(trials), FEWEST_FAILURES)) - 2
     distinct: dict[str, TrainingTrial] = {}  # A steady model fails in the same words on every seed.
     for trial in trials:
-        distinct.setdefault(_failure(pipeline, trial, each), trial)
+        distinct.setdefault(_record(pipeline, trial, each), trial)
     failures = _fitting(distinct, room)
-    shown = [distinct[text] for text in failures]
+    shown = [distinct[text] for text in failures] + passed[: len(successes)]
 
     sections |= {
         "current_version": _version(findings, sizes),
         "training_scores": scores,
         "failures": "\n\n".join(failures) if trials else "None were seen. Look for what the score could still gain.",
+        "successes": "\n\n".join(successes),
         "attempts": attempts,
         "comments": comments,
     }
@@ -123,6 +130,14 @@ def _score_line(category: str, size: int, scores: Mapping[str, float]) -> str:
     return f"- {category or '(no category)'} ({size} problems): {_figures(scores) or 'not measured'}"
 
 
+def _limits(pipeline: Pipeline, findings: Findings, answers: Answers, sizes: Mapping[str, int]) -> str:
+    most = examples_allowed(pipeline, answers, findings.parent, sum(sizes.values()))
+    lines = [f"You may quote up to {most} of the cases below as examples. They are then not scored."] if most else []
+    if telling := sorted(answers.telling_categories.intersection(sizes)):
+        lines.append(_line(f"These categories give the answer away, and can't have guidance: {', '.join(telling)}."))
+    return "\n".join(lines)
+
+
 def _tools(findings: Findings) -> str:
     tools = changes.bare_tools(findings.parent)
     lines = [f"- {name}: {json.dumps(tool.parameters, ensure_ascii=False)}" for name, tool in tools.items()]
@@ -149,7 +164,7 @@ def _varied(findings: Findings) -> Sequence[TrainingTrial]:
     training = {problem.name for problem in findings.problems if problem.split == "train"}
     seen: dict[str, int] = defaultdict(int)
     passes: dict[int, dict[str, list[TrainingTrial]]] = defaultdict(lambda: defaultdict(list))
-    for trial in sorted(findings.failures, key=lambda trial: (trial.score, trial.id)):
+    for trial in sorted(findings.failures, key=lambda trial: trial.score):
         if trial.problem.split == "train" and trial.problem.name in training:
             passes[seen[trial.problem.name]][trial.problem.category].append(trial)
             seen[trial.problem.name] += 1
@@ -157,7 +172,7 @@ def _varied(findings: Findings) -> Sequence[TrainingTrial]:
     return [trial for trial in chain.from_iterable(turns) if trial]
 
 
-def _failure(pipeline: Pipeline, trial: TrainingTrial, limit: int) -> str:
+def _record(pipeline: Pipeline, trial: TrainingTrial, limit: int) -> str:
     head = "\n".join(
         [
             f"Problem: {trial.problem.name}",

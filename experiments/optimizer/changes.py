@@ -18,6 +18,12 @@ def texts(version: VersionSpec) -> dict[Place, str]:
     return found | {(TOOL + tool.name, None): tool.description for tool in tools_in(version.tools)}
 
 
+def all_text(version: VersionSpec) -> str:
+    """All that a prompt may be made from, hyperparameters too."""
+    settings = (value for value in version.hyperparameters.values() if isinstance(value, str))
+    return "\n".join([*texts(version).values(), *settings])
+
+
 def names(version: VersionSpec) -> list[str]:
     """Of all that may be reworded."""
     return [name for name, category in texts(version) if category is None]

@@ -1,6 +1,6 @@
 """What the optimizer works from, as plain data."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from experiments.metric import Metric
@@ -37,6 +37,12 @@ class Findings:
     weights: Mapping[str, Metric]
     problems: Sequence[ProblemSpec]  # Both splits: the held-out ones are here so that they can be kept out.
     scores: Mapping[str, Mapping[str, float]] = field(default_factory=dict)  # category → "score" or metric → mean
-    failures: Sequence[TrainingTrial] = ()
+    failures: Sequence[TrainingTrial] = ()  # Among those of one score, the first are shown first.
+    successes: Sequence[TrainingTrial] = ()  # A few, for contrast.
     attempts: Sequence[Attempt] = ()  # Oldest first.
     comments: Sequence[str] = ()  # Oldest first.
+    retired: Collection[str] = ()  # Held-out problems that may come back, and so are kept out too.
+
+    @property
+    def current_problems(self) -> list[ProblemSpec]:
+        return [problem for problem in self.problems if problem.name not in self.retired]

@@ -16,6 +16,7 @@ from experiments.problems.problem import ProblemSpec
 # A prompt is paid for in every trial and read by a reviewer, so it may grow only so fast and so far.
 MOST_GROWTH = 4000
 LARGEST_PROMPT = 24_000
+MOST_EXAMPLES = 5
 
 
 def violations(
@@ -28,36 +29,63 @@ def violations(
 ) -> list[str]:
     """For the optimizer's candidate. It reads these sentences, so they hold nothing hidden or held-out."""
     training = [problem for problem in problems if problem.split == "train"]
-    found = [*_misplaced(parent, candidate, training), *_bad_settings(pipeline, candidate)]
+    answers = answers or Answers(pipeline, problems)
+    found = [*_misplaced(parent, candidate, training, answers), *_bad_settings(pipeline, candidate)]
     found += [*_overreach(parent, candidate), *_placeholder_faults(parent, candidate), *_oversize(parent, candidate)]
     if (essence := _essence(candidate)) == _essence(parent):
         found.append("The change leaves the version as it is.")
     elif essence in map(_essence, tried):
         found.append("This version has been tried before. Propose something else.")
-    for place, _ in _pasted(answers or Answers(pipeline, problems), parent, candidate):
+    for place, _ in _pasted(pipeline, answers, parent, candidate):
         found.append(f"The {place} holds the answer to a benchmark problem. Teach a method instead.")
-    if not found:
-        found += _unrunnable(pipeline, candidate, training)
+    quoted = answers.newly_quoted(parent, candidate)
+    if not all(_may_be_example(pipeline, problem) for problem in quoted):
+        found.append("The change quotes a benchmark problem that can't be an example. Teach a method instead.")
+    elif len(quoted) > (most := examples_allowed(pipeline, answers, parent, len(training))):
+        found.append(f"The change quotes {len(quoted)} training cases, and at most {most} more may be examples.")
     if not found and _unrunnable(pipeline, candidate, problems):
-        found.append("The templates can't be filled in for every problem.")
+        found += _unrunnable(pipeline, candidate, training) or ["The templates can't be filled in for every problem."]
     return found
+
+
+def examples_allowed(pipeline: Pipeline, answers: Answers, parent: VersionSpec, training_problems: int) -> int:
+    """How many more the optimizer may quote."""
+    most = min(MOST_EXAMPLES, training_problems // 3) if pipeline.problem_kind == "cases" else 0
+    return max(most - len(answers.quoted(changes.all_text(parent))), 0)
+
+
+def _may_be_example(pipeline: Pipeline, problem: ProblemSpec) -> bool:
+    """A function's example would be its reference or its hidden inputs."""
+    return pipeline.problem_kind == "cases" and problem.split == "train"
 
 
 def edit_violations(
     pipeline: Pipeline, parent: VersionSpec, candidate: VersionSpec, problems: Sequence[ProblemSpec]
 ) -> list[str]:
     """For a person's edit, which may change models, columns and size, and may try a version again."""
-    found = _unrunnable(pipeline, candidate, problems)
-    found = found or [*_misplaced(parent, candidate, problems), *_bad_settings(pipeline, candidate)]
+    found, answers = _unrunnable(pipeline, candidate, problems), Answers(pipeline, problems)
+    found = found or [*_misplaced(parent, candidate, problems, answers), *_bad_settings(pipeline, candidate)]
     if candidate == parent:
         found.append("Nothing has changed.")
     has_conversations = any(problem.data.get("messages") for problem in problems)
     if not found and not has_conversations and _all_placeholders(parent) and not _all_placeholders(candidate):
         found.append("No placeholder is left, so every problem would get the same prompt.")
-    for place, problem in _pasted(Answers(pipeline, problems), parent, candidate):
+    for place, problem in _pasted(pipeline, answers, parent, candidate):
         found.append(
             f"The {place} holds the answer to the problem {problem.name!r}, whose score would then mean nothing. "
             "Use another example, or retire that problem."
+        )
+    quoted = answers.newly_quoted(parent, candidate)
+    training = sum(problem.split == "train" for problem in problems)
+    if barred := [problem for problem in quoted if not _may_be_example(pipeline, problem)]:
+        found.append(
+            f"The change quotes the problem {barred[0].name!r}, but only a case in the train split can be an example. "
+            "Use another example, or retire that problem."
+        )
+    elif quoted and (count := len(answers.quoted(changes.all_text(candidate)))) > max(training // 2, 1):
+        found.append(
+            f"The prompts quote {count:,} of the {training:,} training cases, word for word or nearly. A quoted case "
+            "is not scored, so at most half of them can be examples."
         )
     return found
 
@@ -70,7 +98,9 @@ def _unrunnable(pipeline: Pipeline, candidate: VersionSpec, problems: Sequence[P
     return []
 
 
-def _misplaced(parent: VersionSpec, candidate: VersionSpec, problems: Sequence[ProblemSpec]) -> Iterator[str]:
+def _misplaced(
+    parent: VersionSpec, candidate: VersionSpec, problems: Sequence[ProblemSpec], answers: Answers
+) -> Iterator[str]:
     categories = {problem.category for problem in problems}
     for (name, category), text in changes.changed(parent, candidate).items():
         if category is None or not text:
@@ -79,6 +109,11 @@ def _misplaced(parent: VersionSpec, candidate: VersionSpec, problems: Sequence[P
             yield f"There is guidance for {name!r}, which isn't a template."
         if category not in categories:
             yield f"There is guidance for the category {category!r}, which no problem has."
+        elif category in answers.telling_categories:
+            yield (
+                f"The category {category!r} gives the answer away, so it can't have guidance: an application wouldn't "
+                "know the category when it makes the call. Put the advice in a template."
+            )
 
 
 def _bad_settings(pipeline: Pipeline, candidate: VersionSpec) -> Iterator[str]:
@@ -156,12 +191,26 @@ def _essence(version: VersionSpec) -> object:
     return words, version.hyperparameters, version.models, changes.bare_tools(version), version.request
 
 
-def _pasted(answers: Answers, parent: VersionSpec, candidate: VersionSpec) -> Iterator[tuple[str, ProblemSpec]]:
-    known = "\n".join(changes.texts(parent).values())
+def _pasted(
+    pipeline: Pipeline, answers: Answers, parent: VersionSpec, candidate: VersionSpec
+) -> Iterator[tuple[str, ProblemSpec]]:
+    """An example may have its answer, since it is no longer scored."""
+    examples = [
+        problem for problem in answers.quoted(changes.all_text(candidate)) if _may_be_example(pipeline, problem)
+    ]
+    known = changes.all_text(parent)
     written = {changes.place(*place): text for place, text in changes.changed(parent, candidate).items()}
     for name, value in candidate.hyperparameters.items():
         if isinstance(value, str) and value != parent.hyperparameters.get(name):
             written[f"hyperparameter {name}"] = value
     for place, text in written.items():
-        if problem := next(answers.given_away(text, known), None):
+        if problem := next((each for each in answers.given_away(text, known) if each not in examples), None):
             yield place, problem
+
+
+def is_too_large(start: VersionSpec, candidate: VersionSpec) -> bool:
+    """For edits that are put together, each of which has passed alone."""
+    return any(
+        len(_whole_text(candidate, *place)) > max(LARGEST_PROMPT, len(_whole_text(start, *place)))
+        for place in changes.changed(start, candidate)
+    )

@@ -41,8 +41,9 @@ async def propose(
     findings: Findings,
     tried: Sequence[VersionSpec] = (),
     limit: int = LIMIT,
+    answers: Answers | None = None,
 ) -> Proposal:
-    answers = await asyncio.to_thread(Answers, pipeline, findings.problems)
+    answers = answers or await asyncio.to_thread(Answers, pipeline, findings.problems)
     categories = {problem.category for problem in findings.problems if problem.split == "train" and problem.category}
 
     def examine(reply: Reply) -> tuple[VersionSpec, str, list[str]]:
@@ -51,7 +52,7 @@ async def propose(
             faults = ["The reply was cut off. Make a shorter change, and finish with === END ==="]
         else:
             faults = reading.faults or violations(
-                pipeline, findings.parent, reading.candidate, findings.problems, tried, answers
+                pipeline, findings.parent, reading.candidate, findings.current_problems, tried, answers
             )
         return reading.candidate, reading.reason, faults[:MOST_VIOLATIONS]
 

@@ -6,10 +6,12 @@ from django.db.models import Count
 
 from experiments.gate import Plan, Report
 from experiments.models import Lease, Run, Work
-from experiments.planning.campaign import OptimizerStep, next_step
+from experiments.planning.campaign import next_step
 from experiments.planning.comparison import Comparison
+from experiments.planning.consulting import OptimizerStep
 from experiments.planning.measurement import recompute_undecided, record_measurement
 from experiments.planning.regrading import RegradeStep, next_regrading
+from experiments.planning.search_budget import affordable
 from experiments.planning.summary import finish_run, refresh_summaries, summarize_run
 from experiments.verdicts import ACCEPTED
 
@@ -43,13 +45,20 @@ def advance(lease: Lease) -> OptimizerStep | RegradeStep | None:
         with lease.writing() as work:
             finish_run(run, summary)
             _end_unless_campaign(work)
+    elif "trials" in work.options:
+        from experiments.planning.search import next_move  # Only a search needs its schema built.
+
+        return next_move(work, lease)
     else:
         return next_step(work, lease)
     return None
 
 
 def _advance_comparison(comparison: Comparison, lease: Lease) -> None:
-    answer = comparison.ask_gate()
+    answer, work = comparison.ask_gate(), comparison.work
+    if isinstance(answer, Plan) and "trials" in work.options and answer.total > affordable(work, asks=False).trials:
+        comparison = Comparison(comparison.iteration, work, closed=True)  # A search ends with a verdict, not a pause.
+        answer = comparison.ask_gate()
     with lease.writing() as work:
         comparison.drop_outdated()
         if isinstance(answer, Plan):

@@ -19,7 +19,11 @@ class Comparison:
         """`closed` asks for a verdict from the trials that there are."""
         self.iteration, self.work, self._closed = iteration, work, closed
         self.runs = {run.purpose: run for run in iteration.runs.filter(work=work, state=Run.State.OPEN)}
-        self.entries = {entry.name: entry for entry in roster(work.experiment, iteration.problems_edition)}
+        unscored = next((run.unscored for run in self.runs.values()), None)
+        entries = roster(work.experiment, iteration.problems_edition, unscored)
+        if iteration.kept_back is not None:  # Whatever their split, the search never used them.
+            entries = [entry._replace(split="held-out") for entry in entries]
+        self.entries = {entry.name: entry for entry in entries}
         self._outdated: set[int] = set()
 
     @classmethod

@@ -14,7 +14,7 @@ from experiments.models import Experiment, Iteration, Measurement, ProblemResult
 from experiments.models.bulk import in_chunks, insert_rows
 from experiments.planning.comparison import Comparison
 from experiments.planning.grading import answers_of_verdict
-from experiments.planning.summary import finish_run, summarize_run
+from experiments.planning.summary import finish_run, quoted_note, summarize_run
 from experiments.verdicts import VERDICTS
 
 UNDECIDED = [ReviewItem.State.MEASURING, ReviewItem.State.AWAITING, ReviewItem.State.STALE]
@@ -24,7 +24,7 @@ STATUS_ORDER = ["broken", "lost", "fixed", "gained", "unchanged", "unmeasured", 
 def record_measurement(comparison: Comparison, report: Report) -> Measurement:
     """The caller holds the locks of the work and its experiment."""
     answers = answers_of_verdict(comparison.runs)
-    report = replace(report, sentence=f"{answers['warning']} {report.sentence}".strip())
+    report = replace(report, sentence=f"{answers['warning']} {report.sentence} {_scope(comparison)}".strip())
     iteration, content = comparison.iteration, report.as_dict() | answers
     rows = sorted(content.pop("problems"), key=_regressions_first)
     counted = content.pop("counted")
@@ -68,6 +68,12 @@ def record_measurement(comparison: Comparison, report: Report) -> Measurement:
     )
     iteration.experiment.refresh_staleness()
     return measurement
+
+
+def _scope(comparison: Comparison) -> str:
+    if comparison.iteration.kept_back is not None:
+        return f"This rests only on problems that the search never used, {len(comparison.entries):,} in all."
+    return quoted_note(next(iter(comparison.runs.values())))
 
 
 @transaction.atomic

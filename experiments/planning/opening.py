@@ -9,7 +9,7 @@ from django.db.models import Max
 from experiments.models import Iteration, ReviewItem, Run, Version, Work
 from experiments.models.bulk import insert_rows
 from experiments.planning.reuse import Finished, baseline_and_scouting, reusable
-from experiments.planning.roster import Entry, Fingerprints, roster
+from experiments.planning.roster import Entry, Fingerprints, quoted_in, roster
 from experiments.planning.trials import add_trials, open_run
 
 TITLE_LENGTH = 120
@@ -42,8 +42,11 @@ def open_runs(iteration: Iteration, work: Work) -> None:
     edition = iteration.problems_edition = experiment.problem_set.edition
     iteration.experiment_edition, iteration.weights = experiment.edition, experiment.weights
     iteration.save()
-    entries = roster(experiment, edition)
     parent, candidate, live = iteration.parent, iteration.candidate, experiment.live_version
+    unscored = quoted_in(experiment, edition, parent, candidate)
+    if iteration.kept_back is not None:
+        unscored = sorted({*unscored, *(entry.name for entry in roster(experiment, edition, iteration.kept_back))})
+    entries = roster(experiment, edition, unscored)
     before, after = Fingerprints(parent, work.identity), Fingerprints(candidate, work.identity)
     touched = {entry for entry in entries if before[entry.category] != after[entry.category]}
     aimed_at = candidate.created_at if len(touched) < len(entries) else None
@@ -52,7 +55,7 @@ def open_runs(iteration: Iteration, work: Work) -> None:
         return reusable(experiment, version, work.identity, among, completing=iteration)
 
     def open_side(version: Version, purpose: Run.Purpose, trials: Iterable[Finished]) -> None:
-        add_trials(open_run(work, version, purpose, edition, iteration.pk), [trial.id for trial in trials])
+        add_trials(open_run(work, version, purpose, edition, iteration.pk, unscored=unscored), [t.id for t in trials])
 
     baseline: list[Finished] = []
     scouting: list[Finished] = []

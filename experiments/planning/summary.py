@@ -38,6 +38,12 @@ def summarize_run(run: Run) -> dict[str, Any]:
     }
 
 
+def quoted_note(run: Run) -> str:
+    count = len(run.unscored or ())
+    cases = "1 case is" if count == 1 else f"{count:,} cases are"
+    return f"{cases} quoted in a prompt, and so not scored." if count else ""
+
+
 def finish_run(run: Run, summary: dict[str, Any]) -> None:
     run.summary = summary
     run.state = Run.State.CANCELLED if "CANCELLED" in summary["statuses"] else Run.State.FINISHED
@@ -55,7 +61,7 @@ def refresh_summaries(experiment: Experiment) -> None:
 
 def _detail(run: Run) -> Any:
     found = samples_by_revision(run.trials.all())
-    entries = roster(run.experiment, run.problems_edition)
+    entries = roster(run.experiment, run.problems_edition, run.unscored)
     evidence = [evidence_for(entry, candidate=found[entry.revision_id]) for entry in entries]
     return summarize(evidence, as_metrics(run.work.weights))
 

@@ -2,6 +2,7 @@
 
 import heapq
 import random
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 
 from django.db.models import Max
@@ -12,9 +13,18 @@ from experiments.models.bulk import insert_rows
 from experiments.planning.roster import Entry, Fingerprints
 
 MAX_TRIALS_AT_ONCE = 2_000_000
+COLUMNS = ["version_id", "fingerprint", "revision_id", "seed"]
 
 
-def open_run(work: Work, version: Version, purpose: Run.Purpose, edition: int, iteration_id: int | None = None) -> Run:
+def open_run(
+    work: Work,
+    version: Version,
+    purpose: Run.Purpose,
+    edition: int,
+    iteration_id: int | None = None,
+    *,
+    unscored: list[str],
+) -> Run:
     return Run.objects.create(
         experiment_id=work.experiment_id,
         work=work,
@@ -22,6 +32,7 @@ def open_run(work: Work, version: Version, purpose: Run.Purpose, edition: int, i
         purpose=purpose,
         problems_edition=edition,
         iteration_id=iteration_id,
+        unscored=unscored,
     )
 
 
@@ -34,7 +45,7 @@ def plan_batch(work: Work, wanted: Sequence[tuple[Run, Mapping[Entry, int]]]) ->
     newest = Trial.objects.aggregate(id=Max("id"))["id"] or 0
     sides = [_places_and_rows(work, run, counts) for run, counts in wanted if counts]
     shared = Trial(experiment_id=work.experiment_id, work=work, batch=work.batch)
-    insert_rows(shared, ["version_id", "fingerprint", "revision_id", "seed"], (row for _, row in heapq.merge(*sides)))
+    insert_rows(shared, COLUMNS, (row for _, row in heapq.merge(*sides)))
     planned = work.trials.filter(state=Trial.State.PENDING, id__gt=newest).values_list("id", flat=True)
     for run, counts in wanted:
         if counts:
@@ -46,13 +57,7 @@ def plan_batch(work: Work, wanted: Sequence[tuple[Run, Mapping[Entry, int]]]) ->
 def _places_and_rows(work: Work, run: Run, counts: Mapping[Entry, int]) -> Iterator[tuple[float, tuple[object, ...]]]:
     """Trials run in the order of their rows. Each side is spread over the batch, so that a bad spell falls on all."""
     fingerprints = Fingerprints(run.version, work.identity)
-    used = Trial.objects.filter(
-        experiment=work.experiment_id, fingerprint__in={fingerprints[entry.category] for entry in counts}
-    )
-    last_seeds = {
-        (fingerprint, revision_id): seed
-        for fingerprint, revision_id, seed in used.values_list("fingerprint", "revision").annotate(Max("seed"))
-    }
+    last_seeds = _last_seeds(work, {fingerprints[entry.category] for entry in counts})
     # Seed by seed, so that work that pauses has covered the problems evenly.
     keys = (
         ((fingerprints[entry.category], entry.revision_id), extra)
@@ -66,6 +71,27 @@ def _places_and_rows(work: Work, run: Run, counts: Mapping[Entry, int]) -> Itera
         ((place + toss()) / total, (run.version_id, *key, last_seeds.get(key, 0) + extra))
         for place, (key, extra) in enumerate(keys)
     )
+
+
+def plan_search_trials(work: Work, wanted: Sequence[tuple[Version, Entry]]) -> None:
+    """In this order, and in no run. They choose a change, so none is ever a baseline."""
+    fingerprints = {version: Fingerprints(version, work.identity) for version in dict(wanted)}
+    keys = [(fingerprints[version][entry.category], entry.revision_id) for version, entry in wanted]
+    seeds = Counter(_last_seeds(work, {fingerprint for fingerprint, _ in keys}))
+    rows = []
+    for (version, _), key in zip(wanted, keys, strict=True):
+        seeds[key] += 1
+        rows.append((version.pk, *key, seeds[key]))
+    work.batch += 1
+    insert_rows(Trial(experiment_id=work.experiment_id, work=work, batch=work.batch, briefed=True), COLUMNS, rows)
+    work.trials_planned += len(rows)
+    work.save(update_fields=["batch", "trials_planned"])
+
+
+def _last_seeds(work: Work, fingerprints: set[str]) -> dict[tuple[str, int], int]:
+    used = Trial.objects.filter(experiment=work.experiment_id, fingerprint__in=fingerprints)
+    rows = used.values_list("fingerprint", "revision").annotate(Max("seed"))
+    return {(fingerprint, revision_id): seed for fingerprint, revision_id, seed in rows}
 
 
 def add_trials(run: Run, trial_ids: Sequence[int]) -> None:

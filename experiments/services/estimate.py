@@ -13,9 +13,11 @@ from experiments.checks.judge import JUDGE
 from experiments.gate.forecast import tried_first
 from experiments.metric import Scale
 from experiments.models import Experiment, Iteration, StoredReply
+from experiments.models.work import DEFAULT_BUDGET
 from experiments.optimizer.briefing import LIMIT
 from experiments.optimizer.instructions import INSTRUCTIONS
 from experiments.optimizer.propose import ROLE as OPTIMIZER
+from experiments.optimizer.search import optimizer_calls
 from experiments.pipelines.base import RUNTIME_ERROR
 from experiments.pipelines.prompts import VersionSpec
 from experiments.planning import pricing
@@ -26,13 +28,15 @@ from experiments.planning.roster import Entry, roster
 from experiments.providers.base import Request
 from experiments.providers.registry import check_spec
 from experiments.providers.usage import CHARACTERS_PER_TOKEN, likely_tokens
-from experiments.services.start import MAX_SEEDS, MAX_STEPS, check_count
+from experiments.services.limits import Limits
+from experiments.services.start import MAX_SEEDS, MAX_STEPS, check_count, search_trials
 from experiments.verdicts import dollars
 
 SAMPLED_TRIALS = 6000
 RECENT_STEPS = 20
 GUESSED_PROPOSAL_TOKENS = 1000
 GUESSED_FAILURE_TOKENS = 50  # Of a briefing, for each training problem.
+BRIEFED = 30  # A search shows a few problems and its latest attempts, which are as long as so many failures.
 NOISE = "answers vary a little between seeds"
 PASSES = "a change passes (one that doesn't is often dropped sooner)"
 
@@ -124,6 +128,21 @@ def estimate_campaign(experiment: Experiment, steps: int, model: str | None = No
     guesses = (NOISE if found.guesses_noise else "", PASSES, "the prompts keep their length")
     most = steps * (briefing + found.max_trials)
     return Estimate.of(experiment, total, expected, most, found.detectable_gain, *guesses)
+
+
+def estimate_search(experiment: Experiment, trials: int | None, limits: Limits, model: str | None = None) -> Estimate:
+    """At most, since a search stops when it stalls. It shrinks to fit its budget."""
+    most = search_trials(experiment, trials)
+    most = most if limits.max_trials is None else min(most, limits.max_trials)
+    entries, budget = _entries(experiment), DEFAULT_BUDGET if limits.budget is None else limits.budget
+    trial, call = quote_trial(experiment, experiment.live_version.spec, entries), quote_step(experiment, model, BRIEFED)
+    total = trial.times(most) + call.times(optimizer_calls(most))
+    share = min(budget / total.cost, 1) if total.cost else 1
+    count = int(most * share)
+    guess = "it uses all that it may, and the prompts keep their length"
+    estimate = Estimate.of(experiment, total.times(share) if share < 1 else total, count, count, None, guess)
+    opening = "The budget covers a search of about" if share < 1 else "A search of at most"
+    return replace(estimate, max_trials=most, sentence=f"{opening} {estimate.sentence}")
 
 
 def quote_step(experiment: Experiment, model: str | None, problems: int) -> Quote:

@@ -38,12 +38,33 @@ def outcome(work: Work) -> dict[str, Any]:
     if work.kind != Work.Kind.CAMPAIGN:
         return iteration_outcome(iteration_of(work)) | common
     iterations = work.iterations.select_related("measurement", "candidate").order_by("id")
-    return common | {
-        "iterations": [iteration_outcome(iteration) for iteration in iterations],
-        "refusals": list(
-            InvalidProposal.objects.filter(campaign=work).order_by("id").values("step", "text", "repaired")
-        ),
-        "url": settings.KIBITZER_URL + work.get_absolute_url(),
+    found = _search_outcome(work) if "trials" in work.options else {}
+    return (
+        common
+        | found
+        | {
+            "iterations": [iteration_outcome(iteration) for iteration in iterations],
+            "refusals": list(
+                InvalidProposal.objects.filter(campaign=work).order_by("id").values("step", "text", "repaired")
+            ),
+            "url": settings.KIBITZER_URL + work.get_absolute_url(),
+        }
+    )
+
+
+def _search_outcome(work: Work) -> dict[str, Any]:
+    """`gain` is the result: the change in M on the problems that the search never used."""
+    from experiments.planning.search import state_of
+
+    iteration = work.iterations.first()
+    measurement = iteration and iteration.measurement
+    overall = measurement and measurement.report["overall"]
+    return {
+        "best": iteration and iteration.candidate.spec.templates,
+        "verdict": measurement and measurement.verdict,
+        "gain": overall and overall["score"],
+        "training_gain": iteration and state_of(work.search).training_gain(),
+        "optimizer_calls": work.replies.count(),
     }
 
 
@@ -66,6 +87,7 @@ def iteration_outcome(iteration: Iteration) -> dict[str, Any]:
         "iteration": iteration.number,
         "reason": iteration.reason,
         "optimizer_model": iteration.optimizer_model or None,
+        "edits": iteration.edits and [{k: v for k, v in edit.items() if k != "edit"} for edit in iteration.edits],
         "simulated": iteration.candidate.simulated,
         "url": settings.KIBITZER_URL + iteration.get_absolute_url(),
     }
@@ -118,6 +140,7 @@ def _run_outcome(run: Run) -> dict[str, Any]:
         "run": run.pk,
         "simulated": run.version.simulated,
         "planned": run.planned,
+        "quoted": run.unscored or [],
         **{key: summary[key] for key in ("statuses", "train", "held_out", "detail")},
         **{key: summary.get(key) for key in ("warning", "unanswered", "labels")},
         "errors": list(run.trials.exclude(error="").order_by().values_list("error", flat=True).distinct()[:3]),

@@ -1,6 +1,7 @@
 """Starting work. These only insert rows; a worker or a command does the rest."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
+from dataclasses import replace
 from typing import Any
 
 from django.contrib.auth.models import User
@@ -16,7 +17,7 @@ from experiments.pipelines.prompts import VersionSpec
 from experiments.pipelines.registry import pipeline_for
 from experiments.planning.opening import open_iteration, open_runs
 from experiments.planning.regrading import behind
-from experiments.planning.roster import roster
+from experiments.planning.roster import quoted_in, roster
 from experiments.planning.trials import open_run, plan_batch
 from experiments.providers.registry import check_spec, default_concurrency
 from experiments.runner.broker import publish_on_commit
@@ -29,6 +30,8 @@ from experiments.text import checked_text
 PROGRAM_CONCURRENCY = 4
 MAX_SEEDS = 10_000
 MAX_STEPS = 1000
+FEWEST_SEARCH_TRIALS, MAX_SEARCH_TRIALS = 40, 100_000
+USEFUL_TRIALS = 30  # for each problem: the most that a search under a budget alone will run
 TOUR_STEPS = 4
 State = ReviewItem.State
 
@@ -47,13 +50,38 @@ def start_run(experiment: Experiment, seeds: int, limits: Limits) -> Work:
 def plan_benchmark(work: Work, version: Version) -> None:
     experiment = work.experiment
     edition = experiment.problem_set.edition
-    run = open_run(work, version, Run.Purpose.BENCHMARK, edition)
-    plan_batch(work, [(run, dict.fromkeys(roster(experiment, edition), work.options["seeds"]))])
+    quoted = quoted_in(experiment, edition, version)
+    entries = roster(experiment, edition, quoted)
+    if quoted and not entries:
+        raise InputError(
+            "The prompts quote every case, and a quoted case is not scored. Add cases that they don't quote."
+        )
+    run = open_run(work, version, Run.Purpose.BENCHMARK, edition, unscored=quoted)
+    plan_batch(work, [(run, dict.fromkeys(entries, work.options["seeds"]))])
+
+
+def start_campaign(experiment: Experiment, steps: int, limits: Limits, model: str | None = None) -> Work:
+    check_count(steps, "steps", MAX_STEPS)
+    return _new_campaign(experiment, limits, model, steps=steps)
+
+
+def start_search(experiment: Experiment, trials: int | None, limits: Limits, model: str | None = None) -> Work:
+    """Without a number of trials, it is the budget that ends it."""
+    if trials is not None and limits.max_trials is None:
+        limits = replace(limits, max_trials=search_trials(experiment, trials))
+    return _new_campaign(experiment, limits, model, trials=search_trials(experiment, trials))
+
+
+def search_trials(experiment: Experiment, trials: int | None) -> int:
+    if trials is None:
+        trials = min(max(USEFUL_TRIALS * experiment.problem_set.current_revisions().count(), 1000), MAX_SEARCH_TRIALS)
+    if not FEWEST_SEARCH_TRIALS <= trials <= MAX_SEARCH_TRIALS:
+        raise InputError(f"A search takes from {FEWEST_SEARCH_TRIALS} to {MAX_SEARCH_TRIALS:,} trials.")
+    return trials
 
 
 @transaction.atomic
-def start_campaign(experiment: Experiment, steps: int, limits: Limits, model: str | None = None) -> Work:
-    check_count(steps, "steps", MAX_STEPS)
+def _new_campaign(experiment: Experiment, limits: Limits, model: str | None, **size: int) -> Work:
     experiment = _ready(experiment)
     model = model or experiment.optimizer_model
     check_spec(model)
@@ -61,7 +89,26 @@ def start_campaign(experiment: Experiment, steps: int, limits: Limits, model: st
     experiment.pipeline.check(live, problems)
     if all(problem.split == "held-out" for problem in problems):
         raise InputError(f"Every problem of {experiment} is held out, so the optimizer has nothing to learn from.")
-    return _new_work(experiment, Work.Kind.CAMPAIGN, [live], limits, steps=steps, model=model)
+    return _new_work(experiment, Work.Kind.CAMPAIGN, [live], limits, model=model, **size)
+
+
+@transaction.atomic
+def leave_out(iteration: Iteration, numbers: Collection[int], author: User | None, limits: Limits) -> Iteration:
+    """Measure a search's change again without some of its edits, which are numbered from 1, as a new iteration."""
+    from experiments.planning.search import edits_without, reason_for
+
+    experiment = _ready(iteration.experiment)
+    if not ReviewItem.objects.filter(iteration=iteration, state=State.AWAITING).exists():
+        raise Conflict("Edits can be left out only of an iteration that awaits a decision.")
+    spec, edits = edits_without(iteration, numbers)
+    candidate = version_of(experiment, spec)
+    if twin := candidate.proposed_in.filter(parent=iteration.parent, item__isnull=False).first():
+        raise Conflict(f"That change is already {twin}.")
+    work = _new_work(experiment, Work.Kind.PROPOSE, [spec], limits)
+    same = {name: getattr(iteration, name) for name in ("base", "optimizer_model", "kept_back", "policy")}
+    left_out = f"It is {iteration} without edit {', '.join(map(str, sorted(set(numbers))))}."
+    reason = f"{reason_for(edits)}\n\n{left_out}"
+    return open_iteration(work, iteration.parent, candidate, reason=reason, author=author, edits=edits, **same)
 
 
 @transaction.atomic
@@ -109,7 +156,9 @@ def reapply(iteration: Iteration, author: User | None, limits: Limits) -> Iterat
         merged = carried_over(iteration, experiment.live_version)
         if isinstance(merged, VersionSpec):
             item.update(state=State.REAPPLIED, note="")
-            details = {"reapplies": iteration, "optimizer_model": iteration.optimizer_model}
+            details: dict[str, Any] = {"reapplies": iteration, "optimizer_model": iteration.optimizer_model}
+            if iteration.kept_back is not None:  # What chose a change never confirms it.
+                details |= {"kept_back": iteration.kept_back, "policy": iteration.policy}
             return propose(experiment, merged, iteration.reason, author, limits, **details)
         item.update(state=State.CONFLICT, note=merged)
     raise Conflict(merged)

@@ -14,6 +14,8 @@ SIMULATED = (
     "so its results say nothing about your prompts."
 )
 
+REFUSALS_SHOWN = 10
+
 
 def say(text: str, *, err: bool = False) -> None:
     click.echo(CONTROL_CHARACTERS.sub("\ufffd", text), err=err)
@@ -69,6 +71,8 @@ def _run(outcome: Mapping[str, Any]) -> Iterator[str]:
         yield outcome["warning"]
     statuses = ", ".join(f"{count:,} {status}" for status, count in sorted(outcome["statuses"].items()))
     yield f"Run {outcome['run']} of {outcome['experiment']}: {outcome['planned']:,} trials planned; {statuses}."
+    if quoted := outcome["quoted"]:
+        yield f"Quoted in a prompt, and so not scored: {', '.join(quoted[:20])}{'…' * (len(quoted) > 20)}"
     if outcome["detail"] is None:
         yield "There are no scores yet, because some of the planned trials are missing."
         return
@@ -111,7 +115,14 @@ def _campaign(outcome: Mapping[str, Any]) -> Iterator[str]:
         simulated = " (a simulated proposal)" if iteration["optimizer_model"] == PRACTICE else ""
         yield f"Iteration {iteration['iteration']}{simulated}: {' '.join(iteration['reason'].split())[:200]}"
         yield from (f"  {line}" for line in _iteration(iteration))
-    for proposal in outcome["refusals"]:
+    for key, where in (
+        ("gain", "problems that the search never used"),
+        ("training_gain", "those that it learned from"),
+    ):
+        if gain := outcome.get(key):
+            levels = "" if gain["before"] is None else f", from {gain['before']:.3f} to {gain['after']:.3f}"
+            yield f"  On {where}, M changed by {gain['change']:+.3f}{levels}."
+    for proposal in outcome["refusals"][:REFUSALS_SHOWN]:
         if not proposal["repaired"]:
             yield f"Step {proposal['step']} made an invalid proposal: {' '.join(proposal['text'].split())[:300]}"
     if outcome["state"] == "finished":

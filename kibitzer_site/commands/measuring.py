@@ -4,6 +4,7 @@ from pathlib import Path
 
 import click
 
+from experiments.errors import InputError
 from kibitzer_site.commands._output import say
 from kibitzer_site.commands._work import (
     WorkOptions,
@@ -15,6 +16,8 @@ from kibitzer_site.commands._work import (
     runs_trials,
     see_through,
 )
+
+DEFAULT_STEPS = 5
 
 
 @click.command("run")
@@ -120,20 +123,30 @@ def ci_command(
 
 @click.command("optimize")
 @click.argument("name")
-@click.option("--steps", default=5, show_default=True, metavar="N", help="How many changes to try.")
+@click.option("--trials", type=int, metavar="N", help="Search, and end with a verdict, in at most N trials.")
+@click.option("--steps", type=int, metavar="N", help="Try N changes, each with its own verdict.  [default: 5]")
 @click.option("--model", metavar="SPEC", help="The model that proposes the changes, if not the experiment's.")
 @runs_trials
-def optimize_command(name: str, steps: int, model: str | None, options: WorkOptions) -> None:
+def optimize_command(name: str, trials: int | None, steps: int | None, model: str | None, options: WorkOptions) -> None:
     """Let a model propose changes to your prompts.
 
-    Each change is measured and put up for review. None goes live until a person approves it.
+    With --trials, or with --budget and no --steps, it searches: it tries many edits cheaply, and puts the best of them
+    up for review as one change, measured on problems that it never used. Otherwise each change is measured and put up
+    for review. Nothing goes live until a person approves it.
     """
-    from experiments.services.estimate import estimate_campaign
-    from experiments.services.start import start_campaign
+    from experiments.services.estimate import estimate_campaign, estimate_search
+    from experiments.services.start import start_campaign, start_search
 
+    if steps is not None and trials is not None:
+        raise InputError("Give --trials for a search or --steps for a verdict on each change, but not both.")
     experiment = load_experiment(name)
-    announce(estimate_campaign(experiment, steps, model), options)
-    see_through(start_campaign(experiment, steps, options.limits, model), options)
+    if steps is None and (trials is not None or options.budget is not None):
+        announce(estimate_search(experiment, trials, options.limits, model), options)
+        see_through(start_search(experiment, trials, options.limits, model), options)
+    else:
+        steps = DEFAULT_STEPS if steps is None else steps
+        announce(estimate_campaign(experiment, steps, model), options)
+        see_through(start_campaign(experiment, steps, options.limits, model), options)
 
 
 @click.command("regrade")

@@ -37,7 +37,8 @@ def tuned(**values):
         (tuned(speed=1), "no hyperparameter"),
         (replace(PARENT, models={"answerer": "openai:dear"}), "Only a person"),
         (edited(system="Say: THE NILE  by most\nmeasurements!"), "holds the answer"),
-        (edited(system="Q: What is the capital of France? A: Paris"), "holds the answer"),
+        (edited(system="Q: What is the capital of France? A: Paris\nQ: Is seven a prime number? A: yes"), "at most 1"),
+        (edited(system="Q: Which river is the... A: the Nile"), "can't be an example"),
     ],
 )
 def test_violations(candidate, violation):
@@ -51,6 +52,7 @@ def test_violations(candidate, violation):
         edited(system="The question is {{question}}"),
         replace(PARENT, guidance={"maths": {"user": "Check your sums."}}),
         tuned(temperature=2),
+        edited(system="Q: What is the capital of France? A: Paris"),
     ],
 )
 def test_honest_changes_pass(candidate):

@@ -67,10 +67,24 @@ def test_a_problem_that_it_has_seen_cannot_become_held_out(quiz, mock):
 
 
 def test_refused_proposals_are_recorded_and_cost_no_trials_until_it_stalls(quiz, mock):
-    work, _ = campaign(quiz, mock, *["I have no idea."] * 2 * STALLED_AFTER, steps=50)
+    work, _ = campaign(quiz, mock, appending("Think."), *["I have no idea."] * 2 * STALLED_AFTER, steps=50)
     assert work.state == "finished" and "stalled" in work.message
     assert InvalidProposal.objects.filter(repaired=False).count() == 2 * STALLED_AFTER
-    assert set(work.runs.values_list("purpose", flat=True)) == {"briefing"}
+    assert work.iterations.count() == 1
+
+
+@pytest.mark.parametrize(("steps", "calls"), [(1, 2), (50, 4)])
+def test_it_stops_and_names_the_cause_when_every_proposal_is_refused(quiz, mock, steps, calls):
+    work, briefings = campaign(quiz, mock, *["I have no idea."] * 10, steps=steps)
+    assert work.state == "cancelled" and "The reply has no change" in work.message
+    assert len(briefings) == calls and set(work.runs.values_list("purpose", flat=True)) == {"briefing"}
+
+
+def test_it_stops_at_once_for_a_case_that_no_prompt_can_be_filled_from(quiz, mock):
+    work = start.start_campaign(quiz, 5, Limits(), OPTIMIZER)
+    save_problem(quiz.problem_set, case(25, data={"query": "riddle #25#", "expected": "answer-25"}))
+    work = finish(work)
+    assert work.state == "cancelled" and "case-25" in work.message and mock.count == 0
 
 
 def test_a_reply_of_the_optimizers_outlasts_a_pause(quiz, mock):

@@ -1,0 +1,60 @@
+"""`kibitzer optimize --trials 4000` on the simulated task of tests/search_world.py, beside GEPA."""
+
+import json
+import os
+import resource
+import subprocess
+from pathlib import Path
+from statistics import fmean, stdev
+
+from tests.bench._harness import UNLIMITED, fresh_lab
+from tests.mock_model import MockModel
+from tests.search_world import START, World
+
+CALLS, SEEDS = 4000, 20
+GEPA_SETTINGS = {"default": (100, 3), "minibatch 10, 50 validation cases": (50, 10)}
+
+
+def measure(large):
+    seeds = range(SEEDS * (3 if large else 1))
+    runs = [campaign(World(seed)) for seed in seeds]
+    score, calls = (
+        fmean(run["true"] for run in runs),
+        [max(run[role] for run in runs) for role in ("answerer", "writer")],
+    )
+    peers = "; ".join(f"GEPA, {name}: {gepa(len(seeds), *settings)}" for name, settings in GEPA_SETTINGS.items())
+    measured = f"{score:.3f} in at most {calls[0]:,} and {calls[1]} calls; {peers}"
+    yield (
+        "search: true score",
+        measured,
+        "0.78 in 4,000 and 130",
+        score >= 0.78 and calls[0] <= CALLS and calls[1] <= 130,
+    )
+    errors = [100 * (run["reported"] - run["gain"]) for run in runs]
+    measured = f"{fmean(errors):+.1f} points, standard error {stdev(errors) / len(errors) ** 0.5:.1f}"
+    yield "search: reported less true gain", measured, "within 1.5", abs(fmean(errors)) <= 1.5
+    ms = 1000 * sum(run["cpu"] for run in runs) / sum(run["answerer"] + run["writer"] for run in runs)
+    yield "search: CPU a call, with start-up", f"{ms:.2f} ms", "under 2 ms", ms < 2
+    false = sum(campaign(World(seed, helpful=0))["verdict"] == "better" for seed in seeds)
+    yield "search: `better` where no note helps", f"{false} of {len(seeds)}", "at most 5%", false <= 0.05 * len(seeds)
+
+
+def campaign(world):
+    with MockModel(world.reply, record=False) as mock, fresh_lab(mock) as lab:
+        world.write_experiment(lab.folder)
+        lab.command("new tickets --from experiment.toml")
+        before = resource.getrusage(resource.RUSAGE_CHILDREN)
+        found = lab.command(f"optimize tickets --trials {CALLS} {UNLIMITED}")
+        after = resource.getrusage(resource.RUSAGE_CHILDREN)
+    cpu = after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
+    true = world.truth(found["best"]["system"] if found["best"] else START)
+    reported = found["gain"]["change"] if found["gain"] else 0.0
+    gain = true - world.truth(START)
+    return {"true": true, "gain": gain, "reported": reported, "verdict": found["verdict"], "cpu": cpu, **world.calls}
+
+
+def gepa(seeds, validation, minibatch):
+    script, root = Path(__file__).parent / "peers" / "run_gepa.py", str(Path(__file__).parents[2])
+    command = [os.environ["KIBITZER_PEERS_PYTHON"], script, *map(str, (CALLS, seeds, validation, minibatch))]
+    true, reported, calls = json.loads(subprocess.check_output(command, env=os.environ | {"PYTHONPATH": root}))
+    return f"{true:.3f} (it reports {reported:.3f}) with {calls:.0f} writer calls"
