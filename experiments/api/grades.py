@@ -10,7 +10,7 @@ from ninja.pagination import paginate
 
 from experiments.access import api_auth
 from experiments.access.decorators import SignedInRequest
-from experiments.api.common import Body, Id, LimitsIn, Number, experiment_named
+from experiments.api.common import Body, Id, LimitsIn, experiment_named
 from experiments.api.iterations import MeasurementOut, iteration_numbered
 from experiments.api.work import EstimateOut, WorkOut
 from experiments.models import Correction, Measurement, Trial, Work
@@ -23,7 +23,6 @@ Json = dict[str, Any]
 class ChecksOut(Schema):
     checks: list[Json]
     judge: str | None
-    edition: int
     answers: int
     behind: int = Field(description="Stored answers that the present checks haven't graded.")
     judges: list[Json] = Field(description="Each judge's agreement with people's blind grades.")
@@ -36,7 +35,6 @@ class ChecksIn(Body):
     rubric: str = ""
     checks: list[Json] = []
     judge: str = Field("", description="The judge's model. By default it stays.")
-    edition: Number | None = Field(None, description="The one that you saw. Refused if the settings have changed.")
 
 
 class CorrectionIn(Body):
@@ -84,7 +82,7 @@ def get_checks(request: SignedInRequest, name: str) -> Json:
 
 @router.put("/experiments/{name}/checks", response=ChecksOut, auth=api_auth.admin)
 def change_checks(request: SignedInRequest, name: str, body: ChecksIn) -> Json:
-    grades.change_checks(experiment_named(name), body.model_dump(exclude={"edition"}), body.edition)
+    grades.change_checks(experiment_named(name), body.model_dump())
     return grades.overview(experiment_named(name))
 
 

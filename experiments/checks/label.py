@@ -173,7 +173,11 @@ class _Reading:
             if stands_alone(text, *match.span()) and self._is_meant(match):
                 before = text[max(match.start() - 40, 0) : match.start()]
                 # "No negative or neutral words" denies both, where "not sales, billing" denies one.
-                goes_on = denial_end and text[denial_end : match.start()] in (" or ", " and ", " nor ")
+                goes_on: bool = denial_end is not None and text[denial_end : match.start()] in (
+                    " or ",
+                    " and ",
+                    " nor ",
+                )
                 denial_end = match.end() if goes_on or DENIED_BEFORE.search(before) else None
                 if denied == bool(denial_end or DENIED_AFTER.match(text, match.end())):
                     found.append(Mention(_key(match[0]), *match.span()))

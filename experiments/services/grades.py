@@ -181,7 +181,6 @@ def overview(experiment: Experiment) -> dict[str, Any]:
     return {
         "checks": checks,
         "judge": grader.models.get(JUDGE),
-        "edition": experiment.edition,
         "answers": experiment.trials.exclude(answer_digest="").count(),
         "behind": behind(experiment.trials.all(), grader).count(),
         "judges": judges_agreement(experiment),
@@ -189,11 +188,9 @@ def overview(experiment: Experiment) -> dict[str, Any]:
 
 
 @transaction.atomic
-def change_checks(experiment: Experiment, given: Mapping[str, Any], seen_edition: int | None = None) -> bool:
+def change_checks(experiment: Experiment, given: Mapping[str, Any]) -> bool:
     """For an experiment that has no file. `given` replaces its `check` or `checks`, `rubric` and `judge`."""
     experiment = Experiment.objects.lock(experiment.pk)
-    if seen_edition not in (None, experiment.edition):
-        raise Conflict("The experiment's settings have changed since you saw them. Look at them again.")
     if experiment.source_file:
         raise InputError(f"The checks of {experiment} come from {experiment.source_file}. Change them there.")
     if not experiment.pipeline.grader:

@@ -28,14 +28,13 @@ class ChecksForm(forms.Form):
         max_length=100_000,
     )
     judge = forms.CharField(label="The judge’s model", required=False, max_length=200, help_text="Only for a judge.")
-    edition = forms.IntegerField(widget=forms.HiddenInput)
 
     @classmethod
     def of(cls, experiment: Experiment) -> "ChecksForm":
         written = {name: value for name, value in grades.grading_settings(experiment).items() if name != JUDGE}
         tables = "".join(f"[[checks]]\n{tomli_w.dumps(table)}\n" for table in written.pop("checks", ()))
         text = tomli_w.dumps(written, multiline_strings=True) + tables
-        return cls(initial={"checks": text, "judge": experiment.settings.get(JUDGE), "edition": experiment.edition})
+        return cls(initial={"checks": text, "judge": experiment.settings.get(JUDGE)})
 
     def settings(self) -> dict[str, Any]:
         try:
@@ -59,7 +58,7 @@ def checks(request: SignedInRequest, name: str) -> HttpResponse:
     form = ChecksForm.of(experiment)
     if is_saving and (form := ChecksForm(request.POST)).is_valid():
         with errors_on(form):
-            if grades.change_checks(experiment, form.settings(), form.cleaned_data["edition"]):
+            if grades.change_checks(experiment, form.settings()):
                 messages.success(request, "Saved the checks.")
             return redirect("checks", name)
     corrections = experiment.corrections.select_related("user", "revision__problem").order_by("-id")

@@ -18,13 +18,13 @@ def test_from_a_spreadsheet_to_a_verdict_on_an_edit(signed_in, admin_user, mock,
     page.goto("/")
     page.get_by_role("link", name="Create an experiment").click()
     page.get_by_role("link", name="A prompt and cases").click()
-    page.get_by_label("Name").fill("riddles")
+    page.get_by_label("Name", exact=True).fill("riddles")
     page.get_by_label("Or upload a file").set_input_files(cases)
     page.get_by_label("User prompt").fill("Answer {{question}}")
-    page.get_by_label("Model").fill(PRICED)
+    page.get_by_label("Model", exact=True).fill(PRICED)
     page.get_by_role("button", name="Test the connection").click()
     expect(page.get_by_text(f"{PRICED} answered")).to_be_visible()
-    page.get_by_label("Name").press("Enter")
+    page.get_by_label("Name", exact=True).press("Enter")
     expect(page.get_by_role("status")).to_contain_text("60 trials, about $")
     assert len(mock.requests) == 1
 

@@ -8,7 +8,7 @@ from experiments.runner.foreground import finish
 from experiments.services import grades
 from experiments.services.experiments import create_experiment, get_experiment
 from experiments.services.problems import import_problems
-from tests.experiments.views.reading import button_value, initial_data, text_of
+from tests.experiments.views.reading import button_value, guard_of, initial_data, text_of
 from tests.mock_model import prompt_of
 from tests.quiz import PLAIN, PRICED, answer, measured, run, saying
 
@@ -85,11 +85,12 @@ def test_blind_grades_measure_the_judge(judged, reviewer_client):
 
 def test_checks_are_changed_and_answers_regraded_on_the_site(judged, mock, admin_client):
     address, calls = "/experiments/judged/checks/", mock.count
-    form = initial_data(admin_client.get(address)) | {"edition": judged.edition}
+    form = initial_data(admin_client.get(address))
+    stale = form | guard_of(admin_client.get(address))
     rubric = admin_client.post(address, form | {"checks": 'check = "judge"\nrubric = "Be fair."'}, follow=True)
     assert "passes it Be fair." in text_of(rubric)
-    assert "have changed since you saw them" in text_of(admin_client.post(address, form))
-    form["edition"] = get_experiment("judged").edition
+    admin_client.post(address, stale)
+    assert get_experiment("judged").settings["rubric"] == "Be fair."
     own_code = form | {"checks": '[[checks]]\ntype = "python"\nfunction = "a:b"'}
     assert "runs your own code" in text_of(admin_client.post(address, own_code))
     page = admin_client.post(address, form | {"checks": '[[checks]]\ntype = "label"\nmust = true'}, follow=True)
