@@ -5,6 +5,10 @@ from collections.abc import Collection
 class InputError(Exception):
     """Something that a person gave us can't be used. The message names the cause and is shown as it is."""
 
+    def __init__(self, message: str = "", *, field: str | None = None) -> None:
+        super().__init__(message)
+        self.field = field  # A form that has a field of this name shows the message there.
+
 
 class Conflict(InputError):
     """The request was sound, but things have moved on: someone else decided first, or the evidence is stale."""

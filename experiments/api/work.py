@@ -160,4 +160,4 @@ def cancel(request: SignedInRequest, work_id: Id) -> Work:
 @router.post("/work/{work_id}/resume", response=WorkOut, auth=api_auth.admin)
 def resume(request: SignedInRequest, work_id: Id, body: LimitsIn) -> Work:
     """Limits are totals for the work. One that is left out stays as it was."""
-    return control.resume(work_numbered(work_id), body.limits())
+    return control.resume(work_numbered(work_id), body.limits(), needs_room=True)

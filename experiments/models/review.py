@@ -19,6 +19,7 @@ class ReviewItem(models.Model):
         AWAITING = "awaiting"
         STALE = "stale"
         CONFLICT = "conflict"
+        INCLUDED = "included"  # The live version already has the change.
         REAPPLIED = "reapplied"
         APPROVED = "approved"
         REJECTED = "rejected"
@@ -30,7 +31,7 @@ class ReviewItem(models.Model):
     summary = models.TextField(blank=True)
     verdict = models.CharField(max_length=16, blank=True)  # Blank where nothing was benchmarked.
     passed = models.BooleanField(default=False)  # It was shown to be what was required of it.
-    note = models.TextField(blank=True)  # Why it is stale or in conflict.
+    note = models.TextField(blank=True)  # Why it is stale, in conflict or included, or that it was rolled back.
     priority = models.PositiveSmallIntegerField(default=20)  # Lowest first.
     simulated = models.BooleanField(default=False)
     url = models.CharField(max_length=300)
@@ -50,10 +51,16 @@ class ReviewItem(models.Model):
     def seen_state(self) -> dict[str, object]:
         iteration = getattr(self, "iteration", None)
         return {
-            f"Its state is now “{self.state}”.": self.state,
+            f"It is now marked “{self.shown_state.replace('-', ' ')}”.": self.state,
             "It has a new verdict.": [self.verdict, iteration and iteration.measurement_id],
             "Another version has gone live.": iteration and iteration.experiment.live_id,
         }
+
+    @property
+    def shown_state(self) -> str:
+        if self.state == self.State.APPROVED and self.note:
+            return "rolled-back"
+        return "already-live" if self.state == self.State.INCLUDED else self.state
 
     @property
     def can_be_rejected(self) -> bool:

@@ -81,6 +81,7 @@ class Work(models.Model):
     state = models.CharField(max_length=16, choices=State, default=State.RUNNING, db_index=True)
     pause = models.CharField(max_length=16, choices=Pause, blank=True)
     message = models.TextField(blank=True)  # Why it is paused, or why a campaign ended.
+    unaffordable_call = models.JSONField(null=True)  # What it last paused before: `cost`, `tokens`, at which `prices`.
     resume_at = models.DateTimeField(null=True)
     outages_in_a_row = models.PositiveIntegerField(default=0)
 

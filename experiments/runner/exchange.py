@@ -134,6 +134,7 @@ class Exchange:
         allowed = limits.trials_allowed(work, runs_users_program=self.runs_users_program)
         if pause := limits.limit_reached(work, needs, allowed):
             work.pause_for(pause)
+            limits.remember_call(work, needs)
             return STOP
         if self.only_trial is not None and not (needs.trials_held or pending.filter(pk=self.only_trial).exists()):
             return STOP

@@ -2,11 +2,12 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 
 from django.db import connection
 from django.db.models import F
 
+from experiments.digest import digest
 from experiments.models import Lease, Work
 from experiments.models.work import DEFAULT_UNPRICED_TRIALS, PauseReason
 
@@ -150,6 +151,26 @@ def limit_reached(work: Work, needs: Needs, allowed: int | None) -> PauseReason 
     return PauseReason(Work.Pause.LIMIT, message) if message else None
 
 
+def remember_call(work: Work, needs: Needs) -> None:
+    work.unaffordable_call = asdict(needs.stuck_on) | {"prices": _prices(work)} if needs.stuck_on else None
+
+
+def still_at_limit(work: Work) -> str:
+    """Why the work would pause again before it did anything, or nothing."""
+    last = work.unaffordable_call
+    if last and last["prices"] == _prices(work):
+        next_call = Amount(last["cost"], last["tokens"])
+    else:  # The least that one could cost.
+        next_call = Amount(2 * ROUNDING * bool(work.committed_cost), bool(work.unpriced_tokens))
+    allowed = trials_allowed(work, runs_users_program=work.experiment.runs_users_program)
+    pause = limit_reached(work, Needs(stuck_on=next_call), allowed)
+    return pause.message if pause else ""
+
+
+def _prices(work: Work) -> str:
+    return digest([work.experiment.prices, work.experiment.flex])
+
+
 def _trials_are_used_up(work: Work, allowed: int | None) -> str:
     if allowed is None or allowed > 0:
         return ""
@@ -187,9 +208,9 @@ def _money_is_short(work: Work, needs: Needs) -> str:
     unspent = _unspent(work)
     if not unspent.covers(Amount(cost=needs.stuck_on.cost)):
         uncertain = f", up to ${work.uncertain_cost:,.4f} more may have been billed" if work.uncertain_cost else ""
+        then = f", and the next call could cost ${needs.stuck_on.cost:,.4f}" if unspent.cost else ""
         return (
-            f"${work.cost:,.4f} of the ${work.budget:,g} budget is spent{uncertain}, and the next call could cost "
-            f"${needs.stuck_on.cost:,.4f}. Raise the budget to go on."
+            f"${work.cost:,.4f} of the ${work.budget:,g} budget is spent{uncertain}{then}. Raise the budget to go on."
         )
     if not unspent.covers(needs.stuck_on):
         uncertain = f" Up to {work.uncertain_tokens:,} more may have been billed." if work.uncertain_tokens else ""

@@ -11,6 +11,7 @@ from experiments.models import Experiment, Iteration, Lease, Run, Work
 from experiments.planning.opening import open_runs
 from experiments.runner.broker import publish_on_commit
 from experiments.runner.leases import holder_died
+from experiments.runner.limits import still_at_limit
 from experiments.services.limits import Limits, apply_limits
 from experiments.services.start import plan_benchmark
 
@@ -36,7 +37,8 @@ def pause(work: Work, message: str = "Paused by a person.") -> Work:
 
 
 @transaction.atomic
-def resume(work: Work, limits: Limits) -> Work:
+def resume(work: Work, limits: Limits, *, needs_room: bool = False) -> Work:
+    """A command sees the work pause again, and says so. Others leave at once, and ask for `needs_room`."""
     work = _unfinished(work)
     work.experiment = Experiment.objects.lock(work.experiment_id)
     apply_limits(work, limits)
@@ -45,6 +47,9 @@ def resume(work: Work, limits: Limits) -> Work:
     is_outdated = work.kind != Work.Kind.RUN and work.experiment_edition != work.experiment.edition
     if is_outdated or work.experiment.pipeline.identity() != work.identity:
         _start_afresh(work)
+    if needs_room and (reached := still_at_limit(work)):
+        raise InputError(f"It was not resumed. {reached}")
+    work.unaffordable_call = None
     work.save()
     publish_on_commit(work.pk)
     return work

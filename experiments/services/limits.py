@@ -25,7 +25,7 @@ class Limits:
         for name, value in self.given().items():
             low, high = BOUNDS[name]
             if not low <= value <= high:
-                raise InputError(f"The {name.replace('_', ' ')} must be from {low} to {high:,.0f}.")
+                raise InputError(f"The {name.replace('_', ' ')} must be from {low} to {high:,.0f}.", field=name)
 
     def given(self) -> dict[str, float]:
         return {name: value for name, value in asdict(self).items() if name in BOUNDS and value is not None}

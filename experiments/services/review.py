@@ -13,6 +13,7 @@ MAX_COMMENT = 20_000
 State = ReviewItem.State
 CLOSED = {
     State.MEASURING: "It has no verdict yet.",
+    State.INCLUDED: "The live version already has this change.",
     State.REAPPLIED: "It was reapplied as a new iteration; decide on that one.",
     State.APPROVED: "It has already been approved.",
     State.REJECTED: "It has already been rejected.",

@@ -21,6 +21,7 @@ from experiments.planning.roster import quoted_in, roster
 from experiments.planning.trials import open_run, plan_batch
 from experiments.providers.registry import check_spec, default_concurrency
 from experiments.runner.broker import publish_on_commit
+from experiments.services.approval import carried_over
 from experiments.services.experiments import create_experiment, current_problems, failed_to_answer
 from experiments.services.limits import Limits, apply_limits
 from experiments.services.loading import files_changed
@@ -160,18 +161,8 @@ def reapply(iteration: Iteration, author: User | None, limits: Limits) -> Iterat
             if iteration.kept_back is not None:  # What chose a change never confirms it.
                 details |= {"kept_back": iteration.kept_back, "policy": iteration.policy}
             return propose(experiment, merged, iteration.reason, author, limits, **details)
-        item.update(state=State.CONFLICT, note=merged)
-    raise Conflict(merged)
-
-
-def carried_over(iteration: Iteration, live: Version) -> VersionSpec | str:
-    """The live version with the iteration's change, or else why there is no such thing."""
-    from experiments.optimizer.reapply import reapply as merge
-
-    merged = merge(iteration.parent.spec, iteration.candidate.spec, live.spec)
-    if not isinstance(merged, VersionSpec):
-        return f"It conflicts with the live version, {live}, in: {', '.join(merged.places)}."
-    return f"The live version, {live}, already has this change." if tidied(merged) == live.spec else merged
+        item.update(**merged._asdict())
+    raise Conflict(merged.note)
 
 
 @transaction.atomic
@@ -203,7 +194,7 @@ def start_regrade(experiment: Experiment, limits: Limits) -> Work:
 
 def check_count(count: int, what: str, most: int) -> None:
     if not 1 <= count <= most:
-        raise InputError(f"The number of {what} must be from 1 to {most:,}.")
+        raise InputError(f"The number of {what} must be from 1 to {most:,}.", field=what)
 
 
 def checked_policy(seeds: int | None, require: str, margin: float | None) -> dict[str, Any]:

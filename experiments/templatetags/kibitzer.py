@@ -23,10 +23,10 @@ BADGES = {
     ("bad", "✕"): "rejected broken failed not-converged unparseable deadlock",
     ("bad", "!"): "runtime-error conflict",
     ("warn", "◆"): "mixed disputed",
-    ("warn", "!"): "incomplete stale paused cut-off",
+    ("warn", "!"): "incomplete stale rolled-back paused cut-off",
     ("info", "●"): "measuring running live",
     ("info", ""): "awaiting",
-    ("", "="): "no-gain",
+    ("", "="): "already-live no-gain",
 }
 SECTIONS = {"": "Queue", "coach": "Coach", "admin": "Problems"}
 SECTIONS |= dict.fromkeys(["experiments", "new", "iterations", "runs", "trials", "work"], "Experiments")

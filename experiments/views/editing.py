@@ -109,7 +109,7 @@ def edit(request: SignedInRequest, name: str, number: int) -> HttpResponse:
             spec = form.spec()
             parts = changed_parts(experiment.live_version.spec, spec)
             # With the live version in the order, an approval meanwhile can't be undone unnoticed.
-            if form.confirms(experiment.live_id, spec.as_dict()):
+            if form.confirms(experiment, spec.as_dict()):
                 return redirect(
                     start.propose(experiment, spec, form.cleaned_data["reason"], request.user, form.limits(request))
                 )

@@ -1,10 +1,12 @@
 from django import forms
 from django.core.exceptions import PermissionDenied
+from django.db.models import Model
 from django.http import HttpRequest
 
 from experiments.access.spending import allowed
 from experiments.digest import digest
 from experiments.errors import InputError
+from experiments.models.seen import expect, stamp
 from experiments.models.work import DEFAULT_BUDGET, DEFAULT_MAX_TOKENS
 from experiments.services.limits import Limits
 
@@ -33,9 +35,16 @@ class LimitsForm(forms.Form):
         return [self[name] for name in LimitsForm.base_fields]
 
     def confirms(self, *what: object) -> bool:
-        """The Start button carries the order that was estimated, so no other starts on that estimate."""
-        self.order = digest(what)
-        return self.data.get("start") == self.order
+        """The Start button carries the order that was estimated, so no other starts on that estimate.
+
+        A row stands for its state, which must then hold until the work has started.
+        """
+        stamps = [stamp(part) for part in what if isinstance(part, Model)]
+        self.order = digest([stamps, [part for part in what if not isinstance(part, Model)]])
+        if self.data.get("start") != self.order:
+            return False
+        expect(*stamps)
+        return True
 
 
 class RunForm(LimitsForm):

@@ -2,12 +2,11 @@
 
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
-from django.views.decorators.http import require_POST
 
 from experiments.access.decorators import SignedInRequest, requires
 from experiments.models import Iteration
 from experiments.pipelines.prompts import VersionSpec
-from experiments.services import estimate, start
+from experiments.services import approval, estimate, start
 from experiments.views.changes import changed_parts
 from experiments.views.common import errors_as_messages, errors_on
 from experiments.views.iterations import get_iteration
@@ -15,17 +14,17 @@ from experiments.views.limit_forms import LimitsForm, limits_of
 
 
 @requires("reviewer")
-@require_POST
 def reapply(request: SignedInRequest, pk: int) -> HttpResponse:
     iteration, form = get_iteration(pk), LimitsForm(request.POST)
     live = iteration.experiment.live_version
-    merged = start.carried_over(iteration, live)
+    merged = approval.carried_over(iteration, live)
     if not isinstance(merged, VersionSpec):
-        # There is nothing to measure. The service marks the conflict and says where it is.
-        with errors_as_messages(request):
-            iteration = start.reapply(iteration, request.user, limits_of(request))
+        # There is nothing to measure. The service marks the iteration, whose page then says why.
+        if request.method == "POST":
+            with errors_as_messages(request):
+                iteration = start.reapply(iteration, request.user, limits_of(request))
         return redirect(iteration)
-    if form.confirms(live.pk) and form.is_valid():
+    if form.confirms(iteration.experiment) and form.is_valid():
         with errors_on(form):
             return redirect(start.reapply(iteration, request.user, form.limits(request)))
     about = f"Its own change is carried over to the live version, {live}, and measured as a new iteration."
@@ -33,10 +32,9 @@ def reapply(request: SignedInRequest, pk: int) -> HttpResponse:
 
 
 @requires("reviewer")
-@require_POST
 def measure_again(request: SignedInRequest, pk: int) -> HttpResponse:
     iteration, form = get_iteration(pk), LimitsForm(request.POST)
-    if form.confirms(iteration.pk) and form.is_valid():
+    if form.confirms(iteration.experiment) and form.is_valid():
         with errors_on(form):
             start.measure_again(iteration, form.limits(request))
             return redirect(iteration)

@@ -17,7 +17,7 @@ def start_run(request: SignedInRequest, name: str) -> HttpResponse:
     form, forecast = RunForm(request.POST or {"seeds": 3}), None
     if form.is_valid():
         with errors_on(form):
-            if form.confirms(experiment.live_id, form.cleaned_data["seeds"]):
+            if form.confirms(experiment, form.cleaned_data["seeds"]):
                 work = start.start_run(experiment, form.cleaned_data["seeds"], form.limits(request))
                 return redirect(work.runs.first() or work)
             forecast = estimate.estimate_run(experiment, form.cleaned_data["seeds"])
@@ -32,7 +32,7 @@ def start_campaign(request: SignedInRequest, name: str) -> HttpResponse:
     if form.is_valid():
         steps, model = form.cleaned_data["steps"], form.cleaned_data["model"]
         with errors_on(form):
-            if form.confirms(experiment.live_id, steps, model):
+            if form.confirms(experiment, steps, model):
                 return redirect(start.start_campaign(experiment, steps, form.limits(request), model))
             forecast = estimate.estimate_campaign(experiment, steps, model)
     context = {"experiment": experiment, "form": form, "estimate": forecast}
@@ -71,5 +71,5 @@ def steer(request: SignedInRequest, pk: int) -> HttpResponse:
             case "cancel":
                 control.cancel(work)
             case "resume" if authorize(request, "admin"):
-                control.resume(work, limits_of(request))
+                control.resume(work, limits_of(request), needs_room=True)
     return back_or(request, work)
