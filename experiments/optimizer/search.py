@@ -21,9 +21,10 @@ PILOT = 6  # These show what a trial costs, before the sample is sized.
 PASSES = 14  # The training sample is small enough to be tried whole this often.
 FEWEST_PROBLEMS, FEW_PROBLEMS = 10, 30
 PRUNING_SHARE = 0.2
-FIRST_QUESTIONS, MOST_QUESTIONS = 4, 32
+MOST_QUESTIONS = 18
 FAILURES_SHOWN, SUCCESSES_SHOWN = 3, 2
 TRIALS_PER_QUESTION = 2 * FAILURES_SHOWN
+LIKELY_TRIALS = 10  # that a question leads to, its race included
 MENDS = 0.5  # of what a problem lacked
 LEAST_RACE = 8
 RACE_Z, LEAD_Z, RIVAL_Z, CHECK_Z = -1.5, -0.3, -1.5, -1.3
@@ -199,12 +200,14 @@ class _Move:
         failing = {line: [p for p in state.scored(line) if state.candidates[line].fails(p)] for line in state.lines}
         failures = len(failing[state.lines[0]])
         spare = self._spare if state.generation else self.purse.trials
-        generations = max(spare // (2 * self._one_pass), 1)
+        generations = max(
+            (spare - LIKELY_TRIALS * self.purse.calls) // self._one_pass, spare // (4 * self._one_pass), 1
+        )
         count = min(
             self.purse.calls // max(generations, 2) or self.purse.calls // 2,  # Each may take a repair.
             (spare - self._one_pass) // TRIALS_PER_QUESTION,
             failures,
-            MOST_QUESTIONS if state.generation else FIRST_QUESTIONS,
+            MOST_QUESTIONS,
         )
         if not failures:
             self._weigh("No training problem fails any more." if state.leader.ideas else "No training problem fails.")

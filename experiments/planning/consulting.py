@@ -1,7 +1,7 @@
 """Asking the optimizer for changes, as both kinds of campaign do."""
 
 import asyncio
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 from experiments.errors import InputError
@@ -18,6 +18,7 @@ from experiments.text import storable
 from experiments.verdicts import ACCEPTED
 
 LONGEST_CAUSE = 600
+FIRST_QUESTIONS = 3
 
 
 @dataclass(frozen=True)
@@ -30,7 +31,7 @@ class OptimizerStep:
     questions: Sequence[tuple[Findings, Sequence[VersionSpec]]]  # Each with the versions that it may not repeat.
     model: str
     seed: str
-    prefix: str
+    number: int
     replies: dict[str, StoredReply]
     use: Callable[[Work, list[Proposal]], None]
 
@@ -43,21 +44,24 @@ class OptimizerStep:
         questions: Sequence[tuple[Findings, Sequence[VersionSpec]]],
         use: Callable[[Work, list[Proposal]], None],
     ) -> "OptimizerStep":
-        experiment, prefix = work.experiment, f"step-{work.steps_done + 1}/"
+        experiment, number = work.experiment, work.steps_done + 1
         seed = f"{experiment.live_version.digest}/{experiment.iterations.count()}"
-        replies = {reply.position: reply for reply in work.replies.filter(position__startswith=prefix)}
-        return cls(lease, experiment.pipeline, answers, questions, work.options["model"], seed, prefix, replies, use)
+        replies = {reply.position: reply for reply in work.replies.filter(position__startswith=f"step-{number}/")}
+        return cls(lease, experiment.pipeline, answers, questions, work.options["model"], seed, number, replies, use)
 
     async def consult(self, ask_for: AskFor) -> list[Proposal]:
         async def one(number: int, findings: Findings, tried: Sequence[VersionSpec]) -> Proposal:
-            prefix = f"{self.prefix}{number}/" if number else self.prefix
+            prefix = f"step-{self.number}/{number + 1}/" if len(self.questions) > 1 else f"step-{self.number}/"
             ask = ask_for({"optimizer": self.model}, Origin(self.seed), self.replies, prefix)
             return await propose(ask, self.pipeline, findings, tried, answers=self.answers)
 
-        # If one call is stopped, the others still finish, since their replies are paid for.
-        asked = [asyncio.ensure_future(one(number, *question)) for number, question in enumerate(self.questions)]
-        await asyncio.gather(*asked, return_exceptions=True)
-        return [each.result() for each in asked]
+        # A campaign's first few come alone, so that an optimizer that can't work costs little.
+        numbered = list(enumerate(self.questions))
+        first = FIRST_QUESTIONS if self.number == 1 else len(numbered)
+        proposals = await _all([one(number, *question) for number, question in numbered[:first]])
+        if any(proposal.candidate for proposal in proposals):
+            proposals += await _all([one(number, *question) for number, question in numbered[first:]])
+        return proposals
 
     def record(self, proposals: list[Proposal]) -> None:
         with self.lease.writing() as work:
@@ -71,6 +75,13 @@ class OptimizerStep:
                     text, repaired = storable("\n".join(invalid.violations)), bool(proposal.candidate)
                     InvalidProposal.objects.create(campaign=work, step=work.steps_done, text=text, repaired=repaired)
             self.use(work, proposals)
+
+
+async def _all(asking: Iterable[Awaitable[Proposal]]) -> list[Proposal]:
+    """If one call is stopped, the others still finish, since their replies are paid for."""
+    tasks = [asyncio.ensure_future(each) for each in asking]
+    await asyncio.gather(*tasks, return_exceptions=True)
+    return [task.result() for task in tasks]
 
 
 def why_it_cannot_work(pipeline: Pipeline, findings: Findings) -> str:

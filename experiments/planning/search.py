@@ -182,7 +182,7 @@ def _consult(work: Work, lease: Lease, search: Search, state: State) -> Optimize
         return replace(lines[question.parent][0], failures=failures, successes=successes)
 
     def take_up(work: Work, proposals: list[Proposal]) -> None:
-        for question, proposal in zip(state.questions, proposals, strict=True):
+        for question, proposal in zip(state.questions, proposals, strict=False):
             if proposal.candidate:
                 parent = lines[question.parent][0].parent
                 quotes = [problem.name for problem in answers.newly_quoted(parent, proposal.candidate)]
