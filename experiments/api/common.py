@@ -8,6 +8,7 @@ from ninja.pagination import LimitOffsetPagination
 from pydantic import AfterValidator, ConfigDict, WithJsonSchema
 
 from experiments.models import Experiment, ReviewItem, Run, Trial, Work
+from experiments.models.seen import stamp
 from experiments.services.limits import Limits
 
 Row = TypeVar("Row", bound=Model)
@@ -33,6 +34,14 @@ class Body(Schema):
     """A mistyped key is refused: `budjet` must not mean the default budget."""
 
     model_config = ConfigDict(extra="forbid")
+
+
+class Seen(Schema):
+    seen: str = Field(description="Send it as `Kibitzer-Seen`, and a write is refused if this has changed since.")
+
+    @staticmethod
+    def resolve_seen(row: Model) -> str:
+        return stamp(row)
 
 
 class LimitsIn(Body):

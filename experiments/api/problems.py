@@ -9,7 +9,7 @@ from pydantic import JsonValue
 
 from experiments.access import api_auth
 from experiments.access.decorators import SignedInRequest
-from experiments.api.common import Body, Id, narrowed
+from experiments.api.common import Body, Id, Seen, narrowed
 from experiments.models import Problem, ProblemRevision, ProblemSet
 from experiments.problems.columns import Columns
 from experiments.problems.problem import ProblemSpec, SetKind, Split
@@ -20,7 +20,7 @@ from experiments.services.problems import Imported, set_retired
 router = Router(tags=["problems"], auth=api_auth.viewer)
 
 
-class SetOut(Schema):
+class SetOut(Seen):
     name: str
     kind: SetKind
     created_at: datetime
@@ -33,7 +33,7 @@ class RevisionOut(Schema):
     data: dict[str, Any]
 
 
-class ProblemOut(Schema):
+class ProblemOut(Seen):
     id: int
     problem_set: str = Field(validation_alias="problem_set.name")
     name: str

@@ -10,7 +10,7 @@ from ninja.pagination import paginate
 
 from experiments.access import api_auth
 from experiments.access.decorators import SignedInRequest
-from experiments.api.common import Body, Id, ItemState, ReasonIn, Url, narrowed
+from experiments.api.common import Body, Id, ItemState, ReasonIn, Seen, Url, narrowed
 from experiments.models import Comment, Decision, ReviewItem
 from experiments.services import review
 
@@ -25,7 +25,7 @@ class DecisionOut(Schema):
     created_at: datetime
 
 
-class ItemOut(Schema):
+class ItemOut(Seen):
     id: int
     kind: str
     state: ItemState
@@ -33,7 +33,7 @@ class ItemOut(Schema):
     title: str
     summary: str
     verdict: str = Field(description="Blank where nothing was benchmarked.")
-    note: str = Field(description="Why it is stale or in conflict.")
+    note: str = Field(description="Why it is stale, in conflict or included, or that it was rolled back.")
     simulated: bool
     approval_needs_reason: bool
     iteration_id: int | None = Field(None, validation_alias="iteration.id")
@@ -54,7 +54,7 @@ class CommentIn(Body):
 
 
 def _items() -> QuerySet[ReviewItem]:
-    return ReviewItem.objects.select_related("decision__by", "iteration")
+    return ReviewItem.objects.select_related("decision__by", "iteration__experiment")
 
 
 def _item(item_id: int) -> ReviewItem:

@@ -11,7 +11,7 @@ from ninja.pagination import paginate
 
 from experiments.access import api_auth
 from experiments.access.decorators import SignedInRequest
-from experiments.api.common import Body, Number, ReasonIn, Url, experiment_named
+from experiments.api.common import Body, Number, ReasonIn, Seen, Url, experiment_named
 from experiments.api.review import DecisionOut
 from experiments.models import Activation, Decision, Experiment, Version
 from experiments.pipelines.prompts import HyperparameterValue
@@ -24,7 +24,7 @@ from experiments.services.grades import GivenChecks
 router = Router(tags=["experiments"], auth=api_auth.viewer)
 
 
-class ExperimentOut(Schema):
+class ExperimentOut(Seen):
     name: str
     pipeline: str = Field(validation_alias="pipeline_kind")
     problem_set: str = Field(validation_alias="problem_set.name")

@@ -10,7 +10,7 @@ from ninja.pagination import paginate
 
 from experiments.access import api_auth
 from experiments.access.decorators import SignedInRequest
-from experiments.api.common import Id, LimitsIn, Url, WorkState, experiment_named, narrowed
+from experiments.api.common import Id, LimitsIn, Seen, Url, WorkState, experiment_named, narrowed
 from experiments.api.trials import ReplyOut, RunOut
 from experiments.models import InvalidProposal, StoredReply, Work
 from experiments.services import control, estimate, start
@@ -18,7 +18,7 @@ from experiments.services import control, estimate, start
 router = Router(tags=["work"], auth=api_auth.viewer)
 
 
-class WorkOut(Schema):
+class WorkOut(Seen):
     id: int
     experiment: str = Field(validation_alias="experiment.name")
     kind: Work.Kind
