@@ -50,6 +50,7 @@ class Experiment(models.Model):
     loaded = models.JSONField(default=dict)  # path → digest, of the user's files as last read
     places = models.JSONField(default=dict)  # Where its prompts are in the user's repository: see `Layout.places`.
     loaded_models = models.JSONField(default=dict)  # role → the model that the file named then
+    archived = models.BooleanField(default=False, db_default=False)
     created_at = models.DateTimeField(auto_now_add=True)
 
     objects = ExperimentQuerySet.as_manager()
@@ -65,6 +66,8 @@ class Experiment(models.Model):
             f"The live version is now {self.live}.": self.live_id,
             "The scoring, the checks, the settings or the program have changed.": self.edition,
             "The prices or the flex tier have changed.": [self.prices, self.flex],
+            f"The experiment has been {'archived' if self.archived else 'restored'}.": self.archived,
+            f"The experiment is now called {self.name}.": self.name,
         }
 
     @property

@@ -16,13 +16,18 @@ class ProblemSet(models.Model):
     # A set that is put back as it was gets its old number again, and with it its verdicts.
     edition = models.PositiveIntegerField(default=0)
     editions = models.JSONField(default=dict)  # A digest of each state → its number
+    archived = models.BooleanField(default=False, db_default=False)
     created_at = models.DateTimeField(auto_now_add=True)
 
     def __str__(self) -> str:
         return self.name
 
     def seen_state(self) -> dict[str, object]:
-        return {"The set's problems have changed.": self.edition}
+        return {
+            "The set's problems have changed.": self.edition,
+            f"The set has been {'archived' if self.archived else 'restored'}.": self.archived,
+            f"The set is now called {self.name}.": self.name,
+        }
 
     def revisions_at(self, edition: int) -> "QuerySet[ProblemRevision]":
         revisions = ProblemRevision.objects.filter(
@@ -44,6 +49,9 @@ class Problem(models.Model):
     retired = models.BooleanField(default=False)
     critical = models.BooleanField(default=False, help_text="A change that breaks it is never called better.")
     seen_by_optimizer = models.BooleanField(default=False)
+    # What an experiment's file last said of it, so that a reload applies only what has changed there.
+    digest_in_file = models.CharField(max_length=32, blank=True, db_default="")  # Blank if no such file has it.
+    critical_in_file = models.BooleanField(null=True)
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["problem_set", "name"], name="one_problem_per_name")]
