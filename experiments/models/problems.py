@@ -50,7 +50,9 @@ class Problem(models.Model):
     critical = models.BooleanField(default=False, help_text="A change that breaks it is never called better.")
     seen_by_optimizer = models.BooleanField(default=False)
     # What an experiment's file last said of it, so that a reload applies only what has changed there.
-    digest_in_file = models.CharField(max_length=32, blank=True, db_default="")  # Blank if no such file has it.
+    digest_in_file = models.CharField(
+        max_length=32, blank=True, default="", db_default=""
+    )  # Blank if no such file has it.
     critical_in_file = models.BooleanField(null=True)
 
     class Meta:
