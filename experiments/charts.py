@@ -7,13 +7,14 @@ from typing import Any
 
 from django.db.models import QuerySet
 
-from experiments.metric import Metric
+from experiments.metric import Metric, Scale
 from experiments.models import Experiment, Iteration
 from experiments.models.experiments import as_metrics
 from experiments.verdicts import ACCEPTED
 
 Figure = dict[str, Any]
 MAX_PATH = 200
+TITLES = {"cost": "cost of 1,000 trials, in dollars", "latency": "latency, in seconds"}
 MARKERS = {
     "better": ("triangle-up", "--good"),
     "mixed": ("diamond", "--warn"),
@@ -36,6 +37,15 @@ class Axes:
         x = chosen["x"] if chosen.get("x") in names else next((name for name in names if name != y), y)
         return cls(names, x, y)
 
+    @classmethod
+    def of(cls, weights: Mapping[str, Metric], reported: Iterable[str], chosen: Mapping[str, Any]) -> "Axes":
+        """One metric is plotted against cost, or against latency where nothing had a price."""
+        names = [*weights, *reported]
+        if (scale := Scale.of(weights)).metric:
+            costs = [name for name in ("cost", "latency") if name in names]
+            names = [scale.name, *costs, *(name for name in names if name != "mtok")]
+        return cls.among(names, chosen)
+
 
 def trade_off(iteration: Iteration, overall: Mapping[str, Any], axes: Axes) -> Figure | None:
     """From parent to candidate on two metrics, with the intervals of the change and the line of equal M."""
@@ -45,7 +55,8 @@ def trade_off(iteration: Iteration, overall: Mapping[str, Any], axes: Axes) -> F
     # Problems that the change doesn't touch may have no trials. Then only the change is known, not the level.
     relative = any(change["before"] is None for change in changes)
     metrics = as_metrics(iteration.weights)
-    x, y = (_Move(overall["metrics"][name], relative, metrics.get(name)) for name in (axes.x, axes.y))
+    scale = Scale.of(metrics)
+    x, y = (_Move(_in_units(name, overall["metrics"][name]), relative, metrics.get(name)) for name in (axes.x, axes.y))
     prefix = "change in " if relative else ""
     parent, candidate = f"Parent, {iteration.parent}", f"Candidate, {iteration.candidate}"
     if axes.x == axes.y:
@@ -53,17 +64,27 @@ def trade_off(iteration: Iteration, overall: Mapping[str, Any], axes: Axes) -> F
             _points(parent, [parent], [y.start], "circle-open", "--text"),
             _points(candidate, [candidate], [y.end], "circle", "--accent") | {"error_y": y.error_bar()},
         ]
-        return {"data": points, "layout": _layout("", prefix + axes.y) | {"showlegend": False}}
-    layout = _layout(prefix + axes.x, prefix + axes.y)
+        return {"data": points, "layout": _layout("", axes.y, scale, prefix) | {"showlegend": False}}
+    layout = _layout(axes.x, axes.y, scale, prefix)
     layout["xaxis"]["range"], layout["yaxis"]["range"] = x.span(), y.span()
+    weights = [metrics.get(name, Metric(0.0)).weight / _times(name) for name in (axes.x, axes.y)]
     data = [
-        *_equal_score(x, y, *(iteration.weights.get(name, {}).get("weight", 0) for name in (axes.x, axes.y))),
+        *([] if scale.metric else _equal_score(x, y, *weights)),
         _line("", [x.start, x.end], [y.start, y.end], "--line-strong", "solid"),
         _points(parent, [x.start], [y.start], "circle-open", "--text"),
         _points(candidate, [x.end], [y.end], "circle", "--accent")
         | {"error_x": x.error_bar(), "error_y": y.error_bar()},
     ]
     return {"data": data, "layout": layout}
+
+
+def _times(name: str) -> int:
+    """A trial's cost is a small part of a cent, so it is drawn for a thousand."""
+    return 1000 if name == "cost" else 1
+
+
+def _in_units(name: str, change: Mapping[str, Any]) -> dict[str, Any]:
+    return {key: value and value * _times(name) for key, value in change.items()}
 
 
 class _Move:
@@ -116,6 +137,7 @@ def score_over_iterations(experiment: Experiment) -> Figure | None:
     editions = experiment.problem_set.edition, experiment.edition
     current = [row for row in rows if row[6:] == editions]
     earlier = [row for row in rows if row[6:] != editions]
+    scale = Scale.of(experiment.metrics)
     data = []
     if current:
         start = current[0][1] - 1, current[0][2] - current[0][5]
@@ -128,7 +150,9 @@ def score_over_iterations(experiment: Experiment) -> Figure | None:
     for name, group, marker in groups:
         points = _points(name.replace("-", " ").capitalize(), [r[1] for r in group], [r[2] for r in group], *marker)
         data.append(points | {"customdata": [f"/iterations/{row[0]}/" for row in group]})
-    layout = _layout("iteration", "M")
+    for trace in data:
+        trace["y"] = list(map(scale.value, trace["y"]))
+    layout = _layout("iteration", scale.name, scale)
     layout["xaxis"]["dtick"] = 1 if rows[-1][1] - rows[0][1] < 12 else None
     return {"data": data, "layout": layout}
 
@@ -140,7 +164,7 @@ def path_of_versions(experiment: Experiment, axes: Axes) -> Figure | None:
     places: dict[int, tuple[float, float]] = {}
     steps, links = [], {}
     for pk, parent, candidate, metrics in reversed(iterations.values_list(*fields)[:MAX_PATH]):
-        x, y = metrics.get(axes.x), metrics.get(axes.y)
+        x, y = (_in_units(name, metrics.get(name, {})) for name in (axes.x, axes.y))
         if x and y and None not in (x["after"], y["after"]):
             places.setdefault(parent, (x["before"], y["before"]))
             places.setdefault(candidate, (x["after"], y["after"]))
@@ -160,7 +184,7 @@ def path_of_versions(experiment: Experiment, axes: Axes) -> Figure | None:
         labels = {"text": [f"v{n}" for n in numbers], "textposition": "top center", "hoverinfo": "text+x+y"}
         mode = "markers+text" if len(numbers) <= 10 else "markers"
         data.append(points | labels | {"mode": mode, "customdata": [links.get(n) for n in numbers]})
-    return {"data": data, "layout": _layout(axes.x, axes.y)}
+    return {"data": data, "layout": _layout(axes.x, axes.y, Scale.of(experiment.metrics))}
 
 
 def _points(name: str, xs: list[Any], ys: list[Any], symbol: str, colour: str) -> dict[str, Any]:
@@ -195,9 +219,12 @@ def _line(name: str, xs: list[Any], ys: list[Any], colour: str, dash: str) -> di
     }
 
 
-def _layout(x_title: str, y_title: str) -> dict[str, Any]:
-    def axis(title: str) -> dict[str, Any]:
+def _layout(x_name: str, y_name: str, scale: Scale, prefix: str = "") -> dict[str, Any]:
+    def axis(name: str) -> dict[str, Any]:
+        title = name and prefix + TITLES.get(name, name)
         look = {"gridcolor": "--line", "zeroline": False, "automargin": True, "fixedrange": True, "hoverformat": ".4~g"}
+        if name == scale.name and scale.is_share:
+            look |= {"tickformat": ".1~%", "hoverformat": ".1~%"}
         return look | {
             "nticks": 7,
             "exponentformat": "none",  # Or 0.00004 reads as 40µ.
@@ -206,8 +233,8 @@ def _layout(x_title: str, y_title: str) -> dict[str, Any]:
         }  # Plotly reads tags.
 
     return {
-        "xaxis": axis(x_title),
-        "yaxis": axis(y_title),
+        "xaxis": axis(x_name),
+        "yaxis": axis(y_name),
         "font": {"family": "--font", "color": "--muted", "size": 12},
         "legend": {"orientation": "h", "x": 0, "y": 1.02, "yanchor": "bottom", "traceorder": "normal"},
         "margin": {"l": 56, "r": 20, "t": 36, "b": 44},

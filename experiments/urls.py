@@ -1,6 +1,7 @@
 from django.urls import include, path
 
 from experiments.views import (
+    cases,
     creating,
     downloads,
     editing,
@@ -36,6 +37,9 @@ of_an_experiment = [
     path("versions/<int:number>/roll-back/", versions.roll_back, name="roll-back"),
     path("problems/", problems.index, name="problems"),
     path("problems/<int:pk>/", problems.detail, name="problem"),
+    path("problems/<int:pk>/critical/", cases.mark_critical, name="mark-critical"),
+    path("problems/<int:pk>/expected/", cases.correct_expected, name="correct-expected"),
+    path("top-up/", cases.top_up_evidence, name="top-up"),
 ]
 of_an_iteration = [
     path("", iterations.detail, name="iteration"),
@@ -58,6 +62,7 @@ urlpatterns = [
     path("trials/<int:pk>/", trials.detail, name="trial"),
     path("trials/<int:pk>/calls/", trials.calls, name="trial-calls"),
     path("trials/<int:pk>/correct/", grades.correct, name="correct"),
+    path("trials/<int:pk>/new-case/", cases.new_case, name="new-case"),
     path("work/<int:pk>/", work.detail, name="work"),
     path("work/<int:pk>/calls/", work.calls, name="work-calls"),
     path("work/<int:pk>/steer/", work.steer, name="steer"),

@@ -2,8 +2,8 @@
 
 from ninja import Router
 
-from experiments.api import exports, grades, iterations, model_settings, problems, review, setup, trials, work
+from experiments.api import cases, exports, grades, iterations, model_settings, problems, review, setup, trials, work
 
 router = Router()
-for module in (setup, model_settings, work, trials, iterations, grades, review, problems, exports):
+for module in (setup, model_settings, work, trials, iterations, grades, review, problems, cases, exports):
     router.add_router("", module.router)

@@ -12,6 +12,7 @@ from experiments.errors import Conflict
 from experiments.gate import Report
 from experiments.models import Experiment, Iteration, Measurement, ProblemResult, ReviewItem, Run, Trial, Work
 from experiments.models.bulk import in_chunks, insert_rows
+from experiments.planning.case_index import store_verdict_index
 from experiments.planning.comparison import Comparison
 from experiments.planning.grading import answers_of_verdict
 from experiments.planning.summary import finish_run, quoted_note, summarize_run
@@ -25,6 +26,9 @@ def record_measurement(comparison: Comparison, report: Report) -> Measurement:
     """The caller holds the locks of the work and its experiment."""
     answers = answers_of_verdict(comparison.runs)
     report = replace(report, sentence=f"{answers['warning']} {report.sentence} {_scope(comparison)}".strip())
+    if failed_as := _failed_before_top_up(comparison) if report.passed else "":
+        since = f"It was {failed_as} before the cases were changed, so approving it needs a reason."
+        report = replace(report, sentence=f"{report.sentence} {since}")
     iteration, content = comparison.iteration, report.as_dict() | answers
     rows = sorted(content.pop("problems"), key=_regressions_first)
     counted = content.pop("counted")
@@ -54,6 +58,7 @@ def record_measurement(comparison: Comparison, report: Report) -> Measurement:
         ["revision_id", "rank", "row"],
         ((comparison.entries[row["name"]].revision_id, rank, json.dumps(row)) for rank, row in enumerate(rows)),
     )
+    store_verdict_index(measurement)
     iteration.measurement = measurement
     iteration.save(update_fields=["measurement"])
     for run in comparison.runs.values():
@@ -63,7 +68,7 @@ def record_measurement(comparison: Comparison, report: Report) -> Measurement:
         note="",
         verdict=report.verdict,
         summary=report.sentence,
-        passed=report.passed,
+        passed=report.passed and not failed_as,
         priority=VERDICTS[report.verdict].priority,
     )
     iteration.experiment.refresh_staleness()
@@ -74,6 +79,14 @@ def _scope(comparison: Comparison) -> str:
     if comparison.iteration.kept_back is not None:
         return f"This rests only on problems that the search never used, {len(comparison.entries):,} in all."
     return quoted_note(next(iter(comparison.runs.values())))
+
+
+def _failed_before_top_up(comparison: Comparison) -> str:
+    """Whoever has seen a verdict can choose cases that turn it, and the gate's test doesn't allow for that."""
+    if not comparison.work.options.get("top_up"):
+        return ""
+    failed = comparison.iteration.measurements.filter(report__passed=False).exclude(verdict="incomplete")
+    return failed.values_list("verdict", flat=True).last() or ""
 
 
 @transaction.atomic

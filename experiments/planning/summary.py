@@ -5,6 +5,7 @@ from django.db.models import Count, Sum
 from experiments.gate import summarize
 from experiments.models import Experiment, Run, Trial
 from experiments.models.experiments import as_metrics
+from experiments.planning.case_index import store_run_index
 from experiments.planning.grading import answers_of_run
 from experiments.planning.reuse import evidence_for, samples_by_revision
 from experiments.planning.roster import roster
@@ -48,6 +49,7 @@ def finish_run(run: Run, summary: dict[str, Any]) -> None:
     run.summary = summary
     run.state = Run.State.CANCELLED if "CANCELLED" in summary["statuses"] else Run.State.FINISHED
     run.save(update_fields=["summary", "state"])
+    store_run_index(run)
 
 
 def refresh_summaries(experiment: Experiment) -> None:

@@ -140,6 +140,7 @@ def _run_outcome(run: Run) -> dict[str, Any]:
         "run": run.pk,
         "simulated": run.version.simulated,
         "planned": run.planned,
+        "weights": run.work.weights,
         "quoted": run.unscored or [],
         **{key: summary[key] for key in ("statuses", "train", "held_out", "detail")},
         **{key: summary.get(key) for key in ("warning", "unanswered", "labels")},

@@ -6,9 +6,11 @@ from typing import Any
 from django import template
 from django.utils.html import format_html, format_html_join
 
-from experiments.metric import Metric
+from experiments.metric import Metric, Scale
 from experiments.models import Trial
+from experiments.models.experiments import as_metrics
 from experiments.pipelines.base import RUNTIME_ERROR
+from experiments.templatetags.kibitzer import ABSENT
 
 register = template.Library()
 
@@ -24,6 +26,30 @@ CELLS = {
 def get(mapping: Mapping[str, Any] | None, key: str) -> Any:
     """A metric may have any name, even `items`, which a dotted look-up would misread."""
     return mapping.get(key) if mapping else None
+
+
+@register.filter
+def scale_of(weights: Mapping[str, Mapping[str, Any]]) -> Scale:
+    """From weights as they are stored."""
+    return Scale.of(as_metrics(weights))
+
+
+@register.filter
+def level(score: object, scale: Scale) -> str:
+    return scale.level(score) if isinstance(score, int | float) else ABSENT
+
+
+@register.filter
+def moved(score: object, scale: Scale) -> str:
+    return scale.change(score) if isinstance(score, int | float) else ABSENT
+
+
+@register.filter
+def span(change: Change | None, scale: Scale) -> str:
+    """The interval of a change in the score."""
+    if not change or change["low"] is None or change["high"] is None:
+        return "no interval"
+    return f"{scale.change(change['low'], unit=False)} to {scale.change(change['high'])}"
 
 
 @register.filter
@@ -46,13 +72,13 @@ def reach(changes: Sequence[Change]) -> float:
 
 
 @register.inclusion_tag("experiments/partials/interval.html")
-def interval(change: Change | None, scale: float) -> dict[str, Any]:
+def interval(change: Change | None, reach: float, scale: Scale) -> dict[str, Any]:
     if not change or change["change"] is None:
         return {}
     middle = change["change"]
     ends = (middle if end is None else end for end in (change["low"], middle, change["high"]))
-    low, dot, high = (f"{max(-5, min(105, 50 + 46 * end / (scale or 1))):.1f}%" for end in ends)
-    return {"change": change, "low": low, "dot": dot, "high": high}
+    low, dot, high = (f"{max(-5, min(105, 50 + 46 * end / (reach or 1))):.1f}%" for end in ends)
+    return {"change": change, "scale": scale, "low": low, "dot": dot, "high": high}
 
 
 @register.simple_tag

@@ -16,8 +16,12 @@ COMMONEST_MISTAKES = 15
 
 
 @register.inclusion_tag("experiments/grading/grades.html", takes_context=True)
-def grades(context: RequestContext, trial: Trial, keys: bool = False) -> dict[str, Any]:
-    """Each check's grade and reason, with the button that corrects it. `keys` binds the buttons to 1 to 9."""
+def grades(context: RequestContext, trial: Trial, keys: bool = False, anchor: int = 0) -> dict[str, Any]:
+    """Each check's grade and reason, with the button that corrects it. `keys` binds the buttons to 1 to 9.
+
+    `anchor` is the problem whose row to come back to. Without a request there are no buttons.
+    """
+    request = getattr(context, "request", None)
     rows = [entry | {"counted": counted_value(entry)} for entry in trial.trace.data.get("grades", ())]
     return {
         "trial": trial,
@@ -25,7 +29,7 @@ def grades(context: RequestContext, trial: Trial, keys: bool = False) -> dict[st
         "keys": keys,
         "can_review": context.get("can_review"),
         "csrf_token": context.get("csrf_token"),
-        "back": context.request.get_full_path(),
+        "back": request and request.get_full_path() + (f"#case-{anchor}" if anchor else ""),
     }
 
 

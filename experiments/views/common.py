@@ -21,7 +21,7 @@ def paged(request: HttpRequest, rows: "QuerySet[Any, Any] | Sequence[Any]", size
     return Paginator(rows, size).get_page(request.GET.get("page"))
 
 
-def back_or(request: HttpRequest, otherwise: Trial | Work) -> HttpResponse:
+def back_or(request: HttpRequest, otherwise: Experiment | Trial | Work) -> HttpResponse:
     """To the page of this site that the form came from."""
     back = request.POST.get("back", "")
     return redirect(back if is_local(back) else otherwise)

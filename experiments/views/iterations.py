@@ -3,16 +3,18 @@
 from operator import attrgetter
 from typing import Any
 
-from django.db.models import Count, Q, QuerySet
+from django.db.models import Count, Q
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, render
 
 from experiments import charts
 from experiments.access.decorators import SignedInRequest, requires
-from experiments.metric import Metric
+from experiments.metric import Metric, Scale
 from experiments.models import Iteration, Measurement, ProblemRevision, Run, Trial, Work
 from experiments.pipelines.base import RUNTIME_ERROR
-from experiments.services import approval
+from experiments.planning.case_index import has_cases, side
+from experiments.services import approval, top_up
+from experiments.views import answers
 from experiments.views.changes import changed_parts
 from experiments.views.common import number_in, paged
 from experiments.views.tallies import count_diagnoses, tally
@@ -24,10 +26,6 @@ MAX_CATEGORIES = 12
 def get_iteration(pk: int) -> Iteration:
     related = ("experiment", "item", "work", "parent", "candidate", "measurement", "author", "base__item", "reapplies")
     return get_object_or_404(Iteration.objects.select_related(*related), pk=pk)
-
-
-def side(iteration: Iteration, purpose: str) -> QuerySet[Trial]:
-    return Trial.objects.filter(runs=iteration.runs.filter(purpose=purpose).values_list("pk", flat=True).last() or 0)
 
 
 @requires("viewer")
@@ -44,6 +42,8 @@ def detail(request: SignedInRequest, pk: int) -> HttpResponse:
         "iteration": iteration,
         "experiment": iteration.experiment,
         "item": item,
+        "scale": Scale.of(iteration.metrics),
+        "can_top_up": item and item.state == "stale" and iteration in top_up.waiting(iteration.experiment),
         "measuring": measuring,
         "simulated": iteration.candidate.simulated,
         "parts": changed_parts(iteration.parent.spec, iteration.candidate.spec, iteration.experiment.places),
@@ -67,14 +67,9 @@ def detail(request: SignedInRequest, pk: int) -> HttpResponse:
 
 def _evidence(request: SignedInRequest, iteration: Iteration, measurement: Measurement) -> dict[str, Any]:
     report, weights = measurement.report, iteration.metrics
-    page = paged(request, measurement.problems.order_by("rank"))
-    diagnosed: dict[int, list[Any]] = {result.revision_id: [] for result in page}
-    candidate_trials = side(iteration, Run.Purpose.CANDIDATE).filter(revision__in=diagnosed)
-    for revision_id, diagnoses in candidate_trials.exclude(diagnoses=[]).values_list("revision", "diagnoses"):
-        diagnosed[revision_id].append(diagnoses)
-    overall = report["overall"]
+    overall = report["overall"] or report.get("tried")
     reported = {name: weights.get(name, Metric(0.0)) for name in [*weights, *(overall["metrics"] if overall else ())]}
-    axes = charts.Axes.among(reported, request.GET)
+    axes = charts.Axes.of(weights, overall["metrics"] if overall else (), request.GET)
     categories = [
         (name, group) for name, group in report["categories"].items() if group and len(report["categories"]) > 1
     ]
@@ -88,17 +83,32 @@ def _evidence(request: SignedInRequest, iteration: Iteration, measurement: Measu
         "weights": weights,
         "terms": list(reported.items()),  # A template would take `.items` for a metric of that name.
         "quality": [name for name, metric in weights.items() if metric.is_quality],
-        "has_trade": len(report["contributions"] or ()) > 1,
+        "has_trade": len(report["contributions"] or ()) > 1 and not Scale.of(weights).metric,
         "axes": axes,
         "figure": charts.trade_off(iteration, overall, axes) if overall else None,
-        "page": page,
-        "results": [(result, count_diagnoses(diagnosed[result.revision_id])) for result in page],
-        "problem_scores": [result.row["score"] for result in page],
+        **(
+            {"answers": answers.of_iteration(iteration, measurement, request.GET)}
+            if has_cases(iteration.experiment)
+            else _problems(request, iteration, measurement)
+        ),
         "broken": measurement.problems.order_by("rank")[: min(len(report["broken"]), 4)],
         "crashed": sum(counts["crashed"] for counts in report["counts"].values()),
         "groups": groups,
         "group_scores": [group["score"] for _, group, _ in groups if group],
         "more_categories": max(0, len(categories) - MAX_CATEGORIES),
+    }
+
+
+def _problems(request: SignedInRequest, iteration: Iteration, measurement: Measurement) -> dict[str, Any]:
+    page = paged(request, measurement.problems.order_by("rank"))
+    diagnosed: dict[int, list[Any]] = {result.revision_id: [] for result in page}
+    candidate_trials = side(iteration, Run.Purpose.CANDIDATE).filter(revision__in=diagnosed)
+    for revision_id, diagnoses in candidate_trials.exclude(diagnoses=[]).values_list("revision", "diagnoses"):
+        diagnosed[revision_id].append(diagnoses)
+    return {
+        "page": page,
+        "results": [(result, count_diagnoses(diagnosed[result.revision_id])) for result in page],
+        "problem_scores": [result.row["score"] for result in page],
     }
 
 
@@ -137,6 +147,7 @@ def before_and_after(request: SignedInRequest, pk: int, revision_id: int) -> Htt
         "revision": revision,
         "row": row,
         "weights": iteration.metrics,
+        "scale": Scale.of(iteration.metrics),
         "sides": sides,
     }
     return render(request, "experiments/before_and_after.html", context)

@@ -8,6 +8,7 @@ from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, render
 
 from experiments.access.decorators import SignedInRequest, requires
+from experiments.metric import Scale
 from experiments.models import Trace, Trial
 from experiments.views.common import experiment_named, paged
 from experiments.views.tallies import tally
@@ -50,6 +51,7 @@ def detail(request: SignedInRequest, name: str, pk: int) -> HttpResponse:
         "experiment": experiment,
         "problem": problem,
         "weights": experiment.metrics,
+        "scale": Scale.of(experiment.metrics),
         "page": page,
         "rows": [(versions[key[0]], revisions[key[1]], tallies[key]) for key in page],
         "traces": len(disputes),

@@ -10,7 +10,7 @@ from django.views.decorators.http import require_POST
 from experiments.access.decorators import SignedInRequest, requires
 from experiments.errors import InputError
 from experiments.models import Experiment, Iteration, ReviewItem, Work
-from experiments.services import review
+from experiments.services import review, top_up
 from experiments.services.approval import approve_stack
 from experiments.views.common import errors_as_messages, paged
 
@@ -43,12 +43,16 @@ def queue(request: SignedInRequest) -> HttpResponse:
     tab = request.GET["show"] if request.GET.get("show") in TABS else "awaiting"
     shown = items.awaiting_decision() if tab == "awaiting" else items.filter(state__in=TABS[tab]).order_by("-id")
     counts = dict(items.values_list("state").annotate(Count("id")))
+    with_stale = (
+        Experiment.objects.filter(iterations__item__in=items.filter(state=State.STALE)).distinct().order_by("name")
+    )
     context = {
         "form": form,
         "tab": tab,
         "tabs": {name: sum(counts.get(state, 0) for state in states) for name, states in TABS.items()},
         "page": paged(request, shown.select_related("decision__by", "iteration__base__item"), 25),
         "unfinished": Work.objects.unfinished().select_related("experiment").order_by("state", "-id")[:5],
+        "to_top_up": [each for each in with_stale[:5] if top_up.waiting(each)] if tab == "stale" else [],
         "any_experiment": Experiment.objects.exists(),
     }
     return render(request, "experiments/queue.html", context)

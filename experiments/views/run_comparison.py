@@ -6,6 +6,7 @@ from django.http import HttpResponse
 from django.shortcuts import render
 
 from experiments.access.decorators import SignedInRequest, requires
+from experiments.metric import Scale
 from experiments.models import ProblemRevision, Run
 from experiments.models.experiments import as_metrics
 from experiments.views.changes import changed_parts
@@ -39,8 +40,8 @@ class Row:
 @requires("viewer")
 def compare(request: SignedInRequest) -> HttpResponse:
     runs = before, after = get_run(number_in(request, "a")), get_run(number_in(request, "b"))
-    old, new = (dict(run.trials.values_list("revision__problem", "revision").distinct()) for run in runs)
-    pairs = [(old.get(problem, 0), new.get(problem, 0)) for problem in sorted(old | new)]
+    old, new = map(_revisions_by_name, runs)
+    pairs = [(old.get(name, 0), new.get(name, 0)) for name in old | new]
     trials = before.planned + after.planned
     worst_first = len(pairs) <= MAX_SORTED_PROBLEMS and trials <= MAX_SORTED_TRIALS
     if worst_first:
@@ -53,12 +54,19 @@ def compare(request: SignedInRequest) -> HttpResponse:
         "experiment": after.experiment,
         "comparable": _comparable(before, after),
         "weights": [as_metrics(run.work.weights) for run in runs],
+        "scale": Scale.of(as_metrics(after.work.weights)) if _comparable(before, after) else Scale(),
         "parts": changed_parts(before.version.spec, after.version.spec),
         "page": page,
         "worst_first": worst_first,
         "rows": page if worst_first else _rows(before, after, list(page)),
     }
     return render(request, "experiments/run_comparison.html", context)
+
+
+def _revisions_by_name(run: Run) -> dict[str, int]:
+    """By name, since two experiments that were made from one file each have their own set."""
+    revisions = ProblemRevision.objects.filter(pk__in=run.trials.values("revision"))
+    return dict(revisions.order_by("problem").values_list("problem__name", "id"))
 
 
 def _comparable(before: Run, after: Run) -> bool:
@@ -70,7 +78,11 @@ def _rows(before: Run, after: Run, pairs: list[tuple[int, int]]) -> list[Row]:
     """A pair holds a problem's revision in each run, or 0 where that run lacks it."""
     old, new = by_revision(before, [a for a, _ in pairs]), by_revision(after, [b for _, b in pairs])
     revisions = ProblemRevision.objects.select_related("problem").defer("data").in_bulk([*old, *new])
-    rows = [Row(revisions[b or a], old.get(a), new.get(b), edited=bool(a and b and a != b)) for a, b in pairs]
+    content = {pk: (revision.digest, revision.category) for pk, revision in revisions.items()}
+    rows = [
+        Row(revisions[b or a], old.get(a), new.get(b), edited=bool(a and b and content[a] != content[b]))
+        for a, b in pairs
+    ]
     if _comparable(before, after):
         for row in rows:
             row.measure()

@@ -6,6 +6,7 @@ from typing import Any
 
 import click
 
+from experiments.metric import ALWAYS_RECORDED, Metric, Scale
 from kibitzer_site.cli import CONTROL_CHARACTERS
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
@@ -76,15 +77,24 @@ def _run(outcome: Mapping[str, Any]) -> Iterator[str]:
     if outcome["detail"] is None:
         yield "There are no scores yet, because some of the planned trials are missing."
         return
-    yield "M is the score. The range after it is its 95% interval."
+    weights = {name: Metric(**metric) for name, metric in outcome["weights"].items()}
+    scale = Scale.of(weights)
+    if not scale.metric:
+        yield "M is the score. The range after it is its 95% interval."
+    elif outcome["detail"]["overall"] and outcome["detail"]["overall"]["score"]["low"] is not None:
+        yield "The range in brackets is the 95% interval."
+    unweighted = {name for name in ALWAYS_RECORDED if name not in weights or not weights[name].weight}
+    left_out = unweighted | ({scale.name, "mtok"} if scale.metric else set())
     for split, group in outcome["detail"]["splits"].items():
         if group is None:
             yield f"{split:>9}  no problems"
             continue
         score = group["score"]
-        interval = "" if score["low"] is None else f" ({score['low']:.3f} to {score['high']:.3f})"
-        metrics = "  ".join(f"{name} {_figure(level['mean'])}" for name, level in group["metrics"].items())
-        yield f"{split:>9}  M {score['mean']:.3f}{interval}  {metrics}"
+        interval = "" if score["low"] is None else f" ({scale.level(score['low'])} to {scale.level(score['high'])})"
+        others = (
+            f"  {name} {_figure(level['mean'])}" for name, level in group["metrics"].items() if name not in left_out
+        )
+        yield f"{split:>9}  {scale.name} {scale.level(score['mean'])}{interval}{''.join(others)}"
 
 
 def _figure(value: float) -> str:

@@ -126,13 +126,15 @@ def deep_experiment(traces, iterations):
 
 
 def wide_experiment(problems):
-    """An iteration over all the problems, and a run of three seeds that is paused."""
+    """A classifier with ten traces a case: an iteration of two seeds, a run of six, and a run that is paused."""
+    from experiments.runner.foreground import finish
     from experiments.services import control, start
     from experiments.services.limits import Limits
-    from tests.quiz import make_quiz
+    from tests.tickets import make_tickets
 
-    experiment = make_quiz("wide", "practice", problems)
+    experiment = make_tickets("wide", "practice", problems)
     measured_iteration(experiment, "user", "Think it through.", 2)
+    finish(start.start_run(experiment, 6, Limits()))
     control.pause(start.start_run(experiment, 3, Limits()))
 
 
@@ -146,14 +148,22 @@ def addresses(name):
     trial = first.runs.get(purpose="candidate").trials.select_related("revision").earliest("id")
     problem, home, live = trial.revision.problem_id, f"/experiments/{name}", experiment.live.number
     tabs = ("", "versions/", "runs/", "problems/", "problems/?q=1", f"problems/{problem}/")
-    tabs += ("models/", "spending/", "scoring/")
+    tabs += ("models/", "spending/", "scoring/", "top-up/")
+    finished = experiment.runs.filter(state="finished").latest("id")
+    of_cases = []
+    if experiment.problem_set.kind == "cases":
+        narrowed = ("show=failing&page=9", "show=passing", "q=parcel", "q=nowhere", "category=chat&label=billing")
+        of_cases = [f"{row.get_absolute_url()}?{query}" for row in (iteration, finished) for query in narrowed]
+        of_cases += [f"/runs/{finished.pk}/?show={tab}" for tab in ("flaky", "never", "seeds")]
+        of_cases += [f"/runs/{run.pk}/?show=failing", f"/trials/{trial.pk}/new-case/", f"{home}/checks/"]
     return [
-        *("/", "/?show=closed", f"/?subject={name}&verdict=better", "/experiments/", "/new/"),
+        *of_cases,
+        *("/", "/?show=closed", "/?show=stale", f"/?subject={name}&verdict=better", "/experiments/", "/new/"),
         *(f"{home}/{tab}" for tab in tabs),
         *(f"{home}/{form}" for form in (f"versions/{live}/", f"versions/{live}/edit/", "runs/new/", "campaigns/new/")),
         *(f"/iterations/{iteration.pk}/{rest}" for rest in ("", "?page=200", f"problems/{trial.revision_id}/")),
-        *(f"/runs/{pk}/" for pk in (run.pk, after.pk)),
-        *(f"/runs/compare/?a={before.pk}&b={pk}" for pk in (after.pk, run.pk)),
+        *(f"/runs/{pk}/" for pk in (run.pk, after.pk, finished.pk)),
+        *(f"/runs/compare/?a={before.pk}&b={pk}" for pk in (after.pk, run.pk, finished.pk)),
         *(f"/trials/{trial.pk}/", f"/trials/{trial.pk}/calls/", f"/work/{run.work_id}/", f"/work/{iteration.work_id}/"),
         *(f"/api/{rows}" for rows in ("queue", "experiments", "problem-sets", "problems", "trials", "work")),
         *(f"/api/{rows}?experiment={name}" for rows in ("iterations", "runs", "trials", "work")),

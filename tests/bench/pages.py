@@ -4,13 +4,13 @@ import json
 import statistics
 import subprocess
 import sys
-import time
 
 from tests.bench._harness import fresh_lab
 from tests.running_site import RunningSite
 
 TARGET = 150
 ITERATIONS = 1000
+REQUESTS = 5
 
 
 def measure(large):
@@ -24,21 +24,26 @@ def measure(large):
     rows = []
     for name, stored in (
         ("deep", f"{traces:,} traces and {ITERATIONS:,} iterations"),
-        ("wide", f"{problems:,} problems"),
+        ("wide", f"{problems:,} cases and {10 * problems:,} traces"),
     ):
         for what, is_api in (("pages", False), ("API lists", True)):
             own = {path: ms for path, ms in times[name].items() if path.startswith("/api/") == is_api}
             slowest = max(own, key=own.get)
             measured = f"median {statistics.median(own.values()):.0f} ms; slowest {own[slowest]:.0f} ms (`{slowest}`)"
-            rows.append((f"{len(own)} {what}, {stored}", measured, f"each within {TARGET} ms", own[slowest] <= TARGET))
+            rows.append(
+                (f"{len(own)} {what}, {stored}", measured, f"each within {TARGET} ms of CPU", own[slowest] <= TARGET)
+            )
     return rows
 
 
 def milliseconds(site, path):
-    """The median of five requests after a first."""
-    samples = []
-    for _ in range(6):
-        started = time.perf_counter()
+    """The server's CPU time, as the mean of five requests after a first. A busy machine changes it little."""
+    site.get(path)
+    started = cpu_seconds(site)
+    for _ in range(REQUESTS):
         site.get(path)
-        samples.append(time.perf_counter() - started)
-    return 1000 * statistics.median(samples[1:])
+    return 1000 * (cpu_seconds(site) - started) / REQUESTS
+
+
+def cpu_seconds(site):
+    return sum(sum(process.cpu_times()[:2]) for process in site.processes())

@@ -4,7 +4,7 @@ from django.utils.html import strip_tags
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from experiments.templatetags.diffs import changed_lines
+from experiments.templatetags.diffs import changed_lines, side_by_side
 
 texts = st.text("ab <&\n\r\x0c\u2028", max_size=12)
 
@@ -23,6 +23,19 @@ def test_only_the_changed_words_are_marked():
 def test_characters_that_a_reviewer_could_not_see_are_named():
     (line,) = changed_lines("", "ok\u200b\u202e\U000e0041")
     assert strip_tags(line.html) == "okU+200BU+202EU+E0041"
+
+
+def test_spaces_and_blanks_that_look_like_nothing_are_named_too():
+    for character in "\u00a0\u202f\u2007\u2009\u3000\u00ad\u2800\u3164\ufe0f":
+        _, added = changed_lines("10 km é", f"10{character}km é")
+        assert strip_tags(added.html) == f"10U+{ord(character):04X}km é"
+
+
+def test_two_answers_are_marked_where_they_differ():
+    assert side_by_side("It is <billing>", "It is sales now") == (
+        "It is <del>&lt;billing&gt;</del>",
+        "It is <ins>sales now</ins>",
+    )
 
 
 @settings(derandomize=True, max_examples=100, deadline=None)

@@ -15,21 +15,20 @@ def test_a_verdict_with_its_evidence(quiz, viewer_client):
     page = viewer_client.get(iteration.get_absolute_url())
     text = text_of(page)
     assert iteration.measurement.sentence in text
-    assert "Change in M +0.500" in text
-    assert "correctness 0.500 1.000 +0.500" in text
+    assert "correctness 50% → 100%" in text
     assert "<ins>Think twice &lt;script&gt;x&lt;/script&gt;</ins>" in page.text
     assert "Simulated" not in text
     assert "It takes a reviewer" in text
-    assert "Its score, M 0.500 in iteration 1" in text_of(viewer_client.get(quiz.get_absolute_url()))
+    assert "Its correctness 50% in iteration 1" in text_of(viewer_client.get(quiz.get_absolute_url()))
 
     gained = iteration.measurement.problems.get(rank=0)
     before, after = text_of(viewer_client.get(f"/iterations/{iteration.pk}/problems/{gained.revision_id}/")).split(
         "After:"
     )
-    assert f"M 0.000 over {gained.row['baseline_trials']} seed" in before
-    assert f"M 1.000 over {gained.row['candidate_trials']} seed" in after
+    assert f"correctness 0% over {gained.row['baseline_trials']} seed" in before
+    assert f"correctness 100% over {gained.row['candidate_trials']} seed" in after
     assert "It gave no idea" in before
-    assert "It passes the check" in after
+    assert "✓ passes correctness" in after
 
     assert "+Think twice" in viewer_client.get(f"/iterations/{iteration.pk}/change.patch").text
     assert "better" in viewer_client.get(f"/iterations/{iteration.pk}/summary.md").text.lower()
@@ -46,12 +45,12 @@ def test_no_score_is_shown_while_trials_are_missing(quiz, reviewer_client):
         sum(side["finished"] for side in reviewer_client.get(iteration.get_absolute_url()).context["counts"].values())
         == 7
     )
-    assert "Change in M" not in text
+    assert "Change in" not in text
     assert "Approve" not in text
 
     control.cancel(iteration.work)
     text = text_of(reviewer_client.get(iteration.get_absolute_url()))
-    assert "Change in M – not measured in full" in text
+    assert "Change in correctness – not measured in full" in text
     assert "Planned trials are missing" in text
 
     address = f"/iterations/{iteration.pk}/measure-again/"
@@ -106,7 +105,7 @@ def test_a_scoped_change_with_no_baseline_and_a_metric_of_any_name(quiz, viewer_
     def renamed(data):
         return json.loads(json.dumps(data).replace("correctness", "items").replace("mtok", "<b>two  words"))
 
-    Iteration.objects.update(weights={"items": iteration.weights["correctness"]})
+    Iteration.objects.update(weights=renamed(iteration.weights | {"mtok": {"weight": -1}}))
     Measurement.objects.update(report=renamed(iteration.measurement.report))
     page = viewer_client.get(iteration.get_absolute_url())
     assert "items – – +0.500" in text_of(page)
@@ -121,4 +120,4 @@ def test_before_and_after_gives_the_verdicts_figures_not_those_of_every_trial(qu
     result.row["baseline_trials"], result.row["score"]["before"] = 1, 0.25
     result.save()
     page = viewer_client.get(f"/iterations/{iteration.pk}/problems/{result.revision_id}/")
-    assert "M 0.250 over 1 seed that the verdict counts" in text_of(page)
+    assert "correctness 25% over 1 seed that the verdict counts" in text_of(page)

@@ -14,7 +14,7 @@ def test_a_paused_run_shows_every_planned_trial_and_no_partial_score(quiz, viewe
     assert "Trials finished 20 of 40 planned" in text_of(page)
     assert work.message in text_of(page)
     assert all(tally.levels is None for _, tally in page.context["rows"])
-    assert "Train M" not in text_of(page)
+    assert "Train correctness" not in text_of(page)
 
 
 def test_an_unknown_price_is_never_zero(transactional_db, mock, viewer_client):
