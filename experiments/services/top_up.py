@@ -50,11 +50,13 @@ def estimate(experiment: Experiment, iterations: Sequence[Iteration]) -> Estimat
         touched = pricing.touched_by(experiment, *specs, entries)
         report = iteration.measurement.report
         tried = report.get("tried") or report["overall"]
-        seeds = ceil(report["counts"]["candidate"]["finished"] / tried["problems"]) if tried else 1
-        a_side = len(touched) * max(seeds, 1)
-        trials += 2 * a_side
-        for spec in specs:
-            total += pricing.quote_trial(experiment, spec, touched).times(a_side)
+        for side, spec in zip(("baseline", "candidate"), specs, strict=True):
+            finished = report["counts"][side]["finished"]
+            # Baseline trials that happened to be there say nothing of what the gate would ask for.
+            finished = min(finished, 2 * report["counts"]["candidate"]["finished"])
+            count = len(touched) * max(ceil(finished / tried["problems"]) if tried else 1, 1)
+            total += pricing.quote_trial(experiment, spec, touched).times(count)
+            trials += count
     return Estimate.of(experiment, total, trials, trials, None, SETTLES)
 
 
