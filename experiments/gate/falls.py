@@ -103,7 +103,7 @@ def is_shown_to_fall(replay: Replay, column: int, rows: Mask) -> bool:
     chance = LOSS_CHANCE / (replay.quality.sum() if column else 1)
     if chance_of(losses) <= chance:
         return True
-    if not beyond_luck(losses, replay.size):
+    if not beyond_luck(losses, replay.size) or (replay.sample != replay.touched).any():
         return False
     among = rows[:, None] & (replay.quality if column == 0 else np.arange(len(replay.terms)) == column - 1)
     if not replay.is_few and (Flips.of(replay).fixed & among).any():

@@ -1,16 +1,17 @@
 """Whether a change holds on the held-out problems, against the parent and against the live version."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from experiments.gate.chance import chance_of, lower_bound
 from experiments.gate.evidence import Side
+from experiments.gate.falls import Flips
 from experiments.gate.figures import Difference
 from experiments.gate.replay import Replay
 from experiments.gate.score import TINY, Counts, Floats, Mask
 from experiments.gate.screening import room
-from experiments.gate.stages import CHURN_CHANCE, share, spread
+from experiments.gate.stages import CHURN_CHANCE, Look, share, spread
 from experiments.gate.table import Moments
 
 LOOKS = (56, 76, 110, 170, 256)  # trials a side, over the held-out problems that differ
@@ -26,6 +27,7 @@ class Contest:
     replay: Replay
     rows: Mask
     from_live: Mask  # the reference's trials are `live`; elsewhere they are the parent's
+    least_allowance: float = 0
 
     def sides(self) -> tuple[Moments, Moments]:
         seen = self.replay.seen
@@ -41,7 +43,8 @@ class Contest:
     @property
     def allowance(self) -> float:
         replay = self.replay
-        return replay.policy.held_out_limit * int((replay.held_out & (replay.sample | ~replay.touched)).sum()) + TINY
+        problems = int((replay.held_out & (replay.sample | ~replay.touched)).sum())
+        return max(replay.policy.held_out_limit * problems, self.least_allowance) + TINY
 
     def difference(self) -> Difference:
         return Difference.of(*self.sides(), self.rows)
@@ -60,11 +63,16 @@ class Contest:
         else:
             failure = self.replay.failure_size() / float(after.n[self.rows, 0].min())
             is_clear = lower_bound(change, variance, failure, PASS_Z) >= -2 * self.allowance
-        return is_clear or self.replay.proves_steady()
+        return is_clear or (self.replay.proves_steady() and after.n[self.rows, 0].min() >= self._steady_seeds)
+
+    @property
+    def _steady_seeds(self) -> int:
+        """A few held-out problems can all pass once by luck, even where the rest never vary."""
+        return 3 if self.replay.is_few else 1
 
     def seeds(self, spreads: Floats, trials: int) -> Counts:
         if self.replay.policy.seeds or self.replay.is_steady:
-            return (self.replay.policy.seeds or 1) * self.rows
+            return (self.replay.policy.seeds or self._steady_seeds) * self.rows
         # Most are shared evenly: a problem that was quiet before is where a fall would be news.
         return share(spreads, self.rows, trials, max(1, round(0.7 * trials / self.rows.sum())), trials)
 
@@ -88,10 +96,13 @@ def contests(replay: Replay) -> dict[str, Contest]:
     return {name: contest for name, contest in both.items() if contest.rows.any()}
 
 
-def falls_past_limit(replay: Replay, *, allow_for_churn: bool) -> bool:
+def falls_past_limit(replay: Replay, look: Look) -> bool:
     """Spends more seeds while it is close. When they run out, the estimate decides."""
-    every = contests(replay).values()
-    if allow_for_churn:
+    # Where training problems flip both ways, one flip among a few held-out problems is churn too.
+    churns = look.carries and Flips.of(replay).broken[~replay.held_out].any()
+    least = replay.failure_size() if churns else 0
+    every = [replace(contest, least_allowance=least) for contest in contests(replay).values()]
+    if not (look.gain or replay.is_few):  # With no gain to have overfitted, a fall must be beyond churn as well.
         for contest in every:
             contest.sample(int(contest.rows.sum()))
         past = [contest for contest in every if not contest.within_limit()]

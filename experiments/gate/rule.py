@@ -110,7 +110,7 @@ def _trade(replay: Replay, look: Look, passes: bool) -> Trade:
     )
     if trade or not passes:
         return trade
-    held_out_falls = falls_past_limit(replay, allow_for_churn=not (look.gain or replay.is_few))
+    held_out_falls = falls_past_limit(replay, look)
     return Trade(held_out_falls=held_out_falls, held_out_missed=look.gain and gain_misses_held_out(replay))
 
 

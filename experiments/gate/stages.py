@@ -72,8 +72,9 @@ def run_stages(replay: Replay) -> Look:
     requirement, stages = replay.policy.requirement, schedule(replay)
     for stage, pairs in zip(stages, _pairs(replay, stages), strict=False):
         # Three seeds that agree everywhere are answer enough, and more would only buy the same answers again.
-        is_settled = replay.is_steady and replay.counted["candidate"][replay.touched].min() >= 3
-        is_last = is_settled or stage is stages[-1]
+        seeds = replay.counted["candidate"][replay.touched]
+        is_settled = replay.is_steady and seeds.min() >= 3 and seeds.sum() >= 3 * LEAST_ROUND
+        is_last = (is_settled and requirement.needs_gain) or stage is stages[-1]
         on_problems = look_at_problems(replay, stage.chance if replay.varies else max(stage.chance, CHURN_CHANCE))
         on_seeds = _look_at_seeds(replay, pairs, stage.chance, is_settled, is_last)
         if on_problems.gain and (chance_of(pairs.differences) <= stage.chance or replay.proves_steady()):
@@ -122,7 +123,7 @@ def _look_at_seeds(replay: Replay, pairs: Pairs, chance: float, is_settled: bool
     failure = replay.failure_size() * pairs.heaviest
     no_worse = lower_bound(total, variance, failure, normal_quantile(chance)) >= -replay.allowed_loss - TINY
     if not beyond_luck(changes[:, 0], replay.size):
-        return Look(no_worse=no_worse or (is_settled and total >= -TINY))
+        return Look(no_worse=no_worse)
     if is_settled and replay.quality_of(changes).sum() > TINY:
         return Look(gain=True, no_worse=True)
     if is_last:  # Or a small gain on a model that never fails could not be shown at all.

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.experiments.gate.benchmarks import always, compare, problems
+from tests.experiments.gate.benchmarks import always, compare, problems, steady
 
 RIGHT, WRONG = always(1.0), always(0.0)
 
@@ -51,3 +51,10 @@ def test_a_gain_that_held_out_has_room_for_and_lacks_is_mixed():
 def test_churn_on_held_out_does_not_fail_a_change_that_need_only_be_no_worse():
     before, after = [WRONG] * 8 + [RIGHT] * 292, [RIGHT] * 8 + [WRONG] * 6 + [RIGHT] * 284 + [WRONG] * 2
     assert compare(before, after, problems(300, held_out=30), require="no-worse").passed
+
+
+@pytest.mark.parametrize(("flips", "verdict"), [(1, "better"), (2, "mixed")])
+def test_one_held_out_flip_is_churn_where_training_problems_flip_too(flips, verdict):
+    before, after = steady(14, 1, 15)
+    after[-flips:] = [WRONG] * flips
+    assert compare(before, after, problems(30, held_out=6)).verdict == verdict
