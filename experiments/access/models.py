@@ -56,17 +56,21 @@ class SignInLink(models.Model):
         return f"{settings.KIBITZER_URL}/sign-in/{secret}"
 
     @classmethod
-    def redeem(cls, secret: str) -> User | None:
-        usable = cls.objects.filter(digest=hashed(secret), expires_at__gt=timezone.now(), user__is_active=True)
-        link = usable.first()
-        # Of two requests that found the link, only one deletes it.
-        return link.user if link and cls.objects.filter(pk=link.pk).delete()[0] else None
+    def usable(cls) -> "models.QuerySet[SignInLink]":
+        return cls.objects.filter(expires_at__gt=timezone.now(), user__is_active=True)
+
+    def redeem(self) -> bool:
+        """Ends this link, and those that were made for its user before it."""
+        is_first = SignInLink.objects.filter(pk=self.pk).delete()[0]  # Of two requests, only one deletes it.
+        SignInLink.objects.filter(user=self.user_id, pk__lt=self.pk).delete()
+        return bool(is_first)
 
 
 class SignInAttempt(models.Model):
     """A password attempt that has not succeeded. Kept in the database so that every web process counts it."""
 
     account = models.CharField(max_length=64, db_index=True)
+    source = models.CharField(max_length=64, default="")  # A digest of the address that it came from.
     made_at = models.DateTimeField(auto_now_add=True, db_index=True)
 
     def __str__(self) -> str:

@@ -18,8 +18,11 @@ def includes(held: str | None, needed: Role) -> bool:
 
 
 def role_of(user: User | AnonymousUser) -> Role | None:
-    if not user.is_active:
-        return None
+    return given_role(user) if user.is_active else None
+
+
+def given_role(user: User | AnonymousUser) -> Role | None:
+    """A disabled person keeps theirs, for when they come back."""
     if user.is_superuser:
         return "admin"
     if "_role" not in vars(user):  # Asked several times a request.

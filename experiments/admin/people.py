@@ -3,14 +3,16 @@ from typing import Any
 from django import forms
 from django.contrib import admin
 from django.contrib.auth.models import User
-from django.db.models import QuerySet
+from django.db.models import Exists, OuterRef, QuerySet
 from django.http import HttpRequest
+from django.utils.html import escape
 
 from experiments.access.models import INVITATION_LIFETIME, SignInLink, Token
-from experiments.access.roles import ROLES, role_of, set_role
+from experiments.access.roles import ROLES, given_role, set_role
 from experiments.access.tokens import revoke
-from experiments.access.users import disable
+from experiments.access.users import check_hooks, disable, hook_warning, withdraw_links
 from experiments.admin.shell import Section
+from experiments.errors import InputError
 from experiments.models.seen import state_of
 
 
@@ -18,7 +20,7 @@ from experiments.models.seen import state_of
 def _state_of_user(user: User) -> dict[str, Any]:
     return {
         f"The user is now {'active' if user.is_active else 'disabled'}.": user.is_active,
-        "Their role has changed.": role_of(user),
+        "Their role has changed.": given_role(user),
         "Their name or address has changed.": [user.username, user.email],
     }
 
@@ -28,6 +30,7 @@ class UserForm(forms.ModelForm):  # type: ignore[type-arg]
         choices=[(role, role) for role in ROLES],
         help_text="Viewers read. Reviewers also comment, decide and propose. Admins do everything.",
     )
+    stop_hooks = forms.BooleanField(label="Stop the owner's hooks", required=False)
 
     class Meta:
         model = User
@@ -37,23 +40,37 @@ class UserForm(forms.ModelForm):  # type: ignore[type-arg]
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         if self.instance.pk:
-            self.initial["role"] = role_of(self.instance)
+            self.initial["role"] = given_role(self.instance)
+            if "is_active" in self.fields:
+                self.fields["is_active"].help_text += f" {escape(hook_warning(self.instance))}"
+
+    def clean(self) -> None:
+        super().clean()
+        try:
+            if self.instance.pk and not self.cleaned_data.get("is_active", True):
+                check_hooks(self.instance, self.cleaned_data.get("stop_hooks", False))
+        except InputError as error:
+            self.add_error("stop_hooks", f"{error} Tick this box to go ahead.")
 
 
 class UserAdmin(Section):
     form = UserForm
-    list_display = ["username", "role", "email", "is_active", "last_login"]
+    list_display = ["username", "role", "email", "is_active", "last_login", "unused_link"]
     list_filter = ["is_active"]
     search_fields = ["username", "email"]
     ordering = ["username"]
-    actions = ["make_links"]
+    actions = ["make_links", "withdraw"]
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[User]:
-        return super().get_queryset(request).prefetch_related("groups")
+        links = SignInLink.usable().filter(user=OuterRef("pk"))
+        return super().get_queryset(request).prefetch_related("groups").annotate(has_link=Exists(links))
 
     def get_fields(self, request: HttpRequest, obj: User | None = None) -> list[Any]:
         # Admins can't lock themselves out, so one is always left.
-        return ["username", "email"] if obj == request.user else ["username", "email", "role", "is_active"]
+        if obj == request.user:
+            return ["username", "email"]
+        is_hook_owner = obj and obj.is_superuser and hook_warning(obj)
+        return ["username", "email", "role", "is_active", *(["stop_hooks"] if is_hook_owner else [])]
 
     def get_form(self, request: HttpRequest, obj: User | None = None, change: bool = False, **kwargs: Any) -> Any:
         form = super().get_form(request, obj, change, **kwargs)
@@ -62,17 +79,22 @@ class UserAdmin(Section):
         return form
 
     def role(self, user: User) -> str | None:
-        return role_of(user)
+        return given_role(user)
+
+    def unused_link(self, user: User) -> str:
+        return "yes" if vars(user)["has_link"] else ""
 
     def save_model(self, request: HttpRequest, obj: User, form: Any, change: bool) -> None:
         if not change:
             obj.set_unusable_password()
         obj.save()
         if not obj.is_active:
+            if warning := hook_warning(obj):
+                self.message_user(request, warning, "warning")
             disable(obj)
         if "role" in form.cleaned_data:
             set_role(obj, form.cleaned_data["role"])
-        if not change:
+        if not change or "is_active" in form.changed_data:
             self.make_links(request, User.objects.filter(pk=obj.pk))
 
     @admin.action(description="Make sign-in links")
@@ -80,6 +102,10 @@ class UserAdmin(Section):
         for user in users.filter(is_active=True):
             link = SignInLink.issue(user, INVITATION_LIFETIME)
             self.message_user(request, f"Send {user} this link. It works once, within three days: {link}")
+
+    @admin.action(description="Withdraw unused sign-in links")
+    def withdraw(self, request: HttpRequest, users: QuerySet[User]) -> None:
+        self.message_user(request, f"Withdrew {sum(map(withdraw_links, users))}.")
 
 
 class TokenAdmin(Section):

@@ -5,8 +5,9 @@ from typing import TYPE_CHECKING
 
 import click
 
+from experiments.errors import InputError
 from kibitzer_site import bootstrap
-from kibitzer_site.commands._output import json_option, report
+from kibitzer_site.commands._output import json_option, report, say
 
 if TYPE_CHECKING:
     from experiments.access.roles import Role
@@ -55,14 +56,38 @@ def change_role(name: str, role: "Role", as_json: bool) -> None:
 
 @user_command.command()
 @click.argument("name")
+@click.option("--stop-hooks", is_flag=True, help="Disable the owner even though the coach's hooks use their tokens.")
 @json_option
-def disable(name: str, as_json: bool) -> None:
+def disable(name: str, stop_hooks: bool, as_json: bool) -> None:
     """End a person's sessions, tokens, links and password. Their decisions stay on record."""
     bootstrap.setup()
     from experiments.access import users
 
-    users.disable(users.find_user(name))
+    user = users.find_user(name)
+    try:
+        users.check_hooks(user, stop_hooks)
+    except InputError as error:
+        raise InputError(f"{error} Nothing was done: add --stop-hooks to go ahead.") from None
+    if warning := users.hook_warning(user):
+        say(warning, err=True)
+    users.disable(user)
     report({"user": name, "role": None}, f"{name} can no longer sign in.", as_json)
+
+
+@user_command.command()
+@click.argument("name")
+@json_option
+def enable(name: str, as_json: bool) -> None:
+    """Give a disabled person their role back, and print their sign-in link."""
+    bootstrap.setup()
+    from experiments.access import users
+    from experiments.access.models import INVITATION_LIFETIME, SignInLink
+    from experiments.access.roles import role_of
+
+    user = users.find_user(name, is_active=False)
+    users.enable(user)
+    link = SignInLink.issue(user, INVITATION_LIFETIME)
+    report({"user": name, "role": role_of(user), "url": link}, link, as_json)
 
 
 @user_command.command("list")
@@ -81,17 +106,23 @@ def list_users(as_json: bool) -> None:
 
 @click.command("login")
 @click.argument("username", required=False)
+@click.option("--withdraw", is_flag=True, help="End that person's unused links, and make none.")
 @json_option
-def login_command(username: str | None, as_json: bool) -> None:
+def login_command(username: str | None, withdraw: bool, as_json: bool) -> None:
     """Print a sign-in link, for you or for USERNAME.
 
     It works once, within 15 minutes.
     """
     bootstrap.setup()
     from experiments.access.models import SignInLink
-    from experiments.access.users import find_user
+    from experiments.access.users import find_user, withdraw_links
 
-    link = SignInLink.issue(find_user(username))
+    user = find_user(username)
+    if withdraw:
+        count = withdraw_links(user)
+        report({"withdrawn": count}, f"Withdrew {count}.", as_json)
+        return
+    link = SignInLink.issue(user)
     report({"url": link}, link, as_json)
 
 

@@ -49,10 +49,11 @@ def serve_command(port: int, host: str, no_browser: bool, no_worker: bool) -> No
             return
         if not no_worker:
             supervisor.start("kibitzer_site", "worker")
-        click.echo(f"Kibitzer is running. Sign in with this link, which works once:\n\n  {links[0]}\n")
+        # The newest is printed, since using a link ends the older ones.
+        click.echo(f"Kibitzer is running. Sign in with this link, which works once:\n\n  {links[-1]}\n")
         click.echo("`kibitzer login` prints another. Ctrl-C stops the site; unfinished work goes on next time.")
         if browse:
-            threading.Thread(target=webbrowser.open, args=[links[1]], daemon=True).start()
+            threading.Thread(target=webbrowser.open, args=[links[0]], daemon=True).start()
         supervisor.watch()
     finally:
         supervisor.stop()

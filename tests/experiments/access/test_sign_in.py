@@ -63,3 +63,49 @@ def test_signing_in_never_leads_to_another_site(make_user, client):
 def test_signing_out(viewer_client):
     viewer_client.post("/sign-out/")
     assert not is_signed_in(viewer_client)
+
+
+def test_using_a_link_ends_the_older_ones_of_that_person_alone(viewer, reviewer):
+    other, older, used, newer = map(SignInLink.issue, (reviewer, viewer, viewer, viewer))
+    assert [Client().get(link).status_code for link in (used, older, newer, other)] == [302, 403, 302, 302]
+
+
+def test_someone_elses_link_asks_first_and_stays_unused(admin_client, viewer):
+    link = SignInLink.issue(viewer)
+    assert "This link is for viewer" in admin_client.get(link).text
+    assert admin_client.get("/tokens/").context["role"] == "admin"
+    assert "You are signed in as viewer" in admin_client.post(link, follow=True).text
+
+
+def test_a_strangers_guesses_shut_out_only_the_stranger(make_user):
+    make_user("viewer", "ada", PASSWORD)
+    known = Client()
+    attempt(known, PASSWORD)
+    known.post("/sign-out/")
+    assert [attempt(Client(), "wrong").status_code for _ in range(6)][-1] == 429
+    assert attempt(Client(REMOTE_ADDR="192.0.2.200"), PASSWORD).status_code == 302
+    assert attempt(Client(headers={"X-Forwarded-For": "192.0.2.1"}), PASSWORD).status_code == 429
+    from_many = [attempt(Client(REMOTE_ADDR=f"192.0.2.{number}"), "wrong").status_code for number in range(30)]
+    assert from_many == [200] * 25 + [429] * 5
+    assert attempt(known, PASSWORD).status_code == 302
+
+
+def test_a_browser_is_known_only_for_its_own_account_and_is_throttled_too(make_user, client):
+    make_user("viewer", "ada", PASSWORD)
+    make_user("viewer", "bob", PASSWORD)
+    attempt(client, PASSWORD, "bob")
+    for _ in range(5):
+        attempt(Client(), "wrong")
+    assert attempt(client, PASSWORD).status_code == 429
+    assert [attempt(client, "wrong", "bob").status_code for _ in range(6)] == [200] * 5 + [429]
+
+
+def test_behind_a_proxy_the_address_is_the_last_that_it_forwards(make_user, settings):
+    settings.SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
+    make_user("viewer", "ada", PASSWORD)
+
+    def coming_from(addresses, password):
+        return attempt(Client(headers={"X-Forwarded-For": addresses}), password).status_code
+
+    assert [coming_from(f"192.0.2.{number}, 192.0.2.99", "wrong") for number in range(6)][-1] == 429
+    assert coming_from("192.0.2.7", PASSWORD) == 302

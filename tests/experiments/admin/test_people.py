@@ -5,9 +5,9 @@ from click.testing import CliRunner
 from django.contrib.auth.models import User
 
 from experiments.access.models import SignInLink, Token
-from experiments.access.roles import role_of
+from experiments.access.roles import local_owner, role_of
 from experiments.access.tokens import create_token, find_token
-from kibitzer_site.commands.people import user_command
+from kibitzer_site.commands.people import login_command, user_command
 
 USERS = "/admin/auth/user/"
 
@@ -51,3 +51,24 @@ def test_making_someone_active_again_revives_no_session_token_or_link(admin_clie
     assert (client.get("/tokens/").status_code, find_token(secret), client.get(link).status_code) == (302, None, 403)
     client.get(SignInLink.issue(viewer))
     assert client.get("/tokens/").status_code == 200
+
+
+def test_the_command_gives_a_person_their_role_back_with_a_link(client, reviewer):
+    CliRunner().invoke(user_command, ["disable", "reviewer"])
+    client.get(CliRunner().invoke(user_command, ["enable", "reviewer"]).stdout.strip())
+    assert client.get("/tokens/").context["role"] == "reviewer"
+
+
+def test_the_command_withdraws_links(client, viewer):
+    link = SignInLink.issue(viewer)
+    assert CliRunner().invoke(login_command, ["viewer", "--withdraw"]).stdout == "Withdrew 1.\n"
+    assert client.get(link).status_code == 403
+
+
+def test_the_command_names_the_hooks_before_it_disables_their_owner(db):
+    owner = local_owner()
+    secret = create_token(owner, "Coach in /srv/shop", "coach")
+    refused = CliRunner().invoke(user_command, ["disable", owner.username])
+    assert "/srv/shop" in str(refused.exception) and find_token(secret)
+    done = CliRunner().invoke(user_command, ["disable", owner.username, "--stop-hooks"])
+    assert "coach install" in done.stderr and not find_token(secret)
