@@ -3,6 +3,7 @@
 const KEEP_MS = 7 * 24 * 3600 * 1000;
 const RESEND_MS = 5000;
 const PREFIX = `draft ${document.querySelector("meta[name=user]").content} `;
+const TOKEN = "[name=csrfmiddlewaretoken]";
 const sentAt = new Map();
 
 const isGuarded = (form) => Boolean(form?.elements.guard);
@@ -62,6 +63,7 @@ function send(event) {
   if (Date.now() - sentAt.get(form) < RESEND_MS) return event.preventDefault();
   sentAt.set(form, Date.now());
   sessionStorage.setItem("sent", keyOf(form));
+  history.replaceState({ ...history.state, token: form.querySelector(TOKEN).value }, "");
 }
 
 function showRefusal(form) {
@@ -79,6 +81,8 @@ const forms = [...document.forms].filter(isGuarded);
 sessionStorage.removeItem("sent");
 forget((key, draft) => (hasActed && key === sent) || Date.now() - draft.at > KEEP_MS);
 forms.forEach(restore);
+// Going back may fetch the page anew. The server knows a form that is sent again by the token that it first had.
+if (history.state?.token) for (const field of document.querySelectorAll(TOKEN)) field.value = history.state.token;
 if (!hasActed) showRefusal(forms.find((form) => keyOf(form) === sent));
 document.addEventListener("input", remember);
 document.addEventListener("submit", send);

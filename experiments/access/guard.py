@@ -134,11 +134,12 @@ def _mark_next_page(response: Response) -> Response:
 
 
 def _digest(request: HttpRequest) -> str:
-    if request.method != "POST" or request.content_type != "multipart/form-data":
+    if request.content_type != "multipart/form-data" and _is_api(request):
         return hashed(f"{request.method} {request.get_full_path()} {request.body!r}")
-    # Not the body, whose boundaries differ each time.
+    # Not the body, whose boundaries differ each time, nor the state that was seen, which the first one changed.
+    fields = [field for field in request.POST.lists() if field[0] != SEEN_FIELD]
     files = [(name, file.name, _content(file)) for name, chosen in request.FILES.lists() for file in chosen]
-    return hashed(f"{request.get_full_path()} {list(request.POST.lists())} {files}")
+    return hashed(f"{request.get_full_path()} {fields} {files}")
 
 
 def _content(file: UploadedFile) -> str:

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.quiz import make_quiz
+from tests.quiz import make_quiz, mock, quiz  # noqa: F401
 
 
 class Api:

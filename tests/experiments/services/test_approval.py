@@ -8,7 +8,7 @@ from experiments.errors import Conflict, InputError
 from experiments.models import Decision, ReviewItem
 from experiments.runner.foreground import finish
 from experiments.services import start
-from experiments.services.approval import approve_stack, roll_back
+from experiments.services.approval import approve_stack, roll_back, stack
 from experiments.services.experiments import change_scoring
 from experiments.services.limits import Limits
 from experiments.services.problems import set_retired
@@ -117,6 +117,35 @@ def test_a_stale_change_is_merged_or_marked_as_in_conflict(quiz, gain, reviewer)
     with pytest.raises(Conflict, match="conflicts"):
         start.reapply(clashing, reviewer, Limits())
     assert state(clashing) == "conflict"
+
+
+def test_a_conflict_and_a_rollback_follow_the_live_version(quiz, reviewer):
+    def item(iteration):
+        return ReviewItem.objects.get(pk=iteration.item_id)
+
+    specs = [replace(live_spec(quiz), templates={"user": f"Think {word}: {{{{question}}}}"}) for word in "AAB"]
+    winner, same, clashing = (measured(quiz, spec) for spec in specs)
+    decide(winner.item, reviewer, approve=True)
+    for iteration in (same, clashing):
+        with pytest.raises(Conflict):
+            start.reapply(iteration, reviewer, Limits())
+    assert [item(each).shown_state for each in (winner, same, clashing)] == ["approved", "already-live", "conflict"]
+
+    roll_back(quiz, winner.parent, reviewer)
+    assert [item(each).shown_state for each in (winner, same, clashing)] == ["rolled-back", "awaiting", "awaiting"]
+    assert item(winner).note == "It was rolled back when reviewer made v1 live again."
+    decide(clashing.item, reviewer, approve=True)
+    roll_back(quiz, winner.candidate, reviewer)
+    assert [item(each).shown_state for each in (winner, clashing)] == ["approved", "rolled-back"]
+
+
+def test_the_stack_that_is_shown_is_the_one_that_is_approved(quiz, mock, reviewer):
+    work, _ = campaign(quiz, mock, appending("Think."), appending("Think twice."))
+    base, top = work.iterations.order_by("id")
+    assert stack(top) == [base, top]
+    decide(measured(quiz, base.candidate.spec).item, reviewer, approve=True)
+    assert stack(top) == [top]
+    assert [decision.item_id for decision in approve_stack(top, reviewer)] == [top.item_id]
 
 
 def test_a_simulated_model_is_never_compared_with_a_real_one(quiz):
