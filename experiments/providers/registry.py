@@ -77,6 +77,7 @@ def _parse(spec: str) -> tuple[str, str, str]:
         kinds = ", ".join(f"{kind}:MODEL" for kind in PROVIDERS if kind != PRACTICE)
         raise InputError(
             f"{spec[:LONGEST_SPEC]!r} doesn't name a model. Write {kinds} or practice. "
-            "To use a second server, put its name after the provider in lower case, as in openai@local:MODEL."
+            "To use a second server, put its name after the provider in lower case, as in openai@local:MODEL.",
+            field="model",
         )
     return found[1], found[2] or "", found[3]

@@ -127,10 +127,11 @@ def check_judge(experiment: Experiment) -> None:
 def check_new_name(name: str) -> None:
     if not NAME.fullmatch(name):
         raise InputError(
-            "An experiment's name is up to 100 letters, digits, - and _, and starts with a letter or digit."
+            "An experiment's name is up to 100 letters, digits, - and _, and starts with a letter or digit.",
+            field="name",
         )
     if Experiment.objects.filter(name=name).exists():
-        raise Conflict(f"There is already an experiment called {name}.")
+        raise Conflict(f"There is already an experiment called {name}.", field="name")
 
 
 def as_weights(metrics: Mapping[str, Metric]) -> dict[str, dict[str, float]]:
@@ -151,13 +152,15 @@ def change_scoring(experiment: Experiment, weights: Mapping[str, float], tolerat
         if name not in known:
             raise InputError(f"{experiment} has no metric {name!r}. It has {', '.join(known)}.")
         if not (math.isfinite(weight) and abs(weight) <= MAX_WEIGHT):
-            raise InputError(f"The weight of {name} must be a number between -{MAX_WEIGHT:g} and {MAX_WEIGHT:g}.")
+            message = f"The weight of {name} must be a number between -{MAX_WEIGHT:g} and {MAX_WEIGHT:g}."
+            raise InputError(message, field=f"weight-{name}")
         if weight or name in metrics:
             metrics[name] = replace(known[name], weight=weight)
     if not any(metric.weight for metric in metrics.values()):
         raise InputError("At least one weight must differ from zero.")
     if not 0 <= (tolerated_breaks or 0) <= MAX_TOLERATED_BREAKS:
-        raise InputError(f"The number of tolerated breaks must be from 0 to {MAX_TOLERATED_BREAKS:,}.")
+        message = f"The number of tolerated breaks must be from 0 to {MAX_TOLERATED_BREAKS:,}."
+        raise InputError(message, field="tolerated_breaks")
     experiment.revise(weights=as_weights(metrics), tolerated_breaks=tolerated_breaks)
     return experiment
 

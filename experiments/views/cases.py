@@ -90,7 +90,7 @@ def top_up_evidence(request: SignedInRequest, name: str) -> HttpResponse:
     if iterations and form.is_valid():
         with errors_on(form):
             context["estimate"] = top_up.estimate(experiment, iterations)
-            if form.confirms(experiment.problem_set.edition, [iteration.pk for iteration in iterations]):
+            if form.confirms(experiment, experiment.problem_set.edition, [iteration.pk for iteration in iterations]):
                 top_up.start(experiment, form.limits(request))
                 return redirect(iterations[0] if len(iterations) == 1 else f"/?show=measuring&subject={name}")
     return render(request, "experiments/answers/top_up.html", context)

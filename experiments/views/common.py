@@ -41,7 +41,7 @@ def errors_on(form: forms.BaseForm, field: str | None = None) -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        form.add_error(field, str(error))
+        form.add_error(error.field if error.field in form.fields else field, str(error))
 
 
 @contextmanager

@@ -71,7 +71,7 @@ def regrade(request: SignedInRequest, name: str) -> HttpResponse:
     experiment, form, forecast = _with_checks(name), LimitsForm(request.POST or {}), None
     if form.is_valid():
         with errors_on(form):
-            if form.confirms(experiment.pk, experiment.edition):
+            if form.confirms(experiment):
                 return redirect(start.start_regrade(experiment, form.limits(request)))
             forecast = estimate.estimate_regrade(experiment)
     context = {"experiment": experiment, "form": form, "estimate": forecast}

@@ -1,8 +1,10 @@
 """The queue, and the decision on any item in it."""
 
+from urllib.parse import urlencode
+
 from django import forms
 from django.contrib import messages
-from django.db.models import Count
+from django.db.models import Count, QuerySet
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST
@@ -19,9 +21,10 @@ TABS = {
     "awaiting": [State.AWAITING],
     "measuring": [State.MEASURING],
     "stale": [State.STALE, State.CONFLICT],
-    "closed": [State.APPROVED, State.REJECTED, State.REAPPLIED],
+    "closed": [State.APPROVED, State.REJECTED, State.REAPPLIED, State.INCLUDED],
 }
 FILTERS = {"subject": "Any experiment or project", "verdict": "Any verdict", "kind": "Any kind"}
+LAST_LIST = "queue"
 
 
 class QueueFilter(forms.Form):
@@ -41,7 +44,9 @@ def queue(request: SignedInRequest) -> HttpResponse:
     form = QueueFilter(request)
     items = ReviewItem.objects.filter(**form.chosen)
     tab = request.GET["show"] if request.GET.get("show") in TABS else "awaiting"
-    shown = items.awaiting_decision() if tab == "awaiting" else items.filter(state__in=TABS[tab]).order_by("-id")
+    shown = _listed(tab, form.chosen)
+    if request.session.get(LAST_LIST, ["awaiting", {}]) != [tab, form.chosen]:
+        request.session[LAST_LIST] = [tab, form.chosen]
     counts = dict(items.values_list("state").annotate(Count("id")))
     with_stale = (
         Experiment.objects.filter(iterations__item__in=items.filter(state=State.STALE)).distinct().order_by("name")
@@ -56,6 +61,22 @@ def queue(request: SignedInRequest) -> HttpResponse:
         "any_experiment": Experiment.objects.exists(),
     }
     return render(request, "experiments/queue.html", context)
+
+
+def _listed(tab: str, filters: dict[str, str]) -> QuerySet[ReviewItem]:
+    items = ReviewItem.objects.filter(**filters)
+    return items.awaiting_decision() if tab == "awaiting" else items.filter(state__in=TABS[tab]).order_by("-id")
+
+
+def _after(request: SignedInRequest, item: ReviewItem) -> HttpResponse:
+    """To the next item of the list that this one was opened from. `item` is as it was before the decision."""
+    tab, filters = request.session.get(LAST_LIST, ["awaiting", {}])
+    if any(getattr(item, name) != value for name, value in filters.items()):
+        filters = {}
+    if tab != "stale" or item.state not in TABS[tab]:
+        tab = "awaiting"
+    query = urlencode(filters if tab == "awaiting" else {"show": tab, **filters})
+    return redirect(_listed(tab, filters).first() or f"/?{query}".removesuffix("?"))
 
 
 @requires("reviewer")
@@ -76,5 +97,5 @@ def decide(request: SignedInRequest, pk: int) -> HttpResponse:
                 messages.success(request, f"You approved a stack of {len(made)}, ending with “{item.title}”.")
             case _:
                 raise InputError("Choose Approve, Reject or Comment.")
-        return redirect(ReviewItem.objects.awaiting_decision().first() or "queue")
+        return _after(request, item)
     return redirect(item)

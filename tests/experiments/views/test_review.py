@@ -68,3 +68,14 @@ def test_nothing_is_decided_without_a_button_or_the_role(reviewer_client, viewer
     reviewer_client.post(f"/review/{item.pk}/", {"reason": "Hm."})
     assert viewer_client.post(f"/review/{item.pk}/", {"action": "approve"}).status_code == 403
     assert not Decision.objects.exists()
+
+
+def test_the_next_item_is_from_the_list_that_was_open(reviewer_client, add_item):
+    def reject(item):
+        return reviewer_client.post(f"/review/{item.pk}/", {"action": "reject"}).url
+
+    subjects = {"a": "one", "b": "two", "c": "one", "d": "two", "e": "one"}
+    a, b, c, _, e = (add_item(name, subject=subject) for name, subject in subjects.items())
+    reviewer_client.get("/?subject=one")
+    assert [reject(a), reject(c), reject(e)] == ["/c/", "/e/", "/?subject=one"]
+    assert reject(b) == "/d/"
