@@ -13,4 +13,5 @@ for (const element of document.querySelectorAll("[data-figure]")) {
   await draw(element);
   element.on("plotly_click", ({ points }) => points[0].customdata && location.assign(points[0].customdata));
   matchMedia("(prefers-color-scheme: dark)").addEventListener("change", () => draw(element));
+  document.addEventListener("refreshed", () => draw(element)); // Its figure may be in a live region.
 }

@@ -32,6 +32,7 @@ function inUse(region) {
 function swap(region, fresh) {
   const focused = region.querySelector("a:focus")?.getAttribute("href");
   region.replaceWith(fresh);
+  document.dispatchEvent(new Event("refreshed"));
   if (focused) fresh.querySelector(`a[href="${CSS.escape(focused)}"]`)?.focus({ preventScroll: true });
 }
 

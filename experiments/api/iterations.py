@@ -49,6 +49,7 @@ class IterationOut(Schema):
     work_id: int
     base_id: int | None = Field(description="The iteration whose candidate it builds on.")
     reapplies_id: int | None
+    edits: list[dict[str, Any]] | None = Field(description="From a search: each with its reason, diff and evidence.")
     item: ItemOut | None
     measurement: MeasurementOut | None = Field(description="The latest. Null until there is a verdict.")
     created_at: datetime
@@ -88,6 +89,10 @@ class ProposalIn(LimitsIn):
             live.tools if self.tools is None else json.dumps(self.tools),
             live.request if self.request is None else json.dumps(self.request),
         )
+
+
+class LeaveOutIn(LimitsIn):
+    edits: list[int] = Field(description="Their places in the iteration's `edits`, counted from 1.")
 
 
 def _iterations() -> QuerySet[Iteration]:
@@ -147,6 +152,13 @@ def approve_stack(request: SignedInRequest, iteration_id: Id, body: ReasonIn) ->
 def reapply(request: SignedInRequest, iteration_id: Id, body: LimitsIn) -> Any:
     """Carries a stale change over to the live version, as a new iteration."""
     return Status(202, start.reapply(iteration_numbered(iteration_id), request.user, allowed(request, body.limits())))
+
+
+@router.post("/iterations/{iteration_id}/leave-out", response={202: IterationOut}, auth=api_auth.reviewer)
+def leave_out(request: SignedInRequest, iteration_id: Id, body: LeaveOutIn) -> Any:
+    """Measures a search's change without some of its edits, as a new iteration."""
+    limits = allowed(request, body.limits())
+    return Status(202, start.leave_out(iteration_numbered(iteration_id), body.edits, request.user, limits))
 
 
 @router.post("/iterations/{iteration_id}/measure", response={202: WorkOut}, auth=api_auth.reviewer)

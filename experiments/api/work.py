@@ -14,6 +14,8 @@ from experiments.api.common import Id, LimitsIn, Seen, Url, WorkState, experimen
 from experiments.api.trials import ReplyOut, RunOut
 from experiments.models import InvalidProposal, StoredReply, Work
 from experiments.services import control, estimate, start
+from experiments.services.limits import Limits
+from experiments.services.outcomes import outcome
 
 router = Router(tags=["work"], auth=api_auth.viewer)
 
@@ -81,6 +83,19 @@ class RunIn(LimitsIn):
     seeds: int = 3
 
 
+class SearchOut(Schema):
+    best: dict[str, str] | None = Field(description="The templates of its best candidate. Null if it has none.")
+    verdict: str | None
+    gain: dict[str, float | None] | None = Field(description="The result: M on the problems that it never used.")
+    training_gain: dict[str, float] | None
+    optimizer_calls: int
+
+
+class SearchIn(LimitsIn):
+    trials: int | None = Field(None, description="The most, the verdict's included. Without it, the budget decides.")
+    model: str | None = Field(None, description="The optimizer's. By default, the experiment's.")
+
+
 class CampaignIn(LimitsIn):
     steps: int = 4
     model: str | None = Field(None, description="The optimizer's. By default, the experiment's.")
@@ -98,6 +113,22 @@ def start_run(request: SignedInRequest, name: str, body: RunIn) -> Any:
 @router.post("/experiments/{name}/campaigns", response={202: WorkOut}, auth=api_auth.admin)
 def start_campaign(request: SignedInRequest, name: str, body: CampaignIn) -> Any:
     return Status(202, start.start_campaign(experiment_named(name), body.steps, body.limits(), body.model))
+
+
+@router.post("/experiments/{name}/searches", response={202: WorkOut}, auth=api_auth.admin)
+def start_search(request: SignedInRequest, name: str, body: SearchIn) -> Any:
+    """A campaign that tries many edits cheaply, and ends with one verdict."""
+    return Status(202, start.start_search(experiment_named(name), body.trials, body.limits(), body.model))
+
+
+@router.get("/work/{work_id}/search", response=SearchOut)
+def get_search(request: SignedInRequest, work_id: Id) -> Any:
+    return outcome(get_object_or_404(Work, pk=work_id, options__has_key="trials"))
+
+
+@router.get("/experiments/{name}/estimates/search", response=EstimateOut)
+def estimate_search(request: SignedInRequest, name: str, trials: int | None = None, budget: float | None = None) -> Any:
+    return estimate.estimate_search(experiment_named(name), trials, Limits(budget))
 
 
 @router.get("/experiments/{name}/estimates/run", response=EstimateOut)

@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import asdict, dataclass, field, replace
 from difflib import SequenceMatcher
+from typing import Any
 
 from experiments.optimizer import changes
 from experiments.pipelines.folder import tidy
@@ -49,6 +50,9 @@ class Edit:
 
     def touches(self, category: str) -> bool:
         return bool(self.settings) or any(patch.category in (None, category) for patch in self.patches)
+
+    def as_dict(self) -> dict[str, Any]:
+        return asdict(self)
 
     def __str__(self) -> str:
         lines = []

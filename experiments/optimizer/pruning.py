@@ -24,7 +24,7 @@ def deal_halves(state: State, trials: int, rng: Random) -> list[Order]:
     for row in range(2 ** len(ideas).bit_length()):
         first = [idea for column, idea in enumerate(ideas, 1) if (row & column).bit_count() % 2]
         second = [idea for idea in ideas if idea not in first]
-        deals.append((state.candidate_with(first, []), state.candidate_with(second, [])))
+        deals.append((state.candidate_with(first, START), state.candidate_with(second, START)))
     passing = [problem for problem in state.scored(state.lines[0]) if not start.fails(problem)]
     own = [problem for idea in ideas for problem in islice(cycle(state.ideas[idea].mends), OWN_PAIRS)]
     others = [problem for _ in range(MOST_PASSES) for problem in rng.sample(passing, len(passing))]

@@ -16,6 +16,7 @@ from experiments.optimizer.search_state import START, Idea, Order, Question, Sta
 
 TRIALS_PER_CALL = 31  # of the optimizer
 FEWEST_CALLS = 8
+ENOUGH_PROBLEMS = 60  # With fewer, too few can be kept back for a verdict to show much.
 VERDICT_SHARE, LARGEST_VERDICT_SHARE, MOST_VERDICT_SEEDS = 0.12, 0.3, 6
 PILOT = 6  # These show what a trial costs, before the sample is sized.
 PASSES = 14  # The training sample is small enough to be tried whole this often.
@@ -41,6 +42,10 @@ class Purse:
 
 def optimizer_calls(trials: int) -> int:
     return max(trials // TRIALS_PER_CALL, FEWEST_CALLS)
+
+
+def suggested_trials(problems: int) -> int:
+    return min(max(round(PASSES * problems, -2), 500), 5000)
 
 
 def largest_sample(trials: int) -> int:
@@ -70,7 +75,7 @@ def _enter(state: State, idea: Idea) -> None:
     state.ideas.append(idea)
     # A new value of a hyperparameter takes the place of an earlier one.
     kept = [other for other in built_on if state.ideas[other].edit.settings.keys().isdisjoint(idea.edit.settings)]
-    idea.candidate = state.candidate_with([*kept, number], [idea.parent])
+    idea.candidate = state.candidate_with([*kept, number], idea.parent)
     state.running.append(number)
 
 
@@ -163,11 +168,10 @@ class _Move:
         for idea in (state.ideas[each] for each in new):
             idea.mends = self._mended(number, idea.parent, idea.mends)
         self._drop([idea for idea in new if not state.ideas[idea].mends], "What it mended didn't stay mended.")
-        base = finalist.parents[0] if finalist.parents else START
-        gained = len(self._mended(number, base, state.scored(number)))
+        gained = len(self._mended(number, finalist.parent, state.scored(number)))
         for idea in (state.ideas[each] for each in new):
             idea.credit = gained * len(idea.mends) / max(sum(len(state.ideas[each].mends) for each in new), 1)
-        kept = state.candidate_with([idea for idea in finalist.ideas if not state.ideas[idea].fate], finalist.parents)
+        kept = state.candidate_with([idea for idea in finalist.ideas if not state.ideas[idea].fate], finalist.parent)
         if kept not in state.lines or kept == number:
             # The finalist's results stand for it. Whatever goes to the verdict is first measured itself.
             candidate = state.candidates[kept]
@@ -303,9 +307,9 @@ class _Move:
     def _joined(self, base: int, ideas: list[int]) -> tuple[int, list[int]]:
         """The base with each edit that mends something new, and the edits that don't fit on it."""
         state, clashing, covered = self.state, [], set[str]()
-        taken, parents = list(state.candidates[base].ideas), [base]
+        taken, parent = list(state.candidates[base].ideas), base
         if state.candidates[base].score is None:  # It is itself one of this generation's.
-            parents, covered = [*state.candidates[base].parents, base], set(state.ideas[taken[-1]].mends)
+            parent, covered = state.candidates[base].parent, set(state.ideas[taken[-1]].mends)
         for number in ideas:
             idea, trying = state.ideas[number], [*taken, number]
             spec, fitted = state.apply(trying)
@@ -315,8 +319,7 @@ class _Move:
                 clashing.append(number)
             elif not covered.issuperset(idea.mends):
                 taken, covered = trying, covered.union(idea.mends)
-                parents.append(idea.candidate)
-        return state.candidate_with(taken, parents), clashing
+        return state.candidate_with(taken, parent), clashing
 
     def _weigh(self, ending: str) -> None:
         state = self.state
@@ -328,7 +331,9 @@ class _Move:
     def _prune(self) -> None:
         state = self.state
         kept = worth_keeping(state) if state.halves else state.leader.ideas
-        last = state.candidate_with(kept, [state.lines[0]])
+        last = state.candidate_with(kept, state.lines[0])
+        if state.candidates[last].score is None:  # It may have been made as one of the halves.
+            state.candidates[last].parent = state.lines[0]
         state.finalists = [last]
         # Afresh, since the results that made it the leader flatter it.
         problems = [] if last == START else state.scored(last) * self._seeds
@@ -339,8 +344,8 @@ class _Move:
         candidate, state.stage = state.candidates[last], "done"
         if last != START:
             candidate.results = {problem: candidate.results[problem][-self._seeds :] for problem in state.scored(last)}
-            candidate.score, candidate.trials_before = fmean(map(candidate.mean, candidate.results)), state.trials
-            candidate.parents = candidate.parents or state.lines[:1]
+            candidate.trials_before = state.trials if candidate.score is None else candidate.trials_before
+            candidate.score = fmean(map(candidate.mean, candidate.results))
         if self._z(last, state.lines[0]) > CHECK_Z:
             state.lines = [last]
         for number in state.leader.ideas:  # Where too much was pruned, all are back.

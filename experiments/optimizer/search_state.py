@@ -55,7 +55,7 @@ class Idea:
 @dataclass
 class Candidate:
     ideas: list[int]
-    parents: list[int]
+    parent: int  # The measured candidate that it was built on.
     trials_before: int
     results: dict[str, list[Result]] = field(default_factory=dict)
     score: float | None = None  # Over the whole training sample, once that has been tried.
@@ -70,6 +70,18 @@ class Candidate:
         return any(result.quality < 1 - 1e-9 for result in self.results[problem])
 
 
+class Descendant(NamedTuple):
+    """A candidate that was tried on the whole training sample."""
+
+    name: str
+    parent: str
+    added: int  # edits
+    removed: int
+    trials: int
+    score: float
+    leads: bool
+
+
 @dataclass
 class State:
     seed: str
@@ -78,7 +90,7 @@ class State:
     most_examples: int = 0
     stage: Stage = "new"
     ideas: list[Idea] = field(default_factory=list)
-    candidates: list[Candidate] = field(default_factory=lambda: [Candidate([], [], 0)])
+    candidates: list[Candidate] = field(default_factory=lambda: [Candidate([], START, 0)])
     lines: list[int] = field(default_factory=lambda: [START])  # The candidates that are built on, the leader first.
     running: list[int] = field(default_factory=list)  # The ideas of this generation that are still in.
     finalists: list[int] = field(default_factory=list)  # The candidates that are being measured whole.
@@ -108,19 +120,39 @@ class State:
         before, change = fmean(map(self.candidates[START].mean, gains)), fmean(gains.values())
         return {"before": before, "after": before + change, "change": change, "problems": len(gains)}
 
+    def lineage(self) -> list[Descendant]:
+        measured = sorted((c.trials_before, n, c.score) for n, c in enumerate(self.candidates) if c.score is not None)
+        names = {number: f"#{place}" if number else "Start" for place, (_, number, _) in enumerate(measured)}
+        found = []
+        for trials, number, score in measured:
+            candidate = self.candidates[number]
+            parent = candidate.parent
+            new, old = set(candidate.ideas), set(self.candidates[parent].ideas)
+            built_on = names.get(parent, "") if number else ""
+            changed = len(new - old), len(old - new)
+            found.append(Descendant(names[number], built_on, *changed, trials, score, number == self.lines[0]))
+        return found
+
+    def fate_of(self, idea: int) -> str:
+        if idea in self.leader.ideas:
+            return "Kept."
+        if self.ideas[idea].fate:
+            return f"Dropped. {self.ideas[idea].fate}"
+        return "Being tried." if idea in self.running else "It is in another candidate than the best."
+
     def apply(self, ideas: Iterable[int]) -> tuple[VersionSpec, list[int]]:
         return apply_edits(self.start, {number: self.ideas[number].edit for number in ideas})
 
     def spec(self, candidate: int) -> VersionSpec:
         return self.apply(self.candidates[candidate].ideas)[0]
 
-    def candidate_with(self, ideas: list[int], parents: list[int]) -> int:
+    def candidate_with(self, ideas: list[int], parent: int) -> int:
         """Without those that don't fit."""
         ideas = self.apply(ideas)[1]
         for number, candidate in enumerate(self.candidates):
             if candidate.ideas == ideas:
                 return number
-        self.candidates.append(Candidate(ideas, parents, self.trials))
+        self.candidates.append(Candidate(ideas, parent, self.trials))
         return len(self.candidates) - 1
 
     def quoted(self, ideas: Iterable[int]) -> set[str]:

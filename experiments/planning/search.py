@@ -1,7 +1,7 @@
 """A campaign that searches: carrying out the policy's moves, and putting its best candidate to the gate."""
 
 from collections.abc import Collection
-from dataclasses import asdict, replace
+from dataclasses import replace
 from statistics import fmean
 from typing import Any
 
@@ -235,7 +235,7 @@ def _conclude(work: Work, lease: Lease, search: Search, state: State) -> None:
 
 def _for_review(idea: Idea) -> dict[str, Any]:
     evidence = {"shown": idea.shown, "mends": idea.mends, "quotes": idea.quotes, "effect_elsewhere": idea.effect}
-    return {"reason": idea.reason, "diff": str(idea.edit), "edit": asdict(idea.edit), **evidence}
+    return {"reason": idea.reason, "diff": str(idea.edit), "edit": idea.edit.as_dict(), **evidence}
 
 
 def edits_without(iteration: Iteration, numbers: Collection[int]) -> tuple[VersionSpec, list[dict[str, Any]]]:

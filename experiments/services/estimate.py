@@ -1,6 +1,6 @@
 """What work will cost, before any of it is done."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -97,9 +97,13 @@ def estimate_verdict(
     parent: VersionSpec | None = None,
     policy: dict[str, Any] | None = None,
     completing: Iteration | None = None,
+    among: Collection[str] | None = None,
 ) -> Estimate:
     """Without a candidate, for a change that touches every problem and keeps its length."""
     parent, entries, policy = parent or experiment.live_version.spec, _entries(experiment), policy or {}
+    if among is not None:
+        names = set(among)
+        entries = [entry for entry in entries if entry.name in names]
     touched = pricing.touched_by(experiment, parent, candidate, entries) if candidate else entries
     found = _forecast(experiment, entries, touched, parent, candidate, policy, completing)
     before = quote_trial(experiment, parent, touched)
@@ -112,7 +116,7 @@ def estimate_verdict(
 
 def estimate_measuring_again(iteration: Iteration) -> Estimate:
     sides = iteration.candidate.spec, iteration.parent.spec
-    return estimate_verdict(iteration.experiment, *sides, iteration.policy, completing=iteration)
+    return estimate_verdict(iteration.experiment, *sides, iteration.policy, iteration, iteration.kept_back)
 
 
 def estimate_campaign(experiment: Experiment, steps: int, model: str | None = None) -> Estimate:
@@ -139,7 +143,7 @@ def estimate_search(experiment: Experiment, trials: int | None, limits: Limits, 
     total = trial.times(most) + call.times(optimizer_calls(most))
     share = min(budget / total.cost, 1) if total.cost else 1
     count = int(most * share)
-    guess = "it uses all that it may, and the prompts keep their length"
+    guess = "the prompts keep their length"
     estimate = Estimate.of(experiment, total.times(share) if share < 1 else total, count, count, None, guess)
     opening = "The budget covers a search of about" if share < 1 else "A search of at most"
     return replace(estimate, max_trials=most, sentence=f"{opening} {estimate.sentence}")

@@ -52,8 +52,26 @@ class RunForm(LimitsForm):
 
 
 class CampaignForm(LimitsForm):
-    steps = forms.IntegerField(min_value=1, help_text="Each proposes one change and measures it.")
+    way = forms.ChoiceField(
+        label="How it works",
+        required=False,
+        choices=[
+            ("search", "Search: try many edits cheaply, and confirm the best of them once"),
+            ("steps", "Step by step: give each change its own verdict"),
+        ],
+    )
+    trials = forms.IntegerField(
+        label="Trials, for a search", required=False, help_text="Empty leaves it to the budget."
+    )
+    steps = forms.IntegerField(label="Steps, step by step", required=False, help_text="Each measures one change.")
     model = forms.CharField(label="Optimizer model", max_length=200, help_text="It reads failures and writes changes.")
+
+
+class LeaveOutForm(LimitsForm):
+    edit = forms.Field(required=False, widget=forms.MultipleHiddenInput)
+
+    def clean_edit(self) -> list[int]:
+        return [forms.IntegerField().clean(number) for number in self.cleaned_data["edit"]]
 
 
 def limits_of(request: HttpRequest) -> Limits:

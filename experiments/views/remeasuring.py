@@ -1,4 +1,4 @@
-"""Reapplying a stale iteration, and measuring an incomplete one again. Each shows its estimate first."""
+"""Reapplying an iteration, measuring it again, and leaving edits out of it. Each shows its estimate first."""
 
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
@@ -6,11 +6,12 @@ from django.shortcuts import redirect, render
 from experiments.access.decorators import SignedInRequest, requires
 from experiments.models import Iteration
 from experiments.pipelines.prompts import VersionSpec
+from experiments.planning.search import edits_without
 from experiments.services import approval, estimate, start
 from experiments.views.changes import changed_parts
 from experiments.views.common import errors_as_messages, errors_on
 from experiments.views.iterations import get_iteration
-from experiments.views.limit_forms import LimitsForm, limits_of
+from experiments.views.limit_forms import LeaveOutForm, LimitsForm, limits_of
 
 
 @requires("reviewer")
@@ -43,17 +44,36 @@ def measure_again(request: SignedInRequest, pk: int) -> HttpResponse:
     return _ask(request, iteration, form, *specs, heading=f"Measure {iteration} again", about=about)
 
 
+@requires("reviewer")
+def leave_out(request: SignedInRequest, pk: int) -> HttpResponse:
+    iteration, form = get_iteration(pk), LeaveOutForm(request.POST)
+    form.full_clean()
+    numbers = form.cleaned_data.get("edit", [])
+    with errors_as_messages(request):
+        rest, _ = edits_without(iteration, numbers)
+        if form.confirms(iteration.experiment, numbers) and form.is_valid():
+            with errors_on(form):
+                return redirect(start.leave_out(iteration, numbers, request.user, form.limits(request)))
+        heading = f"Leave edit {', '.join(map(str, numbers))} out of {iteration}"
+        about = "The other edits are measured again on the problems that the search never used, as a new iteration."
+        return _ask(request, iteration, form, iteration.parent.spec, rest, "leave_out", heading=heading, about=about)
+    return redirect(iteration)
+
+
 def _ask(
     request: SignedInRequest,
     iteration: Iteration,
     form: LimitsForm,
     parent: VersionSpec,
     candidate: VersionSpec,
+    page: str = "remeasure",
     **words: str,
 ) -> HttpResponse:
     experiment = iteration.experiment
     context = {"iteration": iteration, "experiment": experiment, "form": form, **words}
     context["parts"] = changed_parts(parent, candidate)
     with errors_on(form):
-        context["estimate"] = estimate.estimate_verdict(experiment, candidate, parent)
-    return render(request, "experiments/remeasure.html", context)
+        context["estimate"] = estimate.estimate_verdict(
+            experiment, candidate, parent, iteration.policy, among=iteration.kept_back
+        )
+    return render(request, f"experiments/{page}.html", context)

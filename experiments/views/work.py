@@ -6,6 +6,7 @@ from django.views.decorators.http import require_POST
 
 from experiments.access.decorators import SignedInRequest, authorize, requires
 from experiments.models import Work
+from experiments.optimizer.search import ENOUGH_PROBLEMS, suggested_trials
 from experiments.services import control, estimate, start
 from experiments.views.common import back_or, errors_as_messages, errors_on, experiment_named, paged
 from experiments.views.limit_forms import CampaignForm, RunForm, limits_of
@@ -28,14 +29,25 @@ def start_run(request: SignedInRequest, name: str) -> HttpResponse:
 @requires("admin")
 def start_campaign(request: SignedInRequest, name: str) -> HttpResponse:
     experiment = experiment_named(name)
-    form, forecast = CampaignForm(request.POST or {"steps": 4, "model": experiment.optimizer_model}), None
+    problems = experiment.problem_set.current_revisions().count()
+    suggests_search = problems >= ENOUGH_PROBLEMS
+    suggested = {"way": "search" if suggests_search else "steps", "trials": suggested_trials(problems), "steps": 4}
+    form, forecast = CampaignForm(request.POST or suggested | {"model": experiment.optimizer_model}), None
     if form.is_valid():
-        steps, model = form.cleaned_data["steps"], form.cleaned_data["model"]
+        trials, steps, model = (form.cleaned_data[name] for name in ("trials", "steps", "model"))
         with errors_on(form):
-            if form.confirms(experiment, steps, model):
-                return redirect(start.start_campaign(experiment, steps, form.limits(request), model))
-            forecast = estimate.estimate_campaign(experiment, steps, model)
+            if form.cleaned_data["way"] == "search":
+                limits = form.limits(request)
+                # Without a number of trials, the budget is the order.
+                if form.confirms(experiment, "search", trials or [limits.budget], model):
+                    return redirect(start.start_search(experiment, trials, limits, model))
+                forecast = estimate.estimate_search(experiment, trials, limits, model)
+            else:
+                if form.confirms(experiment, steps, model):
+                    return redirect(start.start_campaign(experiment, steps or 0, form.limits(request), model))
+                forecast = estimate.estimate_campaign(experiment, steps or 0, model)
     context = {"experiment": experiment, "form": form, "estimate": forecast}
+    context |= {"problems": problems, "suggests_search": suggests_search}
     return render(request, "experiments/start_campaign.html", context)
 
 

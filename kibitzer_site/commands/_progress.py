@@ -74,7 +74,7 @@ def _watch(work_id: int, done: threading.Event, interval: float, show: Callable[
 def _counts(work: Work) -> tuple[int, int, str]:
     if work.kind == Work.Kind.REGRADE:
         return work.answers_regraded, work.options["answers"], "answers"
-    return work.trials_done, work.trials_planned - work.trials_cancelled, "trials"
+    return work.trials_done, work.options.get("trials", work.trials_planned - work.trials_cancelled), "trials"
 
 
 def _status(work: Work) -> str:

@@ -1,0 +1,90 @@
+"""A search on its campaign's page, and its edits on the iteration's."""
+
+from typing import Any
+
+from django import template
+from django.template import RequestContext
+
+from experiments.charts import Figure, _layout, _line, _points
+from experiments.metric import Scale
+from experiments.models import Iteration, Search, Work
+from experiments.models.experiments import as_metrics
+from experiments.optimizer.changes import place
+from experiments.optimizer.search_state import Descendant
+from experiments.planning.search import state_of
+
+register = template.Library()
+
+LATEST_IDEAS = 100
+
+
+@register.inclusion_tag("experiments/partials/search.html")
+def search_progress(work: Work) -> dict[str, Any]:
+    search, scale = Search.objects.filter(campaign=work).first(), Scale.of(as_metrics(work.weights))
+    state = state_of(search) if search else None
+    lineage = state.lineage() if state else []
+    iteration = work.iterations.select_related("measurement").first()
+    context = {"work": work, "scale": scale, "figure": course_of_search(lineage, scale)}
+    if state is None:
+        return context
+    ideas = [
+        {"idea": idea, "parts": _parts(idea.edit.as_dict()), "fate": state.fate_of(number)}
+        for number, idea in list(enumerate(state.ideas))[: -LATEST_IDEAS - 1 : -1]
+    ]
+    lines = [(each, scale.level(each.score)) for each in lineage]
+    return context | {"lineage": lines, "ideas": ideas, "tried": len(state.ideas), **_gains(iteration, scale)}
+
+
+@register.inclusion_tag("experiments/iteration/edits.html", takes_context=True)
+def search_edits(context: RequestContext, iteration: Iteration) -> dict[str, Any]:
+    scale, item = Scale.of(iteration.metrics), iteration.item
+    edits = [
+        entry | {"parts": _parts(entry["edit"]), "elsewhere": None if effect is None else scale.change(effect)}
+        for entry in iteration.edits or ()
+        for effect in [entry["effect_elsewhere"]]
+    ]
+    can_leave_out = len(edits) > 1 and context.get("can_review") and item and item.state == item.State.AWAITING
+    own = {"iteration": iteration, "item": item, "edits": edits, "can_leave_out": can_leave_out, "scale": scale}
+    return {str(name): value for name, value in context.flatten().items()} | own | _gains(iteration, scale)
+
+
+def course_of_search(lineage: list[Descendant], scale: Scale) -> Figure:
+    """Each candidate's training score against the trials run by then, joined to the one that it was built on."""
+    places = {each.name: (each.trials, scale.value(each.score)) for each in lineage}
+    steps = [at for each in lineage if each.parent for at in (places[each.parent], places[each.name], (None, None))]
+    data = [_line("", [step[0] for step in steps], [step[1] for step in steps], "--line-strong", "solid")]
+    for name, leads, symbol, colour in (
+        ("Candidate", False, "circle", "--muted"),
+        ("The best", True, "star", "--accent"),
+    ):
+        names = [each.name for each in lineage if each.leads == leads]
+        points = _points(name, [places[each][0] for each in names], [places[each][1] for each in names], symbol, colour)
+        mode = "markers+text" if len(lineage) <= 20 else "markers"
+        data.append(points | {"mode": mode, "text": names, "textposition": "top center", "hoverinfo": "text+x+y"})
+    layout = _layout("trials", scale.name, scale)
+    layout["xaxis"]["rangemode"] = "tozero"
+    return {"data": data, "layout": layout}
+
+
+def _gains(iteration: Iteration | None, scale: Scale) -> dict[str, Any]:
+    """The gain that counts, and apart from it the one on the problems that chose the change."""
+    measurement = iteration.measurement if iteration else None
+    if not (iteration and iteration.edits and measurement and (overall := measurement.report["overall"])):
+        return {}
+    search = Search.objects.filter(campaign=iteration.work_id).first()
+    found = {
+        "result": overall["score"] | {"problems": overall["problems"]},
+        "training": search and state_of(search).training_gain(),
+    }
+    return {
+        name: {"change": scale.change(gain["change"]), "problems": gain["problems"]}
+        | ({} if gain["before"] is None else {end: scale.level(gain[end]) for end in ("before", "after")})
+        for name, gain in found.items()
+        if gain
+    }
+
+
+def _parts(edit: dict[str, Any]) -> list[tuple[str, str, str]]:
+    """Each place, with its text before and after."""
+    texts = [(place(each["name"], each["category"]), each["passage"], each["wording"]) for each in edit["patches"]]
+    return texts + [(f"hyperparameter {name}", "", str(value)) for name, value in edit["settings"].items()]
