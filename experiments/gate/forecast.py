@@ -5,6 +5,7 @@ The likely number of trials comes from rehearsing the gate itself, on made-up tr
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from statistics import fmean
 
 import numpy as np
 
@@ -111,7 +112,7 @@ class _StandIn:
         self._after = list(self._before)
         if replay.policy.requirement.needs_gain:
             quality = {name: metric for name, metric in metrics.items() if metric.is_quality} or metrics
-            scores = np.array([np.mean([trial_score(s.metrics, False, quality) for s in own]) for own in self._before])
+            scores = np.array([fmean(trial_score(s.metrics, False, quality) for s in own) for own in self._before])
             best = self._before[int(scores.argmax())] if np.ptp(scores) else [success]
             failing = replay.touched & (scores <= (scores.min() + scores.max()) / 2)
             for row in rng.permutation(np.flatnonzero(failing))[::2].tolist():

@@ -3,6 +3,7 @@ from typing import Any, TypeVar
 
 from django.db import connection
 from django.db.models import Model
+from django.db.models.expressions import RawSQL
 
 T = TypeVar("T")
 
@@ -18,6 +19,11 @@ def insert_rows(shared: Model, columns: Sequence[str], rows: Iterable[Sequence[A
             f"INSERT INTO {meta.db_table} ({', '.join(names)}) VALUES ({', '.join(['%s'] * len(names))})",
             ((*row, *values) for row in rows),  # type: ignore[arg-type]
         )
+
+
+def among(ids: Iterable[int]) -> RawSQL:
+    """For `__in`, with any number of ids. Django takes longer to prepare each as a parameter than the query takes."""
+    return RawSQL(",".join(f"{pk:d}" for pk in ids) or "NULL", ())
 
 
 def in_chunks(values: Sequence[T], size: int = 900) -> Iterator[Sequence[T]]:

@@ -1,7 +1,7 @@
 """How each case went, in a run or in a verdict: what the table of answers sorts, counts and filters."""
 
 from collections import Counter, defaultdict
-from collections.abc import Container, Mapping, Sequence
+from collections.abc import Callable, Container, Mapping, Sequence
 from typing import NamedTuple
 
 from django.db.models import QuerySet
@@ -22,7 +22,9 @@ class Case(NamedTuple):
     label: str
     checks: list[str]  # Those that a shown trial fails.
     cause: str
-    sides: list[list[int]]  # For each version: the trial to show or 0, how many trials passed, and out of how many.
+    # For each version: the trial to show or 0, how many trials passed, out of how many, and the first trial of any
+    # case that gave the same answer. A classifier has few answers, so a search reads few traces.
+    sides: list[list[int]]
 
 
 class Result(NamedTuple):
@@ -31,6 +33,7 @@ class Result(NamedTuple):
     label: str
     checks: list[str]
     cause: str
+    same_answer_as: int
 
 
 def has_cases(experiment: Experiment) -> bool:
@@ -44,25 +47,26 @@ def store_run_index(run: Run) -> None:
 
 def store_verdict_index(measurement: Measurement) -> None:
     if has_cases(measurement.iteration.experiment):
-        CaseIndex.objects.create(measurement=measurement, cases=_index_verdict(measurement))
+        cases_of_verdict(measurement)
 
 
 def cases_of_run(run: Run) -> list[Case]:
     """Failures come first, the commonest cause leading. Without a summary, the run's grades have changed."""
-    return (run.summary and _stored(run=run)) or _index_run(run)
+    return _stored(lambda: _index_run(run), run=run) if run.summary else _index_run(run)
 
 
 def cases_of_verdict(measurement: Measurement) -> list[Case]:
     """For an iteration's latest measurement, with the grades that it had then."""
-    return _stored(measurement=measurement) or _index_verdict(measurement)
+    return _stored(lambda: _index_verdict(measurement), measurement=measurement)
 
 
 def side(iteration: Iteration, purpose: str) -> QuerySet[Trial]:
     return Trial.objects.filter(runs=iteration.runs.filter(purpose=purpose).values_list("pk", flat=True).last() or 0)
 
 
-def _stored(**owner: Run | Measurement) -> list[Case]:
-    return list(map(Case._make, CaseIndex.objects.filter(**owner).values_list("cases", flat=True).first() or ()))
+def _stored(make: Callable[[], list[Case]], **owner: Run | Measurement) -> list[Case]:
+    index, _ = CaseIndex.objects.get_or_create(**owner, defaults={"cases": make})
+    return list(map(Case._make, index.cases))
 
 
 def _index_run(run: Run) -> list[Case]:
@@ -117,7 +121,8 @@ def _case(
         # A break may rest on a second look, which isn't counted.
         choice = results if group == "broken" else in_figures or results
         shown = next((r for r in (*in_figures, *choice) if r.passed == passed), choice[0] if choice else None)
-        figures.append([shown.id if shown else 0, sum(result.passed for result in in_figures), len(in_figures)])
+        passes = sum(result.passed for result in in_figures)
+        figures.append([shown.id, passes, len(in_figures), shown.same_answer_as] if shown else [0, 0, 0, 0])
         if shown:
             label, cause = shown.label or label, shown.cause or cause
             checks.update(shown.checks)
@@ -127,9 +132,20 @@ def _case(
 def _results(trials: QuerySet[Trial], experiment: Experiment, weights: Mapping[str, Metric]) -> dict[int, list[Result]]:
     checks = experiment.pipeline.grader.metrics
     full_marks = {name: metric.high for name, metric in weights.items() if metric.is_quality or name in checks}
-    fields = ("id", "revision", "status", "metrics", "error", "diagnoses", "expected_label", "given_label")
+    fields = (
+        "id",
+        "revision",
+        "status",
+        "metrics",
+        "error",
+        "diagnoses",
+        "expected_label",
+        "given_label",
+        "answer_digest",
+    )
     found: dict[int, list[Result]] = defaultdict(list)
-    for pk, revision_id, status, metrics, error, diagnoses, label, given in (
+    first: dict[str | int, int] = {}
+    for pk, revision_id, status, metrics, error, diagnoses, label, given, answer in (
         trials.filter(state=Trial.State.DONE).order_by("seed").values_list(*fields).iterator()
     ):
         short = [name for name, high in full_marks.items() if metrics.get(name, high) < high]
@@ -146,5 +162,7 @@ def _results(trials: QuerySet[Trial], experiment: Experiment, weights: Mapping[s
             cause = f"{label} → {given or 'no label'}"
         else:
             cause = f"Fails {' and '.join(short) or 'a check'}"
-        found[revision_id].append(Result(pk, passed, label, short, cause[:LONGEST_CAUSE]))
+        found[revision_id].append(
+            Result(pk, passed, label, short, cause[:LONGEST_CAUSE], first.setdefault(answer or pk, pk))
+        )
     return found

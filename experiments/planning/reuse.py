@@ -11,6 +11,7 @@ from django.utils import timezone
 
 from experiments.gate import Evidence, Sample
 from experiments.models import Experiment, Iteration, Trial, Version, Work
+from experiments.models.bulk import among
 from experiments.pipelines.base import RUNTIME_ERROR
 from experiments.planning.roster import Entry, Fingerprints
 
@@ -65,9 +66,10 @@ def reusable(
     if not version.simulated:
         trials = trials.filter(finished_at__gte=timezone.now() - MAX_AGE)
     if latest:
-        newest = trials.filter(revision__in=[entry.revision_id for entry in wanted]).order_by("-id")
-        trials = Trial.objects.filter(pk__in=list(newest.values_list("id", flat=True)[:latest]))
-    partial, in_doubt, weighted = _partial_batches(experiment, completing), _in_doubt(trials), experiment.weights.keys()
+        newest = trials.filter(revision__in=among(entry.revision_id for entry in wanted)).order_by("-id")
+        trials = Trial.objects.filter(pk__in=among(newest.values_list("id", flat=True)[:latest]))
+    partial, weighted = _partial_batches(experiment, completing), experiment.weights.keys()
+    in_doubt = _in_doubt(trials) if experiment.iterations.filter(measurements__verdict="incomplete").exists() else set()
     found = _by_revision(trials)
     return {
         entry: [

@@ -1,5 +1,6 @@
 """The table of answers on an iteration's page and on a run's. Nothing here needs a request."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -11,7 +12,7 @@ from django.db.models import Q
 
 from experiments.checks.base import Answer
 from experiments.models import Experiment, Iteration, Measurement, ProblemRevision, Run, Trace, Trial
-from experiments.models.bulk import in_chunks
+from experiments.models.bulk import among
 from experiments.pipelines.columns import excerpt
 from experiments.planning.case_index import Case, cases_of_run, cases_of_verdict
 from experiments.problems.rows import as_text
@@ -59,11 +60,7 @@ class Side:
 
     @cached_property
     def answer(self) -> str:
-        """A program that gives no output is read by what it logged or printed."""
-        trace = self.trace
-        if "answer" in trace or "tool_calls" in trace:
-            return excerpt(Answer.of({"answer": ""} | trace).with_calls)
-        return excerpt(trace.get("log") or trace.get("stdout") or "")
+        return excerpt(_answer_in(self.trace))
 
     @property
     def reasoning(self) -> str:
@@ -106,7 +103,6 @@ def of_iteration(iteration: Iteration, measurement: Measurement, chosen: Mapping
     return table | {
         "why_untried": why_untried,
         "untried": len(groups["untried"]),
-        "tried": len(cases) - len(groups["untried"]),
     }
 
 
@@ -177,7 +173,7 @@ def rows_of(cases: Sequence[Case], titles: Sequence[str]) -> list[Row]:
     for case in cases:
         sides = [
             Side(title, trials.get(pk), passed, tried)
-            for title, (pk, passed, tried) in zip(titles, case.sides, strict=True)
+            for title, (pk, passed, tried, _) in zip(titles, case.sides, strict=True)
         ]
         answered = [side for side in sides if side.answer]
         if answered:  # One alone is set beside itself, so that nothing in it is marked.
@@ -191,28 +187,39 @@ def _narrowed(experiment: Experiment, cases: list[Case], wanted: Mapping[str, st
         cases = [case for case in cases if getattr(case, name) == wanted[name]]
     if "check" in wanted:
         cases = [case for case in cases if wanted["check"] in case.checks]
-    if words := wanted.get("q", "").strip()[:LONGEST_SEARCH]:
+    if words := wanted.get("q", "").strip()[:LONGEST_SEARCH].casefold():
         hits = _in_cases(experiment, words)
-        others = (case for case in cases if case.revision_id not in hits and case.group != "passing")
-        answers = _in_answers((side[0] for case in others for side in case.sides), words)
-        cases = [case for case in cases if case.revision_id in hits or any(side[0] in answers for side in case.sides)]
+        answers = _in_answers({side[-1] for case in cases for side in case.sides}, words)
+        hits.update(case.revision_id for case in cases if answers for side in case.sides if side[-1] in answers)
+        cases = [case for case in cases if case.revision_id in hits]
     return cases
 
 
 def _in_cases(experiment: Experiment, words: str) -> set[int]:
-    """In Python, since SQLite ignores case only in ASCII, and would find the columns' names."""
-    revisions, words = ProblemRevision.objects.filter(problem__problem_set=experiment.problem_set_id), words.casefold()
+    revisions = ProblemRevision.objects.filter(problem__problem_set=experiment.problem_set_id)
+    likely = revisions.filter(_may_hold("data", words) | _may_hold("problem__name", words))
     return {
         pk
-        for pk, name, data in revisions.values_list("id", "problem__name", "data")
+        for pk, name, data in likely.values_list("id", "problem__name", "data")
         if words in "\n".join([name, *map(as_text, data.values())]).casefold()
     }
 
 
 def _in_answers(trial_ids: Iterable[int], words: str) -> set[int]:
-    said = Q(data__answer__icontains=words) | Q(data__tool_calls__icontains=words) | Q(data__log__icontains=words)
-    chunks = in_chunks(list(trial_ids))
-    return {pk for chunk in chunks for pk in Trace.objects.filter(said, pk__in=chunk).values_list("pk", flat=True)}
+    likely = Trace.objects.filter(_may_hold("data", words), pk__in=among(trial_ids))
+    return {pk for pk, trace in likely.values_list("pk", "data") if words in _answer_in(trace).casefold()}
+
+
+def _may_hold(field: str, words: str) -> Q:
+    """The database can only narrow it down: SQLite keeps JSON escaped, and ignores case only in ASCII."""
+    return Q(**{f"{field}__icontains": max(re.findall(r"[a-z0-9 ]*", words), key=len)})
+
+
+def _answer_in(trace: Mapping[str, Any]) -> str:
+    """A program that gives no output is read by what it logged or printed."""
+    if "answer" in trace or "tool_calls" in trace:
+        return Answer.of({"answer": "", **trace}).with_calls
+    return str(trace.get("log") or trace.get("stdout") or "")
 
 
 def _readable(value: object) -> str:
