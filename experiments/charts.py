@@ -1,6 +1,6 @@
 """Plotly figures as plain data. Colours are the stylesheet's variables, which static/charts.js fills in."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from html import escape
 from typing import Any
@@ -10,6 +10,7 @@ from django.db.models import QuerySet
 from experiments.metric import Metric, Scale
 from experiments.models import Experiment, Iteration
 from experiments.models.experiments import as_metrics
+from experiments.services.sweeps import Row as SweepRow
 from experiments.verdicts import ACCEPTED
 
 Figure = dict[str, Any]
@@ -185,6 +186,30 @@ def path_of_versions(experiment: Experiment, axes: Axes) -> Figure | None:
         mode = "markers+text" if len(numbers) <= 10 else "markers"
         data.append(points | labels | {"mode": mode, "customdata": [links.get(n) for n in numbers]})
     return {"data": data, "layout": _layout(axes.x, axes.y, Scale.of(experiment.metrics))}
+
+
+def quality_against_cost(rows: Sequence[SweepRow], scale: Scale) -> Figure | None:
+    """A sweep's rows by their numbers, with a line along the frontier. Those of unknown cost are left out."""
+    priced = [row for row in rows if row.score is not None and row.cost_per_1000 is not None]
+    if not any(row.cost_per_1000 for row in priced):
+        return None
+    priced.sort(key=lambda row: row.cost_per_1000 or 0.0)
+    data: list[dict[str, Any]] = []
+    for name, group, symbol, colour in (
+        ("On the frontier", [row for row in priced if row.frontier], "star", "--good"),
+        ("Beaten", [row for row in priced if not (row.frontier or row.dropped)], "circle", "--line-strong"),
+        ("Dropped early", [row for row in priced if row.dropped], "x-thin-open", "--muted"),
+    ):
+        xs, ys = [row.cost_per_1000 for row in group], [scale.value(row.score or 0.0) for row in group]
+        if not data:
+            data.append(_line("", xs, ys, colour, "solid"))
+        names = [escape(f"{row.model} {row.prompts}", quote=False) for row in group]
+        labels = {"text": [f"Row {row.row}" for row in group], "textposition": "top center", "hovertext": names}
+        links = {"mode": "markers+text", "hoverinfo": "text+x+y", "customdata": [f"/runs/{row.run}/" for row in group]}
+        data.append(_points(name, xs, ys, symbol, colour) | labels | links)
+    layout = _layout("dollars for 1,000 cases", scale.name, scale)
+    layout["xaxis"] |= {"tickprefix": "$", "rangemode": "tozero"}
+    return {"data": data, "layout": layout}
 
 
 def _points(name: str, xs: list[Any], ys: list[Any], symbol: str, colour: str) -> dict[str, Any]:

@@ -14,6 +14,7 @@ from experiments.views import (
     review,
     run_comparison,
     runs,
+    sweeps,
     trials,
     versions,
     work,
@@ -31,6 +32,7 @@ of_an_experiment = [
     path("runs/", runs.index, name="runs"),
     path("runs/new/", work.start_run, name="start-run"),
     path("campaigns/new/", work.start_campaign, name="start-campaign"),
+    path("sweeps/new/", sweeps.start_sweep, name="start-sweep"),
     path("versions/", versions.history, name="versions"),
     path("versions/<int:number>/", versions.detail, name="version"),
     path("versions/<int:number>/edit/", editing.edit, name="edit"),
@@ -65,6 +67,7 @@ urlpatterns = [
     path("trials/<int:pk>/new-case/", cases.new_case, name="new-case"),
     path("work/<int:pk>/", work.detail, name="work"),
     path("work/<int:pk>/calls/", work.calls, name="work-calls"),
+    path("work/<int:pk>/rows/<int:row>/propose/", sweeps.propose_row, name="propose-row"),
     path("work/<int:pk>/steer/", work.steer, name="steer"),
     *(
         path(f"{prefix}/trials.{suffix}", view, {"suffix": suffix})

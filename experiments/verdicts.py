@@ -1,9 +1,8 @@
 """The gate's verdicts, what a change can be required to show, and what each side would cost in use."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from math import floor, log10
-from statistics import fmean
 from typing import Any, Literal, NamedTuple
 
 from experiments.errors import InputError
@@ -61,6 +60,10 @@ def standing(verdict: str, passed: bool) -> str:
     return NO_WORSE if passed and verdict == "no-gain" else verdict
 
 
+def priority(verdict: Verdict, passed: bool) -> int:
+    return NO_WORSE_PRIORITY if standing(verdict, passed) == NO_WORSE else VERDICTS[verdict].priority
+
+
 class RunningCost(NamedTuple):
     """What each side would cost in use: dollars per 1,000 cases at undiscounted prices, and seconds a case."""
 
@@ -68,15 +71,8 @@ class RunningCost(NamedTuple):
     latency: dict[str, float | None]
 
     @classmethod
-    def of(cls, problems: Iterable[Mapping[str, Any]]) -> "RunningCost":
-        """From the gate's rows, over the problems that have both sides."""
-        rows = [row["metrics"] for row in problems]
-
-        def means(name: str, scale: int) -> dict[str, float | None]:
-            both = [row[name] for row in rows if name in row and None not in (row[name]["before"], row[name]["after"])]
-            return {side: scale * fmean(pair[side] for pair in both) if both else None for side in SIDES}
-
-        return cls(means("cost", 1000), means("latency", 1))
+    def of(cls, report: Mapping[str, Any]) -> "RunningCost":
+        return cls(*(report.get(name) or {"before": None, "after": None} for name in cls._fields))
 
     @property
     def cheaper(self) -> str:
@@ -88,14 +84,19 @@ class RunningCost(NamedTuple):
         return _compared(self.latency, "less time", "more time")
 
     @property
+    def prices(self) -> str:
+        return " → ".join(dollars(self.cost_per_1000[side]) for side in SIDES) * any(self.cost_per_1000.values())
+
+    @property
+    def times(self) -> str:
+        return " → ".join(seconds(self.latency[side]) for side in SIDES) * any(self.latency.values())
+
+    @property
     def sentence(self) -> str:
-        parts = []
-        if any(self.cost_per_1000.values()):
-            prices = " → ".join(map(dollars, self.cost_per_1000.values()))
-            parts.append(f"1,000 cases cost {prices}{f' ({self.cheaper})' if self.cheaper else ''}")
-        if None not in self.latency.values():
-            parts.append(f"{'a' if parts else 'A'} case takes {' → '.join(map(seconds, self.latency.values()))}")
-        return ", and ".join(parts)
+        if not self.prices:
+            return self.times and f"A case takes {self.times}."
+        saving = f" ({self.cheaper})" if self.cheaper else ""
+        return f"1,000 cases cost {self.prices}{saving}, and a case takes {self.times}."
 
 
 def _compared(figures: Mapping[str, float | None], less: str, more: str) -> str:

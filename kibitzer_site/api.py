@@ -1,6 +1,8 @@
 """The root of the API: its routers, its documentation page, and how an error looks."""
 
 import json
+from collections.abc import Callable
+from functools import wraps
 from importlib.metadata import version
 from typing import Any
 
@@ -9,6 +11,7 @@ from django.core.exceptions import PermissionDenied
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from ninja import NinjaAPI
+from ninja.errors import ValidationError
 from ninja.openapi.docs import DocsBase
 from ninja.parser import Parser
 
@@ -39,6 +42,24 @@ class StrictJson(Parser):
         return body
 
 
+def refusing_unknown_keys(view: Any) -> Callable[..., Any]:
+    """`?verdit=worse` must not quietly mean every verdict."""
+    queries = [model for model in view._ninja_operation.models if model.__ninja_param_source__ == "query"]
+    known = sorted(key for model in queries for key in model.__ninja_flatten_map__)
+
+    @wraps(view)
+    def checked(request: HttpRequest, **values: Any) -> Any:
+        if unknown := [key for key in request.GET if key not in known]:
+            takes = f"It takes {', '.join(known)}." if known else "It takes none."
+            message = f"This operation has no such query key. {takes}"
+            raise ValidationError(
+                [{"type": "extra_forbidden", "loc": ["query", key], "msg": message} for key in unknown]
+            )
+        return view(request, **values)
+
+    return checked
+
+
 def build_api() -> NinjaAPI:
     api = NinjaAPI(
         title="Kibitzer",
@@ -51,6 +72,7 @@ def build_api() -> NinjaAPI:
         docs=LocalSwagger(),
         docs_decorator=requires("viewer"),
     )
+    api.add_decorator(refusing_unknown_keys)
     api.add_router("", experiments_router)
     api.add_router("/coach", coach_router)
 

@@ -2,8 +2,20 @@
 
 from ninja import Router
 
-from experiments.api import cases, exports, grades, iterations, model_settings, problems, review, setup, trials, work
+from experiments.api import (
+    cases,
+    exports,
+    grades,
+    iterations,
+    model_settings,
+    problems,
+    review,
+    setup,
+    sweeps,
+    trials,
+    work,
+)
 
 router = Router()
-for module in (setup, model_settings, work, trials, iterations, grades, review, problems, cases, exports):
+for module in (setup, model_settings, work, trials, iterations, sweeps, grades, review, problems, cases, exports):
     router.add_router("", module.router)

@@ -2,7 +2,7 @@
 
 import json
 from datetime import datetime
-from typing import Any
+from typing import Any, Literal
 
 from django.db.models import QuerySet
 from django.shortcuts import get_object_or_404
@@ -12,16 +12,21 @@ from ninja.pagination import paginate
 from experiments.access import api_auth
 from experiments.access.decorators import SignedInRequest
 from experiments.access.spending import allowed
-from experiments.api.common import Id, LimitsIn, Number, ReasonIn, Url, experiment_named, narrowed
+from experiments.api.common import Body, Id, LimitsIn, Number, ReasonIn, Url, experiment_named, narrowed
 from experiments.api.review import DecisionOut, ItemOut
-from experiments.api.work import WorkOut
+from experiments.api.work import EstimateOut, WorkOut
 from experiments.errors import Conflict
-from experiments.models import Decision, Iteration, Measurement, ProblemResult
+from experiments.models import Decision, Experiment, Iteration, Measurement, ProblemResult
 from experiments.pipelines.prompts import HyperparameterValue, VersionSpec
 from experiments.providers.base import Json
-from experiments.services import approval, start
+from experiments.services import approval, estimate, start
 
 router = Router(tags=["iterations"], auth=api_auth.viewer)
+
+
+class BeforeAndAfter(Schema):
+    before: float | None
+    after: float | None
 
 
 class MeasurementOut(Schema):
@@ -29,6 +34,10 @@ class MeasurementOut(Schema):
     verdict: str
     sentence: str
     report: dict[str, Any] = Field(description="The gate's: changes with their intervals, and what broke.")
+    cost_per_1000: BeforeAndAfter = Field(
+        validation_alias="running_cost.cost_per_1000", description="Dollars for 1,000 cases, without discounts."
+    )
+    latency: BeforeAndAfter = Field(validation_alias="running_cost.latency", description="Seconds for one case.")
     planned_trials: int
     new_trials: int
     cost: float | None
@@ -46,6 +55,8 @@ class IterationOut(Schema):
     reason: str
     author: str | None = Field(None, validation_alias="author.username")
     optimizer_model: str
+    require: str = Field(validation_alias="requirement.name")
+    passed: bool = Field(description="Whether it was shown to be what was required.")
     work_id: int
     base_id: int | None = Field(description="The iteration whose candidate it builds on.")
     reapplies_id: int | None
@@ -67,11 +78,9 @@ class ResultOut(Schema):
     metrics: dict[str, dict[str, float | None]]
 
 
-class ProposalIn(LimitsIn):
+class ChangeIn(Body):
     """What is left out stays as it is in the live version. Empty guidance removes it."""
 
-    reason: str
-    parent: Number | None = Field(None, description="The version that you edited. Refused if another is live now.")
     templates: dict[str, str] = {}
     guidance: dict[str, dict[str, str]] = Field({}, description="Category, then template name, then text.")
     hyperparameters: dict[str, HyperparameterValue] = {}
@@ -95,6 +104,31 @@ class LeaveOutIn(LimitsIn):
     edits: list[int] = Field(description="Their places in the iteration's `edits`, counted from 1.")
 
 
+class RequirementIn(LimitsIn):
+    require: Literal["better", "no-worse"] = "better"
+    margin: float | None = Field(None, description="The fall in score that no-worse must rule out. By default 0.05.")
+
+    def policy(self) -> dict[str, Any]:
+        return start.checked_policy(None, self.require, self.margin)
+
+
+class ProposalIn(ChangeIn, RequirementIn):
+    """What is left out stays as it is in the live version. Empty guidance removes it."""
+
+    reason: str
+    parent: Number | None = Field(None, description="The version that you edited. Refused if another is live now.")
+
+
+class ComparisonIn(RequirementIn):
+    before: ChangeIn = Field(default_factory=ChangeIn.model_construct, description="By default, the live version.")
+    after: ChangeIn
+    seeds: int | None = Field(None, description="By default, as many as are needed.")
+
+    def sides(self, experiment: Experiment) -> tuple[VersionSpec, VersionSpec]:
+        live = experiment.live_version.spec
+        return self.before.laid_over(live), self.after.laid_over(live)
+
+
 def _iterations() -> QuerySet[Iteration]:
     related = ("experiment", "parent", "candidate", "author", "item__decision__by", "measurement")
     return Iteration.objects.select_related(*related)
@@ -111,8 +145,27 @@ def propose(request: SignedInRequest, name: str, body: ProposalIn) -> Any:
     live = experiment.live_version
     if body.parent not in (None, live.number):
         raise Conflict(f"The live version is {live}, not v{body.parent}.")
-    limits = allowed(request, body.limits())
-    return Status(202, start.propose(experiment, body.laid_over(live.spec), body.reason, request.user, limits))
+    spec, limits = body.laid_over(live.spec), allowed(request, body.limits())
+    return Status(202, start.propose(experiment, spec, body.reason, request.user, limits, policy=body.policy()))
+
+
+@router.post("/experiments/{name}/comparisons", response={202: IterationOut}, auth=api_auth.reviewer)
+def compare(request: SignedInRequest, name: str, body: ComparisonIn) -> Any:
+    """A verdict on `after` against `before`, which enters no queue and can't go live."""
+    experiment, limits = experiment_named(name), allowed(request, body.limits())
+    return Status(
+        202, start.compare(experiment, *body.sides(experiment), limits, body.seeds, body.require, body.margin)
+    )
+
+
+@router.post("/experiments/{name}/estimates/comparison", response=EstimateOut, auth=api_auth.reviewer)
+def estimate_comparison(request: SignedInRequest, name: str, body: ComparisonIn) -> Any:
+    """What that comparison would cost, or proposing `after`. It starts nothing."""
+    experiment = experiment_named(name)
+    before, after = body.sides(experiment)
+    start.check_comparison(experiment, before, after)
+    policy = start.checked_policy(body.seeds, body.require, body.margin)
+    return estimate.estimate_verdict(experiment, after, before, policy)
 
 
 @router.get("/iterations", response=list[IterationOut])

@@ -9,7 +9,7 @@ from experiments.gate.replay import Replay
 from experiments.gate.report import Group, Report
 from experiments.gate.rule import Finding
 from experiments.gate.score import Mask
-from experiments.metric import Metric
+from experiments.metric import ALWAYS_RECORDED, Metric
 from experiments.verdicts import VERDICTS
 
 NAMED = 4
@@ -28,22 +28,22 @@ def sentence(report: Report, finding: Finding, flips: Flips) -> str:
 
 def _sentences(report: Report, finding: Finding, flips: Flips) -> Iterator[str]:
     replay, trade = finding.replay, finding.trade
-    yield f"{_headline(report, finding)}: {_flips(report)}"
+    if report.verdict == "no-gain" and report.passed:
+        margin = replay.policy.requirement.margin
+        yield f"Any loss is under {_amount(min(report.missed_loss or margin, margin), replay)}: {_flips(report)}"
+    else:
+        yield f"{_headline(report, finding)}: {_flips(report)}"
     if trade:
         yield f"{'but ' if finding.look.gain or report.fixed else ''}{_join(list(_costs(report, finding, flips)))}"
     elif finding.look.carries:
         yield "The gain is beyond churn, so it should carry to new inputs"
     elif finding.look.gain:
         yield "The gain is beyond seed noise, but it is shown for these problems only"
-    elif report.missed_loss is not None and report.missed_gain is not None:
-        loss, margin = report.missed_loss, replay.policy.requirement.margin
-        if report.passed:
-            yield f"Any loss is under {_amount(min(loss, margin) or margin, replay)}"
-        else:
-            most = f"{_amount(report.missed_gain, replay)}, or a loss of up to {_amount(loss, replay)}"
-            yield f"A gain of up to {most}, could have been missed"
-        if not (report.passed or replay.policy.requirement.needs_gain):
-            yield f"A loss beyond {_amount(margin, replay)} isn't ruled out"
+    elif report.missed_loss is not None and report.missed_gain is not None and not report.passed:
+        most = f"{_amount(report.missed_gain, replay)}, or a loss of up to {_amount(report.missed_loss, replay)}"
+        yield f"A gain of up to {most}, could have been missed"
+        if not replay.policy.requirement.needs_gain:
+            yield f"A loss beyond {_amount(replay.policy.requirement.margin, replay)} isn't ruled out"
     if report.unmeasured:
         tried = f"{replay.size - len(report.unmeasured):,} of {_count(replay.size, 'problem')}"
         if report.overall and report.carries:
@@ -149,6 +149,8 @@ def _is_share(metric: Metric) -> bool:
 def _metric_movement(group: Group, name: str, metric: Metric, *, levels: bool = True) -> str:
     figures = group["metrics"][name]
     change, before, after = figures["change"] or 0, figures["before"], figures["after"]
+    if name in ALWAYS_RECORDED and before:
+        return f"{name} {'up' if change > 0 else 'down'} {abs(change) / before:,.0%}"
     if not _is_share(metric):
         return f"{name} {_movement(change)}"
     from_to = f" ({before:.0%} → {after:.0%})" if levels and before is not None and after is not None else ""

@@ -8,7 +8,7 @@ from experiments.models.problems import ProblemRevision
 from experiments.models.review import ReviewItem
 from experiments.models.trials import Run, Trial
 from experiments.models.work import Work
-from experiments.verdicts import Requirement
+from experiments.verdicts import Requirement, RunningCost, standing
 
 
 class Iteration(models.Model):
@@ -81,6 +81,14 @@ class Measurement(AppendOnly):
 
     def __str__(self) -> str:
         return self.sentence
+
+    @property
+    def standing(self) -> str:
+        return standing(self.verdict, self.report["passed"])
+
+    @property
+    def running_cost(self) -> RunningCost:
+        return RunningCost.of(self.report)
 
     def counted_ids(self, among: "models.QuerySet[Trial] | None" = None) -> set[int] | None:
         """None where the measurement kept no record of them."""

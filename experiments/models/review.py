@@ -4,6 +4,7 @@ from django.conf import settings
 from django.db import models
 
 from experiments.models.append_only import AppendOnly
+from experiments.verdicts import standing
 
 
 class ReviewItemQuerySet(models.QuerySet["ReviewItem"]):
@@ -65,6 +66,10 @@ class ReviewItem(models.Model):
     @property
     def can_be_rejected(self) -> bool:
         return self.state in (self.State.AWAITING, self.State.STALE, self.State.CONFLICT)
+
+    @property
+    def standing(self) -> str:
+        return standing(self.verdict, self.passed)
 
     @property
     def approval_needs_reason(self) -> bool:

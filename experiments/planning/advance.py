@@ -13,6 +13,7 @@ from experiments.planning.measurement import recompute_undecided, record_measure
 from experiments.planning.regrading import RegradeStep, next_regrading
 from experiments.planning.search_budget import affordable
 from experiments.planning.summary import finish_run, refresh_summaries, summarize_run
+from experiments.planning.sweep import advance_sweep
 from experiments.verdicts import ACCEPTED
 
 LONGEST_ERROR = 600
@@ -38,6 +39,8 @@ def advance(lease: Lease) -> OptimizerStep | RegradeStep | None:
             work.options["recomputed"] = recomputed
             work.save(update_fields=["options"])
             work.end()
+    elif work.kind == Work.Kind.SWEEP:
+        advance_sweep(work, lease)
     elif comparison := Comparison.under_way(work):
         _advance_comparison(comparison, lease)
     elif run := work.runs.filter(state=Run.State.OPEN).first():

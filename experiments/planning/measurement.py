@@ -15,8 +15,9 @@ from experiments.models.bulk import in_chunks, insert_rows
 from experiments.planning.case_index import store_verdict_index
 from experiments.planning.comparison import Comparison
 from experiments.planning.grading import answers_of_verdict
+from experiments.planning.running_cost import running_cost, with_running_cost
 from experiments.planning.summary import finish_run, quoted_note, summarize_run
-from experiments.verdicts import VERDICTS
+from experiments.verdicts import priority
 
 UNDECIDED = [ReviewItem.State.MEASURING, ReviewItem.State.AWAITING, ReviewItem.State.STALE]
 STATUS_ORDER = ["broken", "lost", "fixed", "gained", "unchanged", "unmeasured", "untouched"]
@@ -25,11 +26,13 @@ STATUS_ORDER = ["broken", "lost", "fixed", "gained", "unchanged", "unmeasured", 
 def record_measurement(comparison: Comparison, report: Report) -> Measurement:
     """The caller holds the locks of the work and its experiment."""
     answers = answers_of_verdict(comparison.runs)
+    running = running_cost(comparison, report)
+    report = with_running_cost(report, running, simulated=comparison.iteration.candidate.simulated)
     report = replace(report, sentence=f"{answers['warning']} {report.sentence} {_scope(comparison)}".strip())
     if failed_as := _failed_before_top_up(comparison) if report.passed else "":
         since = f"It was {failed_as} before the cases were changed, so approving it needs a reason."
         report = replace(report, sentence=f"{report.sentence} {since}")
-    iteration, content = comparison.iteration, report.as_dict() | answers
+    iteration, content = comparison.iteration, report.as_dict() | answers | running._asdict()
     rows = sorted(content.pop("problems"), key=_regressions_first)
     counted = content.pop("counted")
     for outdated in in_chunks(content.pop("outdated")):
@@ -69,7 +72,7 @@ def record_measurement(comparison: Comparison, report: Report) -> Measurement:
         verdict=report.verdict,
         summary=report.sentence,
         passed=report.passed and not failed_as,
-        priority=VERDICTS[report.verdict].priority,
+        priority=priority(report.verdict, report.passed),
     )
     iteration.experiment.refresh_staleness()
     return measurement

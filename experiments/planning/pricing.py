@@ -47,17 +47,19 @@ class Quote:
     once: float = 0.0  # What filling the provider's cache adds, however many trials follow.
     discount: float = 0.0  # What would come off if the provider gave discounts that it hasn't yet been seen to give.
     guesses: tuple[str, ...] = ()
+    unpriced: str = ""  # A model whose price is unknown.
 
     def __add__(self, other: "Quote") -> "Quote":
         cost = None if self.cost is None or other.cost is None else self.cost + other.cost
         guesses = tuple(dict.fromkeys(self.guesses + other.guesses))
-        return Quote(self.tokens + other.tokens, cost, self.once + other.once, self.discount + other.discount, guesses)
+        once, discount = self.once + other.once, self.discount + other.discount
+        return Quote(self.tokens + other.tokens, cost, once, discount, guesses, self.unpriced or other.unpriced)
 
     def times(self, count: float) -> "Quote":
         if not count:
             return Quote()
         cost = None if self.cost is None else self.cost * count + self.once
-        return Quote(self.tokens * count, cost, 0.0, self.discount * count, self.guesses)
+        return Quote(self.tokens * count, cost, 0.0, self.discount * count, self.guesses, self.unpriced)
 
 
 @dataclass(frozen=True)
@@ -142,7 +144,7 @@ def quote_calls(model: str, billing: Billing, now: Sending, seen: Seen, guessed_
         return Quote(sent + written)
     if (tariff := provider.tariff()) is None:  # A gateway may report costs of its own.
         cost = seen.cost and seen.cost * (sent + written) / max(seen.sent + seen.written, 1)
-        return Quote(sent + written, cost, guesses=guesses)
+        return Quote(sent + written, cost, guesses=guesses, unpriced=model if cost is None else "")
 
     size, reply = round(sent / calls), round(written / calls)
     prefix = round(size * now.prefix * now.calls / max(now.tokens, 1)) if provider.shared_prefix(now.example) else 0

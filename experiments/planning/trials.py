@@ -14,6 +14,7 @@ from experiments.planning.roster import Entry, Fingerprints
 
 MAX_TRIALS_AT_ONCE = 2_000_000
 COLUMNS = ["version_id", "fingerprint", "revision_id", "seed"]
+Seeds = dict[tuple[str, int], int]  # The last one of each fingerprint and problem revision.
 
 
 def open_run(
@@ -43,7 +44,8 @@ def plan_batch(work: Work, wanted: Sequence[tuple[Run, Mapping[Entry, int]]]) ->
         raise InputError(f"That is {total:,} trials, and at most {MAX_TRIALS_AT_ONCE:,} can be planned at once.")
     work.batch += 1
     newest = Trial.objects.aggregate(id=Max("id"))["id"] or 0
-    sides = [_places_and_rows(work, run, counts) for run, counts in wanted if counts]
+    taken: Seeds = {}
+    sides = [_places_and_rows(work, run, counts, taken) for run, counts in wanted if counts]
     shared = Trial(experiment_id=work.experiment_id, work=work, batch=work.batch)
     insert_rows(shared, COLUMNS, (row for _, row in heapq.merge(*sides)))
     planned = work.trials.filter(state=Trial.State.PENDING, id__gt=newest).values_list("id", flat=True)
@@ -54,10 +56,15 @@ def plan_batch(work: Work, wanted: Sequence[tuple[Run, Mapping[Entry, int]]]) ->
     work.save(update_fields=["batch", "trials_planned"])
 
 
-def _places_and_rows(work: Work, run: Run, counts: Mapping[Entry, int]) -> Iterator[tuple[float, tuple[object, ...]]]:
+def _places_and_rows(
+    work: Work, run: Run, counts: Mapping[Entry, int], taken: Seeds
+) -> Iterator[tuple[float, tuple[object, ...]]]:
     """Trials run in the order of their rows. Each side is spread over the batch, so that a bad spell falls on all."""
     fingerprints = Fingerprints(run.version, work.identity)
-    last_seeds = _last_seeds(work, {fingerprints[entry.category] for entry in counts})
+    last_seeds = _last_seeds(work, {fingerprints[entry.category] for entry in counts}) | taken
+    for entry, count in counts.items():  # Two rows of a sweep may share a fingerprint on some problems.
+        key = fingerprints[entry.category], entry.revision_id
+        taken[key] = last_seeds.get(key, 0) + count
     # Seed by seed, so that work that pauses has covered the problems evenly.
     keys = (
         ((fingerprints[entry.category], entry.revision_id), extra)
@@ -88,7 +95,7 @@ def plan_search_trials(work: Work, wanted: Sequence[tuple[Version, Entry]]) -> N
     work.save(update_fields=["batch", "trials_planned"])
 
 
-def _last_seeds(work: Work, fingerprints: set[str]) -> dict[tuple[str, int], int]:
+def _last_seeds(work: Work, fingerprints: set[str]) -> Seeds:
     used = Trial.objects.filter(experiment=work.experiment_id, fingerprint__in=fingerprints)
     rows = used.values_list("fingerprint", "revision").annotate(Max("seed"))
     return {(fingerprint, revision_id): seed for fingerprint, revision_id, seed in rows}

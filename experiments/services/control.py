@@ -9,6 +9,7 @@ from django.utils import timezone
 from experiments.errors import Conflict, InputError
 from experiments.models import Experiment, Iteration, Lease, Run, Work
 from experiments.planning.opening import open_runs
+from experiments.planning.sweep import open_sweep
 from experiments.runner.broker import publish_on_commit
 from experiments.runner.leases import holder_died
 from experiments.runner.limits import still_at_limit
@@ -159,3 +160,5 @@ def _start_afresh(work: Work) -> None:
         open_runs(iteration, work)
     elif work.kind == Work.Kind.RUN:
         plan_benchmark(work, work.runs.latest("id").version)
+    elif work.kind == Work.Kind.SWEEP:
+        open_sweep(work)

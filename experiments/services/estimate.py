@@ -13,7 +13,7 @@ from experiments.checks.judge import JUDGE
 from experiments.gate.forecast import tried_first
 from experiments.metric import Scale
 from experiments.models import Experiment, Iteration, StoredReply
-from experiments.models.work import DEFAULT_BUDGET
+from experiments.models.work import DEFAULT_BUDGET, DEFAULT_UNPRICED_TRIALS
 from experiments.optimizer.briefing import LIMIT
 from experiments.optimizer.instructions import INSTRUCTIONS
 from experiments.optimizer.propose import ROLE as OPTIMIZER
@@ -24,12 +24,13 @@ from experiments.planning import pricing
 from experiments.planning.campaign import briefing_size
 from experiments.planning.pricing import Quote, Seen, Sending, quote_calls, quote_trial
 from experiments.planning.reuse import baseline_and_scouting, evidence_for, reusable, samples
-from experiments.planning.roster import Entry, roster
+from experiments.planning.roster import Entry, quoted_in, roster
 from experiments.providers.base import Request
 from experiments.providers.registry import check_spec
 from experiments.providers.usage import CHARACTERS_PER_TOKEN, likely_tokens
 from experiments.services.limits import Limits
-from experiments.services.start import MAX_SEEDS, MAX_STEPS, check_count, search_trials
+from experiments.services.start import MAX_SEEDS, MAX_STEPS, check_count, checked_sweep, search_trials
+from experiments.services.sweeps import Choice
 from experiments.verdicts import dollars
 
 SAMPLED_TRIALS = 6000
@@ -51,6 +52,7 @@ class Estimate:
     detectable_gain: float | None
     guesses: tuple[str, ...]  # Each completes "This rests on a guess that …".
     measured: bool  # Nothing in the cost of a trial is a guess.
+    unpriced: str  # A model whose price is unknown, so that a budget in dollars would be refused.
     simulated: bool
     sentence: str
 
@@ -62,13 +64,34 @@ class Estimate:
         guesses = (*total.guesses, *filter(None, guesses))
         count = f"About {trials:,} trials (up to {most:,} if it is close)" if most > trials else f"{trials:,} trials"
         sentence = f"{count}, {_cost_in_words(total, simulated)}."
+        if total.unpriced:
+            sentence += (
+                f" To use a budget, give a price: `kibitzer models {experiment} --price {total.unpriced} IN OUT`."
+            )
+        elif total.cost is None and not total.tokens and most > DEFAULT_UNPRICED_TRIALS:
+            sentence += (
+                f" A program that reports no cost pauses after {DEFAULT_UNPRICED_TRIALS} trials, unless you limit the "
+                "trials yourself or set `cost` in the experiment file."
+            )
         if guesses and total.cost != 0:
             sentence += f" This rests on a guess that {'; and that '.join(guesses)}."
         if gain:
             size = scale.change(gain).removeprefix("+")
             sentence += f" The smallest gain in {scale.name} that it could detect is about {size}."
         tokens, least = round(total.tokens) or None, None if total.cost is None else total.cost - total.discount
-        return cls(trials, most, tokens, total.cost, least, gain, guesses, not total.guesses, simulated, sentence)
+        return cls(
+            trials,
+            most,
+            tokens,
+            total.cost,
+            least,
+            gain,
+            guesses,
+            not total.guesses,
+            total.unpriced,
+            simulated,
+            sentence,
+        )
 
 
 def _cost_in_words(total: Quote, simulated: bool) -> str:
@@ -100,7 +123,8 @@ def estimate_verdict(
     among: Collection[str] | None = None,
 ) -> Estimate:
     """Without a candidate, for a change that touches every problem and keeps its length."""
-    parent, entries, policy = parent or experiment.live_version.spec, _entries(experiment), policy or {}
+    parent, policy = parent or experiment.live_version.spec, policy or {}
+    entries = _entries(experiment, parent, candidate or parent)
     if among is not None:
         names = set(among)
         entries = [entry for entry in entries if entry.name in names]
@@ -114,9 +138,12 @@ def estimate_verdict(
     return Estimate.of(experiment, total, *counts, *guesses)
 
 
-def estimate_measuring_again(iteration: Iteration) -> Estimate:
-    sides = iteration.candidate.spec, iteration.parent.spec
-    return estimate_verdict(iteration.experiment, *sides, iteration.policy, iteration, iteration.kept_back)
+def estimate_sweep(experiment: Experiment, choices: Sequence[Choice], seeds: int | None) -> Estimate:
+    entries = _entries(experiment, *(choice.spec for choice in choices))
+    each = len(entries) * checked_sweep(experiment, choices, seeds)
+    total = sum((quote_trial(experiment, choice.spec, entries).times(each) for choice in choices), Quote())
+    trials = each * len(choices)
+    return Estimate.of(experiment, total, trials, trials, None, f"none of the {len(choices)} rows is dropped early")
 
 
 def estimate_campaign(experiment: Experiment, steps: int, model: str | None = None) -> Estimate:
@@ -190,8 +217,11 @@ def estimate_regrade(experiment: Experiment) -> Estimate:
     return replace(estimate, sentence=estimate.sentence.replace("trials,", "stored answers to regrade,", 1))
 
 
-def _entries(experiment: Experiment) -> list[Entry]:
-    return roster(experiment, experiment.problem_set.edition)
+def _entries(experiment: Experiment, *specs: VersionSpec) -> list[Entry]:
+    """Those that are scored for these versions, or else for the live one."""
+    versions = [pricing.unsaved(experiment, spec) for spec in specs] or [experiment.live_version]
+    edition = experiment.problem_set.edition
+    return roster(experiment, edition, quoted_in(experiment, edition, *versions))
 
 
 def _forecast(

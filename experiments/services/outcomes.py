@@ -1,5 +1,6 @@
 """What a piece of work came to, as plain data for scripts."""
 
+from dataclasses import asdict
 from typing import Any
 
 from django.conf import settings
@@ -7,7 +8,9 @@ from django.db.models import Count, Min
 
 from experiments.models import InvalidProposal, Iteration, Run, Work
 from experiments.pipelines.base import RUNTIME_ERROR
+from experiments.planning.surprise import surprise
 from experiments.services.grades import about_grades
+from experiments.verdicts import RunningCost
 
 CRASHES_NAMED = 10
 
@@ -30,9 +33,12 @@ def outcome(work: Work) -> dict[str, Any]:
         "crashes": _crashes(work),
         "cut_off": work.trials.filter(diagnoses__icontains='"cut-off"').count(),
         "trials": work.trials_done,
+        "estimate_note": surprise(work),
     }
     if work.kind == Work.Kind.REGRADE:
         return common | _regrade_outcome(work)
+    if work.kind == Work.Kind.SWEEP:
+        return common | _sweep_outcome(work)
     if work.kind == Work.Kind.RUN:
         return common | _run_outcome(work.runs.latest("id"))
     if work.kind != Work.Kind.CAMPAIGN:
@@ -86,6 +92,7 @@ def iteration_outcome(iteration: Iteration) -> dict[str, Any]:
     common = {
         "iteration": iteration.number,
         "reason": iteration.reason,
+        "require": iteration.requirement.name,
         "optimizer_model": iteration.optimizer_model or None,
         "edits": iteration.edits and [{k: v for k, v in edit.items() if k != "edit"} for edit in iteration.edits],
         "simulated": iteration.candidate.simulated,
@@ -102,6 +109,7 @@ def iteration_outcome(iteration: Iteration) -> dict[str, Any]:
             "fixed": [],
             "broken": [],
             "carries": False,
+            **RunningCost.of({})._asdict(),
         }
     report = measurement.report
     return common | {
@@ -113,8 +121,21 @@ def iteration_outcome(iteration: Iteration) -> dict[str, Any]:
         "fixed": report["fixed"],
         "broken": report["broken"],
         "carries": bool(report["carries"] and report["carries"]["shown"]),
+        **measurement.running_cost._asdict(),
         "report": report,
         **about_grades(iteration),
+    }
+
+
+def _sweep_outcome(work: Work) -> dict[str, Any]:
+    from experiments.services import sweeps
+
+    rows, scale = sweeps.table(work), sweeps.scale_of(work)
+    return {
+        "rows": [asdict(row) | {"text": sweeps.in_words(row, scale)} for row in rows],
+        "score_name": scale.name,
+        "simulated": work.experiment.live_version.simulated,
+        "url": settings.KIBITZER_URL + work.get_absolute_url(),
     }
 
 

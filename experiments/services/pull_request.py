@@ -54,7 +54,7 @@ def markdown_summary(iteration: Iteration) -> str:
 
 def _paragraphs(iteration: Iteration) -> Iterator[str]:
     measurement = iteration.measurement
-    yield f"### Kibitzer: {measurement.verdict if measurement else 'no verdict yet'}"
+    yield f"### Kibitzer: {measurement.standing if measurement else 'no verdict yet'}"
     if iteration.candidate.simulated:
         yield "**Simulated:** these results come from the practice model, not from a real one."
     if measurement is None:
@@ -94,6 +94,10 @@ def _evidence(measurement: Measurement) -> Iterator[str]:
         rows = {"M": overall["score"], **overall["metrics"]}
         rows |= {f"M, {split}": group["score"] for split, group in report["splits"].items() if group}
         yield _table([_row(name, change) for name, change in rows.items()])
+    running = measurement.running_cost
+    for name, figures in (("Cost of 1,000 cases, without discounts", running.prices), ("Latency", running.times)):
+        if figures:
+            yield f"**{name}:** {_text(figures)}"
     if report["held_out"]["parent"] is None:
         yield "Not tested on held-out problems."
     for heading, key, sign in (("Broken", "broken", -1), ("Fixed", "fixed", 1)):

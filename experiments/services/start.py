@@ -1,6 +1,6 @@
 """Starting work. These only insert rows; a worker or a command does the rest."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -18,6 +18,8 @@ from experiments.pipelines.registry import pipeline_for
 from experiments.planning.opening import open_iteration, open_runs
 from experiments.planning.regrading import behind
 from experiments.planning.roster import quoted_in, roster
+from experiments.planning.surprise import expectations
+from experiments.planning.sweep import default_seeds, open_sweep
 from experiments.planning.trials import open_run, plan_batch
 from experiments.providers.registry import check_spec, default_concurrency
 from experiments.runner.broker import publish_on_commit
@@ -26,6 +28,7 @@ from experiments.services.experiments import create_experiment, current_problems
 from experiments.services.limits import Limits, apply_limits
 from experiments.services.loading import files_changed
 from experiments.services.review import MAX_COMMENT
+from experiments.services.sweeps import Choice
 from experiments.text import checked_text
 
 PROGRAM_CONCURRENCY = 4
@@ -105,7 +108,7 @@ def leave_out(iteration: Iteration, numbers: Collection[int], author: User | Non
     candidate = version_of(experiment, spec)
     if twin := candidate.proposed_in.filter(parent=iteration.parent, item__isnull=False).first():
         raise Conflict(f"That change is already {twin}.")
-    work = _new_work(experiment, Work.Kind.PROPOSE, [spec], limits)
+    work = _new_work(experiment, Work.Kind.PROPOSE, [iteration.parent.spec, spec], limits)
     same = {name: getattr(iteration, name) for name in ("base", "optimizer_model", "kept_back", "policy")}
     left_out = f"It is {iteration} without edit {', '.join(map(str, sorted(set(numbers))))}."
     reason = f"{reason_for(edits)}\n\n{left_out}"
@@ -140,11 +143,33 @@ def compare(
     """A verdict on `b` against `a` that enters no queue and can't go live."""
     policy = checked_policy(seeds, require, margin)
     experiment = _ready(experiment)
-    pipeline_for(a.checkout, experiment.pipeline).check(tidied(a), current_problems(experiment))
-    check_change(experiment, a, b)
+    check_comparison(experiment, a, b)
     parent, candidate = version_of(experiment, a), version_of(experiment, b)
     work = _new_work(experiment, Work.Kind.COMPARE, [a, b], limits, **options)
     return open_iteration(work, parent, candidate, policy=policy)
+
+
+@transaction.atomic
+def start_sweep(experiment: Experiment, choices: Sequence[Choice], seeds: int | None, limits: Limits) -> Work:
+    experiment = _ready(experiment)
+    seeds = checked_sweep(experiment, choices, seeds)
+    rows = [
+        {"model": model, "prompts": name, "version": version_of(experiment, spec).pk} for model, name, spec in choices
+    ]
+    work = _new_work(experiment, Work.Kind.SWEEP, [choice.spec for choice in choices], limits, seeds=seeds, rows=rows)
+    open_sweep(work)
+    return work
+
+
+def checked_sweep(experiment: Experiment, choices: Sequence[Choice], seeds: int | None) -> int:
+    """Returns the number of seeds."""
+    live, problems = experiment.live_version.spec, current_problems(experiment)
+    seeds = default_seeds(len(problems)) if seeds is None else seeds
+    check_count(seeds, "seeds", MAX_SEEDS)
+    experiment.pipeline.check(live, problems)
+    for choice in choices:
+        check_change(experiment, live, choice.spec)
+    return seeds
 
 
 def reapply(iteration: Iteration, author: User | None, limits: Limits) -> Iteration:
@@ -158,8 +183,8 @@ def reapply(iteration: Iteration, author: User | None, limits: Limits) -> Iterat
         if isinstance(merged, VersionSpec):
             item.update(state=State.REAPPLIED, note="")
             details: dict[str, Any] = {"reapplies": iteration, "optimizer_model": iteration.optimizer_model}
-            if iteration.kept_back is not None:  # What chose a change never confirms it.
-                details |= {"kept_back": iteration.kept_back, "policy": iteration.policy}
+            # With the problems that a search kept back, since what chose a change never confirms it.
+            details |= {"kept_back": iteration.kept_back, "policy": iteration.policy}
             return propose(experiment, merged, iteration.reason, author, limits, **details)
         item.update(**merged._asdict())
     raise Conflict(merged.note)
@@ -215,6 +240,11 @@ def check_proposal(experiment: Experiment, candidate: VersionSpec) -> None:
         raise InputError(f"Nothing differs from the live version, {live}.")
 
 
+def check_comparison(experiment: Experiment, a: VersionSpec, b: VersionSpec) -> None:
+    pipeline_for(a.checkout, experiment.pipeline).check(tidied(a), current_problems(experiment))
+    check_change(experiment, a, b)
+
+
 def check_change(experiment: Experiment, parent: VersionSpec, candidate: VersionSpec) -> None:
     from experiments.optimizer.invariants import edit_violations
 
@@ -251,7 +281,7 @@ def _ready(experiment: Experiment) -> Experiment:
 
 
 def _new_work(
-    experiment: Experiment, kind: Work.Kind, versions: Iterable[VersionSpec], limits: Limits, **options: Any
+    experiment: Experiment, kind: Work.Kind, versions: Sequence[VersionSpec], limits: Limits, **options: Any
 ) -> Work:
     models = {model for version in versions for model in version.models.values()}
     judges = set(experiment.pipeline.grader.models.values())
@@ -268,6 +298,7 @@ def _new_work(
         else PROGRAM_CONCURRENCY,
     )
     apply_limits(work, limits)
+    work.estimates = expectations(work, versions)
     work.save()
     publish_on_commit(work.pk)
     return work

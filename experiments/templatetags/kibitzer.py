@@ -18,7 +18,7 @@ ABSENT = "–"
 # A sign goes with every colour, for those who can't tell the colours apart.
 BADGES = {
     ("good", "▲"): "better gained",
-    ("good", "✓"): "approved fixed converged passed agreed",
+    ("good", "✓"): "approved no-worse fixed converged passed agreed",
     ("bad", "▼"): "worse lost",
     ("bad", "✕"): "rejected broken failed not-converged unparseable deadlock",
     ("bad", "!"): "runtime-error conflict",

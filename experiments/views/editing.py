@@ -14,12 +14,10 @@ from experiments.services import estimate, start
 from experiments.views.changes import changed_parts
 from experiments.views.common import errors_on, experiment_named
 from experiments.views.experiment_forms import optional_templates, prompt_field
-from experiments.views.limit_forms import LimitsForm
+from experiments.views.limit_forms import ProposalForm
 
 
-class EditForm(LimitsForm):
-    reason = forms.CharField(label="What does it change, and why?", help_text="Its first sentence is the title.")
-
+class EditForm(ProposalForm):
     def __init__(self, request: SignedInRequest, experiment: Experiment, base: Version) -> None:
         super().__init__(request.POST or None)
         self.base = spec = base.spec
@@ -106,15 +104,15 @@ def edit(request: SignedInRequest, name: str, number: int) -> HttpResponse:
     form, parts, forecast = EditForm(request, experiment, base), None, None
     if form.is_valid():
         with errors_on(form):
-            spec = form.spec()
+            spec, policy, reason = form.spec(), form.policy(), form.cleaned_data["reason"]
             parts = changed_parts(experiment.live_version.spec, spec)
             # With the live version in the order, an approval meanwhile can't be undone unnoticed.
-            if form.confirms(experiment, spec.as_dict()):
+            if form.confirms(experiment, spec.as_dict(), policy):
                 return redirect(
-                    start.propose(experiment, spec, form.cleaned_data["reason"], request.user, form.limits(request))
+                    start.propose(experiment, spec, reason, request.user, form.limits(request), policy=policy)
                 )
             start.check_proposal(experiment, spec)
-            forecast = estimate.estimate_verdict(experiment, spec)
+            forecast = estimate.estimate_verdict(experiment, spec, policy=policy)
             if "start" in request.POST:
                 raise Conflict(
                     "Nothing was sent: your edit or the live version has changed since the preview. "

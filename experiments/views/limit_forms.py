@@ -1,3 +1,5 @@
+from typing import Any
+
 from django import forms
 from django.core.exceptions import PermissionDenied
 from django.db.models import Model
@@ -9,6 +11,8 @@ from experiments.errors import InputError
 from experiments.models.seen import expect, stamp
 from experiments.models.work import DEFAULT_BUDGET, DEFAULT_MAX_TOKENS
 from experiments.services.limits import Limits
+from experiments.services.start import checked_policy
+from experiments.verdicts import ACCEPTED, DEFAULT_MARGIN, NO_WORSE
 
 
 def _hint(text: str) -> forms.NumberInput:
@@ -45,6 +49,25 @@ class LimitsForm(forms.Form):
             return False
         expect(*stamps)
         return True
+
+
+class ProposalForm(LimitsForm):
+    reason = forms.CharField(label="What does it change, and why?", help_text="Its first sentence is the title.")
+    require = forms.ChoiceField(
+        label="It must be shown to be",
+        required=False,
+        choices=[(ACCEPTED, "Better"), (NO_WORSE, "No worse")],
+        help_text="Choose “No worse” for a cheaper model or a shorter prompt.",
+    )
+    margin = forms.FloatField(
+        label="Margin for “No worse”",
+        required=False,
+        widget=_hint(f"{DEFAULT_MARGIN:g}"),
+        help_text="The fall in score that must be ruled out. With one check, 0.05 is 5 points.",
+    )
+
+    def policy(self) -> dict[str, Any]:
+        return checked_policy(None, self.cleaned_data["require"] or ACCEPTED, self.cleaned_data["margin"])
 
 
 class RunForm(LimitsForm):

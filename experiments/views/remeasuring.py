@@ -39,9 +39,11 @@ def measure_again(request: SignedInRequest, pk: int) -> HttpResponse:
         with errors_on(form):
             start.measure_again(iteration, form.limits(request))
             return redirect(iteration)
-    about = "Finished trials are kept, so it may take fewer than the estimate."
+    about = "Its finished trials are kept, but for those of a problem that crashed. The estimate is for the rest."
     specs = iteration.parent.spec, iteration.candidate.spec
-    return _ask(request, iteration, form, *specs, heading=f"Measure {iteration} again", about=about)
+    return _ask(
+        request, iteration, form, *specs, completing=iteration, heading=f"Measure {iteration} again", about=about
+    )
 
 
 @requires("reviewer")
@@ -67,6 +69,7 @@ def _ask(
     parent: VersionSpec,
     candidate: VersionSpec,
     page: str = "remeasure",
+    completing: Iteration | None = None,
     **words: str,
 ) -> HttpResponse:
     experiment = iteration.experiment
@@ -74,6 +77,6 @@ def _ask(
     context["parts"] = changed_parts(parent, candidate)
     with errors_on(form):
         context["estimate"] = estimate.estimate_verdict(
-            experiment, candidate, parent, iteration.policy, among=iteration.kept_back
+            experiment, candidate, parent, iteration.policy, completing, among=iteration.kept_back
         )
     return render(request, f"experiments/{page}.html", context)

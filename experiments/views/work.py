@@ -8,6 +8,7 @@ from experiments.access.decorators import SignedInRequest, authorize, requires
 from experiments.models import Work
 from experiments.optimizer.search import ENOUGH_PROBLEMS, suggested_trials
 from experiments.services import control, estimate, start
+from experiments.views import sweeps
 from experiments.views.common import back_or, errors_as_messages, errors_on, experiment_named, paged
 from experiments.views.limit_forms import CampaignForm, RunForm, limits_of
 
@@ -54,6 +55,8 @@ def start_campaign(request: SignedInRequest, name: str) -> HttpResponse:
 @requires("viewer")
 def detail(request: SignedInRequest, pk: int) -> HttpResponse:
     work = get_object_or_404(Work.objects.select_related("experiment__live"), pk=pk)
+    if work.kind == Work.Kind.SWEEP:
+        return sweeps.detail(request, work)
     context = {
         "work": work,
         "experiment": work.experiment,

@@ -6,6 +6,7 @@
 COMMANDS_IN = {
     "setting_up": ["init", "new", "reload"],
     "measuring": ["run", "propose", "compare", "ci", "optimize", "regrade"],
+    "sweep": ["sweep"],
     "unfinished": ["status", "resume", "cancel"],
     "own_files": ["prompts", "pull"],
     "people": ["user", "login", "token"],

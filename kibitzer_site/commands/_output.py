@@ -7,6 +7,7 @@ from typing import Any
 import click
 
 from experiments.metric import ALWAYS_RECORDED, Metric, Scale
+from experiments.verdicts import standing
 from kibitzer_site.cli import CONTROL_CHARACTERS
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
@@ -29,6 +30,8 @@ def report(data: Mapping[str, Any], text: str, as_json: bool) -> None:
 def describe(outcome: Mapping[str, Any]) -> str:
     if "statuses" in outcome:
         lines = list(_run(outcome))
+    elif "rows" in outcome:
+        lines = list(_sweep(outcome))
     elif "changed" in outcome:
         lines = list(_regrade(outcome))
     elif "iterations" in outcome:
@@ -42,6 +45,7 @@ def describe(outcome: Mapping[str, Any]) -> str:
         lines.append(outcome["message"])
     cost = "cost unknown" if outcome["cost"] is None else f"${outcome['cost']:,.2f}"
     lines.append(f"{outcome['trials']:,} trials run, {outcome['tokens']:,} tokens, {cost}.")
+    lines += filter(None, [outcome["estimate_note"]])
     for name, key in (("Caching the shared prompt", "cache_saving"), ("The flex tier", "flex_saving")):
         if outcome[key] >= 0.005:
             lines.append(f"{name} saved ${outcome[key]:,.2f}.")
@@ -103,8 +107,28 @@ def _figure(value: float) -> str:
 
 
 def _iteration(outcome: Mapping[str, Any]) -> Iterator[str]:
-    yield f"{outcome['verdict']}: {outcome['sentence']}"
+    yield f"{standing(outcome['verdict'], outcome['passed'])}: {outcome['sentence']}"
     yield from outcome.get("grade_notes", ())
+
+
+def _sweep(outcome: Mapping[str, Any]) -> Iterator[str]:
+    cells = [["row", "model", "prompts", outcome["score_name"], "1,000 cases", "latency", ""]]
+    for row in outcome["rows"]:
+        text = row["text"]
+        score = f"{text['score']} {text['margin']}"
+        cells.append(
+            [str(row["row"]), row["model"], row["prompts"], score, text["cost"], text["latency"], text["notes"]]
+        )
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    for line in cells:
+        yield "  ".join(map(str.ljust, line, widths)).rstrip()
+    if outcome["state"] != "finished":
+        yield "The sweep hasn't finished, so these figures are from its first stages."
+    yield "A row is on the frontier if no other does as well for less, or better for the same."
+    yield (
+        "To measure a row on fresh trials and put it up for review: "
+        f"kibitzer propose {outcome['experiment']} --sweep {outcome['work']} --row N --require no-worse"
+    )
 
 
 def _regrade(outcome: Mapping[str, Any]) -> Iterator[str]:

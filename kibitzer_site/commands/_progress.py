@@ -2,18 +2,21 @@
 
 import sys
 import threading
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
 from django.db import Error, connection
 
 from experiments.models import Work
+from experiments.planning.surprise import MOST_TRIALS, surprise
 from experiments.services.control import waiting_for
 from kibitzer_site.cli import CONTROL_CHARACTERS
 from kibitzer_site.commands._output import say, uncertain_spending
 
 LOG_INTERVAL = 15.0
 BAR_INTERVAL = 0.2
+CHECK_INTERVAL = 0.5
 
 
 @contextmanager
@@ -33,7 +36,7 @@ def _log(work_id: int, done: threading.Event) -> None:
         done, total, unit = _counts(work)
         say(f"{done:,} of {total:,} {unit}. {_status(work)} {waiting_for(work)}".rstrip(), err=True)
 
-    _watch(work_id, done, LOG_INTERVAL, show)
+    _watch(work_id, done, LOG_INTERVAL, show, lambda text: say(text, err=True))
 
 
 def _bar(work_id: int, done: threading.Event) -> None:
@@ -46,12 +49,15 @@ def _bar(work_id: int, done: threading.Event) -> None:
 
         told = ""
 
+        def tell(text: str) -> None:
+            bar.print(CONTROL_CHARACTERS.sub("\ufffd", text), markup=False, highlight=False)
+
         def show(work: Work) -> None:
             nonlocal told
             waiting = waiting_for(work)
             # Too long for the bar's line, so it is printed above, once for each cause.
             if (cause := waiting.partition(". ")[0]) and cause != told:
-                bar.print(CONTROL_CHARACTERS.sub("\ufffd", waiting), markup=False, highlight=False)
+                tell(waiting)
                 told = cause
             done, total, _ = _counts(work)
             bar.update(
@@ -61,13 +67,24 @@ def _bar(work_id: int, done: threading.Event) -> None:
                 description=f"{_status(work)} {cause and 'Waiting.'}",
             )
 
-        _watch(work_id, done, BAR_INTERVAL, show)
+        _watch(work_id, done, BAR_INTERVAL, show, tell)
 
 
-def _watch(work_id: int, done: threading.Event, interval: float, show: Callable[[Work], None]) -> None:
-    while not done.wait(interval):
+def _watch(
+    work_id: int, done: threading.Event, interval: float, show: Callable[[Work], None], tell: Callable[[str], None]
+) -> None:
+    """An estimate that is far out is told at once, however seldom progress is shown."""
+    show_at, is_checking = time.monotonic() + interval, True
+    while not done.wait(min(interval, CHECK_INTERVAL)):
         with suppress(Error):  # The runner reports a database that has gone away.
-            show(Work.objects.get(pk=work_id))
+            work = Work.objects.get(pk=work_id)
+            if is_checking:
+                if note := surprise(work):
+                    tell(note)
+                is_checking = not note and work.trials_done < MOST_TRIALS
+            if time.monotonic() >= show_at:
+                show(work)
+                show_at += interval
         connection.close()
 
 

@@ -47,14 +47,21 @@ OPTIONS = [
 Decorator = Callable[[Callable[..., None]], Callable[..., None]]
 
 
-def require_option(default: str) -> Decorator:
-    return click.option(
+def require_options(default: str) -> Decorator:
+    require = click.option(
         "--require",
         type=click.Choice(REQUIREMENTS),
         default=default,
         show_default=True,
-        help="What must be shown for the exit status to be 0.",
+        help="What the change must be shown to be. Choose no-worse for a cheaper model or a shorter prompt.",
     )
+    margin = click.option(
+        "--margin",
+        type=float,
+        metavar="M",
+        help=f"The fall in score that no-worse must rule out.  [default: {DEFAULT_MARGIN}]",
+    )
+    return lambda command: require(margin(command))
 
 
 def comparison_options(require: str) -> Decorator:
@@ -62,13 +69,7 @@ def comparison_options(require: str) -> Decorator:
         click.option(
             "--seeds", type=int, metavar="N", help="Run each problem exactly N times, not as often as needed."
         ),
-        require_option(require),
-        click.option(
-            "--margin",
-            type=float,
-            metavar="M",
-            help=f"The fall in score that no-worse must rule out.  [default: {DEFAULT_MARGIN}]",
-        ),
+        require_options(require),
         click.option(
             "--summary",
             type=click.Path(dir_okay=False, path_type=Path),
@@ -155,10 +156,10 @@ def run_comparison(
 ) -> None:
     """`policy` is the seeds, what is required and the margin. `facts` go into the JSON."""
     from experiments.services.estimate import estimate_verdict
-    from experiments.services.start import check_change, checked_policy, compare
+    from experiments.services.start import check_comparison, checked_policy, compare
 
     before, after = sides
-    check_change(experiment, before, after)
+    check_comparison(experiment, before, after)
     announce(estimate_verdict(experiment, after, before, checked_policy(*policy)), options, **facts)
     see_through(compare(experiment, before, after, options.limits, *policy, **work_options).work, options, **facts)
 
@@ -168,11 +169,9 @@ def announce(estimate: "Estimate", options: WorkOptions, **facts: Any) -> None:
     limits = options.limits
     if options.dry_run:
         say("This is a dry run: it estimates from your files as they are, and keeps nothing.", err=True)
-        report(
-            asdict(estimate) | {"sentence": estimate.sentence} | limits.given() | facts,
-            estimate.sentence,
-            options.as_json,
-        )
+        if estimate.unpriced and limits.budget is not None and limits.max_tokens is None:
+            raise InputError(f"The ${limits.budget:g} budget can't be kept. {estimate.sentence}")
+        report(asdict(estimate) | limits.given() | facts, estimate.sentence, options.as_json)
         raise click.exceptions.Exit
     say(estimate.sentence, err=True)
 

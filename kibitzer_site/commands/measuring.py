@@ -11,7 +11,7 @@ from kibitzer_site.commands._work import (
     announce,
     comparison_options,
     load_experiment,
-    require_option,
+    require_options,
     run_comparison,
     runs_trials,
     see_through,
@@ -42,10 +42,20 @@ def run_command(name: str, seeds: int, options: WorkOptions) -> None:
 @click.argument("folder", metavar="[DIR]", required=False, type=click.Path(path_type=Path))
 @click.option("--model", metavar="SPEC", help="Try another model. ROLE=SPEC changes only one role.")
 @click.option("--reason", "-m", default="", help="Tell the reviewer why you made the change.")
-@require_option("better")
+@click.option("--row", type=int, metavar="N", help="Propose this row of the latest sweep, in place of DIR.")
+@click.option("--sweep", type=int, metavar="N", help="Take the row from this sweep.")
+@require_options("better")
 @runs_trials
 def propose_command(
-    name: str, folder: Path | None, model: str | None, reason: str, require: str, options: WorkOptions
+    name: str,
+    folder: Path | None,
+    model: str | None,
+    reason: str,
+    row: int | None,
+    sweep: int | None,
+    require: str,
+    margin: float | None,
+    options: WorkOptions,
 ) -> None:
     """Measure your edited prompts, and put them up for review.
 
@@ -58,10 +68,19 @@ def propose_command(
     from experiments.services.estimate import estimate_verdict
     from experiments.services.own_files import version_in_files
     from experiments.services.start import check_proposal, checked_policy, propose
+    from experiments.services.sweeps import change_in_row, sweep_of
 
-    experiment, policy = load_experiment(name, "run" if folder else "propose"), checked_policy(None, require, None)
-    live = experiment.live_version.spec
-    candidate = read_folder(folder, live, experiment.pipeline) if folder else version_in_files(experiment)
+    if (folder and row is not None) or (sweep is not None and row is None):
+        raise InputError("Give either a folder of prompts or --row. --sweep says only which sweep the row is from.")
+    policy = checked_policy(None, require, margin)
+    experiment = load_experiment(name, "run" if folder or row is not None else "propose")
+    if row is not None:
+        candidate, about = change_in_row(sweep_of(experiment, sweep), row)
+        reason = reason or about
+    elif folder:
+        candidate = read_folder(folder, experiment.live_version.spec, experiment.pipeline)
+    else:
+        candidate = version_in_files(experiment)
     if model:
         candidate = with_model(candidate, model)
     check_proposal(experiment, candidate)

@@ -112,7 +112,7 @@ def test_measuring_again_pays_only_for_what_is_missing(shop):
     )
     iteration = start.propose(experiment, saying(experiment, "Think"), "", None, Limits(max_trials=40))
     control.cancel(finish(iteration.work))
-    found = estimate.estimate_measuring_again(iteration)
+    found = estimate.estimate_verdict(experiment, iteration.candidate.spec, completing=iteration)
     work = finish(start.measure_again(iteration, Limits()))
     iteration.refresh_from_db()
     assert iteration.measurement.verdict == "better"

@@ -1,0 +1,99 @@
+"""Starting a sweep, its table and chart, and proposing one of its rows."""
+
+from dataclasses import replace
+
+from django import forms
+from django.http import Http404, HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+
+from experiments.access.decorators import SignedInRequest, requires
+from experiments.charts import quality_against_cost
+from experiments.errors import InputError
+from experiments.models import Experiment, Work
+from experiments.services import estimate, start, sweeps
+from experiments.verdicts import NO_WORSE
+from experiments.views.changes import changed_parts
+from experiments.views.common import errors_on, experiment_named
+from experiments.views.limit_forms import LimitsForm, ProposalForm
+
+VERSIONS_OFFERED = 12
+
+
+class SweepForm(LimitsForm):
+    models = forms.CharField(
+        required=False,
+        widget=forms.Textarea({"rows": 4, "spellcheck": "false"}),
+        help_text="One on each line, such as openai:gpt-5-mini.",
+    )
+    prompts = forms.TypedMultipleChoiceField(coerce=int, widget=forms.CheckboxSelectMultiple)
+    seeds = forms.IntegerField(min_value=1, required=False, help_text="By default 1, and up to 5 on a small set.")
+
+    def __init__(self, request: SignedInRequest, experiment: Experiment) -> None:
+        live = experiment.live_version
+        initial = {"models": "\n".join(dict.fromkeys(live.spec.models.values())), "prompts": [live.number]}
+        super().__init__(request.POST or None, initial=initial)
+        self.experiment, self.offered = experiment, {live.number: live.spec}
+        labels = {live.number: f"{live}, the live prompts"}
+        for version in experiment.versions.order_by("-number")[: 10 * VERSIONS_OFFERED]:
+            spec = replace(version.spec, models=live.spec.models, checkout=live.spec.checkout)
+            if spec not in self.offered.values() and len(labels) < VERSIONS_OFFERED:
+                title = version.proposed_in.exclude(item=None).values_list("item__title", flat=True).first()
+                self.offered[version.number], labels[version.number] = (
+                    spec,
+                    f"{version}: {title}" if title else str(version),
+                )
+        self.fields["prompts"].choices = list(labels.items())  # type: ignore[attr-defined]
+
+    def rows(self) -> list[sweeps.Choice]:
+        prompts = {f"v{number}": self.offered[number] for number in self.cleaned_data["prompts"]}
+        return sweeps.choices(self.experiment, self.cleaned_data["models"].replace(",", " ").split(), prompts)
+
+
+@requires("admin")
+def start_sweep(request: SignedInRequest, name: str) -> HttpResponse:
+    experiment = experiment_named(name)
+    form, forecast = SweepForm(request, experiment), None
+    if form.is_valid():
+        with errors_on(form):
+            rows, seeds = form.rows(), form.cleaned_data["seeds"]
+            if form.confirms([row.spec.as_dict() for row in rows], seeds):
+                return redirect(start.start_sweep(experiment, rows, seeds, form.limits(request)))
+            forecast = estimate.estimate_sweep(experiment, rows, seeds)
+    context = {"experiment": experiment, "form": form, "estimate": forecast}
+    return render(request, "experiments/start_sweep.html", context)
+
+
+def detail(request: SignedInRequest, work: Work) -> HttpResponse:
+    """The page of a piece of work that is a sweep."""
+    rows, scale = sweeps.table(work), sweeps.scale_of(work)
+    context = {
+        "work": work,
+        "experiment": work.experiment,
+        "scale": scale,
+        "rows": [(row, sweeps.in_words(row, scale)) for row in rows],
+        "figure": quality_against_cost(rows, scale) if work.is_over else None,
+    }
+    return render(request, "experiments/sweep.html", context)
+
+
+@requires("reviewer")
+def propose_row(request: SignedInRequest, pk: int, row: int) -> HttpResponse:
+    work = get_object_or_404(Work, pk=pk, kind=Work.Kind.SWEEP)
+    try:
+        spec, reason = sweeps.change_in_row(work, row)
+    except InputError as error:
+        raise Http404 from error
+    experiment, forecast = work.experiment, None
+    form = ProposalForm(request.POST or {"reason": reason, "require": NO_WORSE})
+    if form.is_valid():
+        with errors_on(form):
+            policy, reason = form.policy(), form.cleaned_data["reason"]
+            if form.confirms(experiment.live_id, policy):
+                return redirect(
+                    start.propose(experiment, spec, reason, request.user, form.limits(request), policy=policy)
+                )
+            start.check_proposal(experiment, spec)
+            forecast = estimate.estimate_verdict(experiment, spec, policy=policy)
+    context = {"experiment": experiment, "work": work, "row": row, "form": form, "estimate": forecast}
+    context["parts"] = changed_parts(experiment.live_version.spec, spec)
+    return render(request, "experiments/propose_row.html", context)
