@@ -87,3 +87,5 @@ if (!hasActed) showRefusal(forms.find((form) => keyOf(form) === sent));
 document.addEventListener("input", remember);
 document.addEventListener("submit", send);
 addEventListener("pageshow", () => sentAt.clear());
+// Otherwise each live update would make the buttons wait again.
+addEventListener("animationend", () => document.body.classList.remove("after-action"));

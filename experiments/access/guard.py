@@ -16,7 +16,7 @@ from django.shortcuts import redirect
 from django.utils import timezone
 
 from experiments.access.models import Submission, hashed
-from experiments.access.refusals import CSRF_FIELD, PAGE_FIELD, SEEN_FIELD, UNSENT, page_of, refuse, unsent
+from experiments.access.refusals import CSRF_FIELD, PAGE_FIELD, SEEN_FIELD, UNSENT, page_of, refuse, typed, unsent
 from experiments.errors import Conflict, InputError
 from experiments.models.seen import expect, expecting
 
@@ -44,6 +44,8 @@ class Guard:
     def __call__(self, request: HttpRequest) -> HttpResponseBase:
         with expecting():
             response = self.get_response(request)
+        if "was_refused" in vars(request) and "Location" in response:
+            request.session[UNSENT] = typed(request)
         if submission := vars(request).get("submission"):
             _finish(submission, request, response)
         elif request.method == "GET" and ACTED_COOKIE in request.COOKIES and response.status_code == 200:

@@ -30,11 +30,9 @@ def typed(request: HttpRequest) -> dict[str, str]:
 
 
 def refuse(request: HttpRequest, why: str) -> None:
-    """For a view that goes on to redirect. The form may be sent again, and the next page has its text as `unsent`."""
+    """The form may be sent again. If the view redirects, the next page has its text as `unsent`."""
     messages.error(request, why)
     vars(request)["was_refused"] = True
-    if text := typed(request):
-        request.session[UNSENT] = text
 
 
 def unsent(request: HttpRequest) -> dict[str, str]:

@@ -62,4 +62,5 @@ def roll_back(request: SignedInRequest, name: str, number: int) -> HttpResponse:
     with errors_as_messages(request):
         approval.roll_back(experiment, version, request.user, request.POST.get("reason", ""))
         messages.success(request, f"{version} is live again.")
-    return redirect("versions", name)
+        return redirect("versions", name)
+    return redirect("version", name, number)

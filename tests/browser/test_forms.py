@@ -54,6 +54,7 @@ def test_a_campaign_starts_once_for_a_double_click_and_for_going_back(quiz, page
     page.goto("/experiments/quiz/campaigns/new/")
     button(page, "Start").dblclick()
     page.wait_for_url("**/work/*/")
+    expect(page.locator("body")).to_have_class("site")  # Pause no longer waits, however often it is redrawn.
     page.go_back()
     button(page, "Start").click()
     expect(page.get_by_text("had already been sent")).to_be_visible()
