@@ -1,7 +1,9 @@
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from importlib import import_module
 
 import pytest
+from django.apps import apps
 from django.db import connection
 
 from experiments.errors import Conflict, InputError
@@ -137,6 +139,23 @@ def test_a_conflict_and_a_rollback_follow_the_live_version(quiz, reviewer):
     decide(clashing.item, reviewer, approve=True)
     roll_back(quiz, winner.candidate, reviewer)
     assert [item(each).shown_state for each in (winner, clashing)] == ["approved", "rolled-back"]
+
+
+def test_items_that_the_first_release_stored_are_corrected(quiz, gain, reviewer):
+    notes = {
+        "stale": "It conflicts with the live version, v2, in: template user.",
+        "conflict": "It conflicts with the live version, v1, in: template user.",
+        "already-live": "The live version, v1, already has this change.",
+    }
+    items = {after: start.propose(quiz, saying(quiz, after), "", None, Limits()).item for after in notes}
+    decide(gain.item, reviewer, approve=True)
+    roll_back(quiz, gain.parent, reviewer)
+    ReviewItem.objects.update(note="")
+    for after, item in items.items():
+        ReviewItem.objects.filter(pk=item.pk).update(state="conflict", note=notes[after])
+    import_module("experiments.migrations.0012_included_items_and_unaffordable_calls").correct_items(apps, None)
+    for after, item in (items | {"rolled-back": gain.item}).items():
+        assert ReviewItem.objects.get(pk=item.pk).shown_state == after
 
 
 def test_the_stack_that_is_shown_is_the_one_that_is_approved(quiz, mock, reviewer):
