@@ -91,12 +91,11 @@ class RunningCost(NamedTuple):
     def times(self) -> str:
         return " → ".join(seconds(self.latency[side]) for side in SIDES) * any(self.latency.values())
 
-    @property
-    def sentence(self) -> str:
+    def sentence(self, *, with_saving: bool) -> str:
         if not self.prices:
-            return self.times and f"A case takes {self.times}."
-        saving = f" ({self.cheaper})" if self.cheaper else ""
-        return f"1,000 cases cost {self.prices}{saving}, and a case takes {self.times}."
+            return self.times and f"It takes {self.times} a case."
+        saving = f" ({self.cheaper})" if with_saving and self.cheaper else ""
+        return f"It costs {self.prices} per 1,000 cases{saving}, and takes {self.times} a case."
 
 
 def _compared(figures: Mapping[str, float | None], less: str, more: str) -> str:

@@ -135,8 +135,8 @@ def quote_calls(model: str, billing: Billing, now: Sending, seen: Seen, guessed_
     written = min(written, calls * (now.example.chosen_limit or written / calls))
     guesses: tuple[str, ...] = ()
     if not seen.resolved:
-        like = ", like another model's" if seen.calls else ""
-        guesses = (f"the {role}'s replies on {model} are {written / calls:,.0f} tokens long{like}",)
+        like = ", as on another model" if seen.calls else ""
+        guesses = (f"the {role}'s replies are {written / calls:,.0f} tokens long{like}",)
 
     provider = open_provider(model, billing)
     provider.resolved = seen.resolved or provider.model

@@ -51,9 +51,9 @@ def _paired_means(name: str, pairs: Sequence[Sequence[Sequence[Sample]]]) -> lis
 
 def with_running_cost(report: Report, running: RunningCost, *, simulated: bool) -> Report:
     """A change that only had to be no worse opens with what it saves. A simulator's timings say nothing."""
-    if simulated or report.verdict == "incomplete" or not running.sentence:
+    if simulated or report.verdict == "incomplete":
         return report
-    sentence = report.sentence
-    if standing(report.verdict, report.passed) == NO_WORSE and running.cheaper:
+    sentence, is_no_worse = report.sentence, standing(report.verdict, report.passed) == NO_WORSE
+    if is_no_worse and running.cheaper:
         sentence = f"{running.cheaper}; {sentence[0].lower()}{sentence[1:]}"
-    return replace(report, sentence=f"{sentence} {running.sentence}")
+    return replace(report, sentence=f"{sentence} {running.sentence(with_saving=not is_no_worse)}".strip())

@@ -4,6 +4,8 @@ from dataclasses import replace
 
 import pytest
 
+from experiments.planning.pricing import quote_trial
+from experiments.planning.roster import roster
 from experiments.problems.problem import ProblemFile
 from experiments.runner.foreground import finish
 from experiments.services import control, estimate, start
@@ -60,7 +62,7 @@ def test_long_cases_before_any_trial(shop):
     experiment = make(question=lambda number: PADDING * (number % 4), settings=SHORT)
     found = estimate.estimate_run(experiment, 1)
     assert found.cost == billed(shop, start.start_run(experiment, 1, Limits()))
-    assert not found.measured and f"guess that the answerer's replies on {DEAR} are 16 tokens" in found.sentence
+    assert not found.measured and "guess that the answerer's replies are 16 tokens" in found.sentence
 
 
 def test_a_crash_does_not_make_the_rest_free(shop):
@@ -103,6 +105,26 @@ def test_the_optimizer_is_priced_with_the_prompt_that_it_reads(shop):
     short, long = make(), make(name="long", system=PADDING)
     added = estimate.quote_step(long, DEAR, 16).cost - estimate.quote_step(short, DEAR, 16).cost
     assert added == pytest.approx(5000 * 3 / 1e6, rel=0.01)
+
+
+def test_the_witness_protocol_with_a_longer_template(shop):
+    shop.reply = lambda body: "I would rather not."
+    experiment = create_experiment("protocol", model=DEAR)
+    assert "a trial makes 3.5 calls" in estimate.estimate_run(experiment, 1).guesses
+    control.cancel(run(experiment, max_trials=3))
+    live = live_spec(experiment)
+    longer = replace(live, templates=live.templates | {"writer": live.templates["writer"] + PADDING})
+    quote = quote_trial(experiment, longer, roster(experiment, experiment.problem_set.edition))
+    work = finish(start.compare(experiment, live, longer, Limits(max_trials=4), 1).work)
+    costs = work.trials.done().exclude(version=experiment.live_version).values_list("cost", flat=True)
+    assert quote.cost == pytest.approx(sum(costs) / len(costs), rel=0.25)
+
+
+def test_an_unknown_price_is_named_with_the_way_to_give_one(shop):
+    experiment = make()
+    unlisted = replace(live_spec(experiment), models={"answerer": "openai:unlisted"})
+    found = estimate.estimate_verdict(experiment, unlisted)
+    assert found.cost is None and "--price openai:unlisted" in found.sentence
 
 
 def test_measuring_again_pays_only_for_what_is_missing(shop):
