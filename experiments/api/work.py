@@ -13,7 +13,6 @@ from experiments.access.decorators import SignedInRequest
 from experiments.api.common import Id, LimitsIn, Seen, Url, WorkState, experiment_named, narrowed
 from experiments.api.trials import ReplyOut, RunOut
 from experiments.models import InvalidProposal, StoredReply, Work
-from experiments.planning.surprise import surprise
 from experiments.services import control, estimate, start
 from experiments.services.limits import Limits
 from experiments.services.outcomes import outcome
@@ -30,7 +29,6 @@ class WorkOut(Seen):
     pause: str
     message: str
     waiting_for: str = Field(description="What holds up running work. Empty while it moves.")
-    estimate_note: str = Field(description="Says so if the first trials show the estimate to be far out.")
     resume_at: datetime | None
     models: list[str] = Field(validation_alias="model_specs")
     budget: float
@@ -55,10 +53,6 @@ class WorkOut(Seen):
     url: Url
 
     @staticmethod
-    def resolve_estimate_note(work: Work) -> str:
-        return surprise(work)
-
-    @staticmethod
     def resolve_waiting_for(work: Work) -> str:
         return control.waiting_for(work)
 
@@ -67,6 +61,7 @@ class RemainingOut(Schema):
     trials: int
     seconds: float | None
     cost: float | None
+    estimate_note: str = Field(description="Says so if the first trials show the estimate to be far out.")
 
 
 class EstimateOut(Schema):

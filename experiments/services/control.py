@@ -9,6 +9,7 @@ from django.utils import timezone
 from experiments.errors import Conflict, InputError
 from experiments.models import Experiment, Iteration, Lease, Run, Work
 from experiments.planning.opening import open_runs
+from experiments.planning.surprise import surprise
 from experiments.planning.sweep import open_sweep
 from experiments.runner.broker import publish_on_commit
 from experiments.runner.leases import holder_died
@@ -27,6 +28,7 @@ class Remaining:
     trials: int
     seconds: float | None
     cost: float | None
+    estimate_note: str
 
 
 @transaction.atomic
@@ -126,13 +128,13 @@ def remaining(work: Work) -> Remaining:
     trials = 0 if work.is_over else work.trials_outstanding
     cost = trials * work.cost / work.trials_done if work.trials_done and work.cost_is_known else None
     if not trials or work.state != Work.State.RUNNING:
-        return Remaining(trials, None, cost)
+        return Remaining(trials, None, cost, surprise(work))
     # By the pace of the last ten minutes, so that a night's pause doesn't count.
     latest = work.trials.done().order_by("-id").values_list("finished_at", flat=True)[:RECENT_TRIALS]
     now = timezone.now()
     recent = [moment for moment in latest if moment and now - moment < timedelta(minutes=10)]
     seconds = trials * (now - min(recent)).total_seconds() / (len(recent) - 1) if len(recent) > 2 else None
-    return Remaining(trials, seconds, cost)
+    return Remaining(trials, seconds, cost, surprise(work))
 
 
 def _unfinished(work: Work) -> Work:

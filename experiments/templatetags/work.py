@@ -7,7 +7,6 @@ from django.template import RequestContext
 
 from experiments.models import Work
 from experiments.models.work import DEFAULT_UNPRICED_TRIALS
-from experiments.planning.surprise import surprise
 from experiments.runner.leases import environment_digest
 from experiments.runner.limits import still_at_limit
 from experiments.services import control
@@ -31,7 +30,6 @@ def work_progress(context: RequestContext, work: Work) -> dict[str, Any]:
         "needs_its_command": work.environment and work.environment != environment_digest(work),
         "needs_higher_limits": lambda: work.pause == Work.Pause.LIMIT or still_at_limit(work),
         "most_unpriced_trials": DEFAULT_UNPRICED_TRIALS,
-        "surprise": "" if work.is_over else surprise(work),
         "remaining": control.remaining(work),
         "back": context.request.get_full_path(),
         "can_review": context["can_review"],
