@@ -10,6 +10,7 @@ from django.db.models import QuerySet
 from experiments.metric import Metric, Scale
 from experiments.models import Experiment, Iteration
 from experiments.models.experiments import as_metrics
+from experiments.optimizer.search_state import Descendant
 from experiments.services.sweeps import Row as SweepRow
 from experiments.verdicts import ACCEPTED
 
@@ -209,6 +210,24 @@ def quality_against_cost(rows: Sequence[SweepRow], scale: Scale) -> Figure | Non
         data.append(_points(name, xs, ys, symbol, colour) | labels | links)
     layout = _layout("dollars for 1,000 cases", scale.name, scale)
     layout["xaxis"] |= {"tickprefix": "$", "rangemode": "tozero"}
+    return {"data": data, "layout": layout}
+
+
+def course_of_search(lineage: list[Descendant], scale: Scale) -> Figure:
+    """Each candidate's training score against the trials run by then, joined to the one that it was built on."""
+    places = {each.name: (each.trials, scale.value(each.score)) for each in lineage}
+    steps = [at for each in lineage if each.parent for at in (places[each.parent], places[each.name], (None, None))]
+    data = [_line("", [step[0] for step in steps], [step[1] for step in steps], "--line-strong", "solid")]
+    for name, leads, symbol, colour in (
+        ("Candidate", False, "circle", "--muted"),
+        ("The best", True, "star", "--accent"),
+    ):
+        names = [each.name for each in lineage if each.leads == leads]
+        points = _points(name, [places[each][0] for each in names], [places[each][1] for each in names], symbol, colour)
+        mode = "markers+text" if len(lineage) <= 20 else "markers"
+        data.append(points | {"mode": mode, "text": names, "textposition": "top center", "hoverinfo": "text+x+y"})
+    layout = _layout("trials", scale.name, scale)
+    layout["xaxis"]["rangemode"] = "tozero"
     return {"data": data, "layout": layout}
 
 

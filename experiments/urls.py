@@ -48,6 +48,7 @@ of_an_iteration = [
     path("problems/<int:revision_id>/", iterations.before_and_after, name="before-and-after"),
     path("reapply/", remeasuring.reapply, name="reapply"),
     path("measure-again/", remeasuring.measure_again, name="measure-again"),
+    path("leave-out/", remeasuring.leave_out, name="leave-out"),
     path("recompute/", grades.recompute, name="recompute"),
     path("change.patch", downloads.patch, name="patch"),
     path("summary.md", downloads.summary, name="summary"),

@@ -20,7 +20,7 @@ ENOUGH_PROBLEMS = 60  # With fewer, too few can be kept back for a verdict to sh
 VERDICT_SHARE, LARGEST_VERDICT_SHARE, MOST_VERDICT_SEEDS = 0.12, 0.3, 6
 PILOT = 6  # These show what a trial costs, before the sample is sized.
 PASSES = 14  # The training sample is small enough to be tried whole this often.
-FEWEST_PROBLEMS, FEW_PROBLEMS = 10, 30
+FEWEST_PROBLEMS, FEW_PROBLEMS, MOST_PROBLEMS = 10, 30, 1000
 PRUNING_SHARE = 0.2
 MOST_QUESTIONS = 18
 FAILURES_SHOWN, SUCCESSES_SHOWN = 3, 2
@@ -29,7 +29,7 @@ LIKELY_TRIALS = 10  # that a question leads to, its race included
 MENDS = 0.5  # of what a problem lacked
 LEAST_RACE = 8
 RACE_Z, LEAD_Z, RIVAL_Z, CHECK_Z = -1.5, -0.3, -1.5, -1.3
-STALLED_AFTER = 4
+STALLED_AFTER = 6
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,7 @@ def suggested_trials(problems: int) -> int:
 
 
 def largest_sample(trials: int) -> int:
-    return max(trials // PASSES, FEWEST_PROBLEMS)
+    return min(max(trials // PASSES, FEWEST_PROBLEMS), MOST_PROBLEMS)
 
 
 def verdict_size(trials: int, kept_back: int) -> tuple[int, int]:
@@ -241,14 +241,24 @@ class _Move:
         return Question(line, failures, passing[:SUCCESSES_SHOWN])
 
     def _try(self) -> None:
-        ideas = [self.state.ideas[number] for number in self.state.running]
-        self._run("try", (order for idea in ideas for order in self._lacking(idea.candidate, idea.shown)))
+        """After a generation that found nothing, an edit gets more failures: it may mend a share of all of them."""
+        state, orders = self.state, list[Order]()
+        affordable = max(self._spare - self._one_pass, 0) // max(2 * len(state.running), 1)
+        for idea in (state.ideas[number] for number in state.running):
+            parent = state.candidates[idea.parent]
+            others = [p for p in state.scored(idea.candidate) if parent.fails(p) and p not in idea.shown]
+            more = min(2 * FAILURES_SHOWN * state.generations_without_gain, affordable, len(others))
+            orders += self._lacking(idea.candidate, idea.shown + self.rng.sample(others, more))
+        self._run("try", orders)
 
-    def _note_mends(self, problems: Iterable[str] = ()) -> None:
+    def _note_mends(self) -> None:
         state = self.state
         for idea in (state.ideas[number] for number in state.running):
-            idea.mends = self._mended(idea.candidate, idea.parent, dict.fromkeys([*idea.shown, *problems]))
-        self._drop((n for n in state.running if not state.ideas[n].mends), "It mended none of the failures shown.")
+            idea.mends = self._mended(idea.candidate, idea.parent, dict.fromkeys([*idea.shown, *state.problems]))
+        self._drop(
+            (n for n in state.running if not state.ideas[n].mends),
+            "It mended none of the failures that it was tried on.",
+        )
 
     def _split(self) -> None:
         """One piece of advice may do the good and another only harm, so each is tried alone."""
@@ -285,7 +295,7 @@ class _Move:
 
     def _combine(self) -> None:
         state = self.state
-        self._note_mends(state.problems)
+        self._note_mends()
 
         def elsewhere(number: int) -> list[float]:
             idea = state.ideas[number]

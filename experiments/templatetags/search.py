@@ -5,12 +5,11 @@ from typing import Any
 from django import template
 from django.template import RequestContext
 
-from experiments.charts import Figure, _layout, _line, _points
+from experiments.charts import course_of_search
 from experiments.metric import Scale
 from experiments.models import Iteration, Search, Work
 from experiments.models.experiments import as_metrics
 from experiments.optimizer.changes import place
-from experiments.optimizer.search_state import Descendant
 from experiments.planning.search import state_of
 
 register = template.Library()
@@ -46,24 +45,6 @@ def search_edits(context: RequestContext, iteration: Iteration) -> dict[str, Any
     can_leave_out = len(edits) > 1 and context.get("can_review") and item and item.state == item.State.AWAITING
     own = {"iteration": iteration, "item": item, "edits": edits, "can_leave_out": can_leave_out, "scale": scale}
     return {str(name): value for name, value in context.flatten().items()} | own | _gains(iteration, scale)
-
-
-def course_of_search(lineage: list[Descendant], scale: Scale) -> Figure:
-    """Each candidate's training score against the trials run by then, joined to the one that it was built on."""
-    places = {each.name: (each.trials, scale.value(each.score)) for each in lineage}
-    steps = [at for each in lineage if each.parent for at in (places[each.parent], places[each.name], (None, None))]
-    data = [_line("", [step[0] for step in steps], [step[1] for step in steps], "--line-strong", "solid")]
-    for name, leads, symbol, colour in (
-        ("Candidate", False, "circle", "--muted"),
-        ("The best", True, "star", "--accent"),
-    ):
-        names = [each.name for each in lineage if each.leads == leads]
-        points = _points(name, [places[each][0] for each in names], [places[each][1] for each in names], symbol, colour)
-        mode = "markers+text" if len(lineage) <= 20 else "markers"
-        data.append(points | {"mode": mode, "text": names, "textposition": "top center", "hoverinfo": "text+x+y"})
-    layout = _layout("trials", scale.name, scale)
-    layout["xaxis"]["rangemode"] = "tozero"
-    return {"data": data, "layout": layout}
 
 
 def _gains(iteration: Iteration | None, scale: Scale) -> dict[str, Any]:

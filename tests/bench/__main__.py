@@ -11,7 +11,7 @@ from pathlib import Path
 
 from platformdirs import user_cache_path
 
-PEERS = ["dspy", "inspect-ai", "openai", "evalplus", "kibitzer"]
+PEERS = ["dspy", "gepa", "inspect-ai", "openai", "evalplus", "kibitzer"]
 
 
 def install_peers():
