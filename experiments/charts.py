@@ -210,6 +210,9 @@ def quality_against_cost(rows: Sequence[SweepRow], scale: Scale) -> Figure | Non
         data.append(_points(name, xs, ys, symbol, colour) | labels | links)
     layout = _layout("dollars for 1,000 cases", scale.name, scale)
     layout["xaxis"] |= {"tickprefix": "$", "rangemode": "tozero"}
+    scores = [scale.value(row.score or 0.0) for row in priced]
+    room = max((max(scores) - min(scores)) * 0.15, 0.02)
+    layout["yaxis"]["range"] = [min(scores) - room, max(scores) + room]
     return {"data": data, "layout": layout}
 
 
