@@ -7,7 +7,7 @@ from django import template
 from django.utils.html import format_html, format_html_join
 
 from experiments.metric import Metric, Scale
-from experiments.models import Trial
+from experiments.models import Iteration, Trial
 from experiments.models.experiments import as_metrics
 from experiments.pipelines.base import RUNTIME_ERROR
 from experiments.templatetags.kibitzer import ABSENT
@@ -50,6 +50,15 @@ def span(change: Change | None, scale: Scale) -> str:
     if not change or change["low"] is None or change["high"] is None:
         return "no interval"
     return f"{scale.change(change['low'], unit=False)} to {scale.change(change['high'])}"
+
+
+@register.simple_tag
+def one_metric(iteration: Iteration) -> str:
+    """For a list, where a sentence such as "No gain shown" gives no level."""
+    scale, measurement = Scale.of(iteration.metrics), iteration.measurement
+    if not scale.metric or not measurement or measurement.score is None or measurement.change is None:
+        return ""
+    return f"· {scale.name} {scale.level(measurement.score - measurement.change)} → {scale.level(measurement.score)}"
 
 
 @register.filter

@@ -8,7 +8,7 @@ from django.shortcuts import redirect, render
 
 from experiments import charts
 from experiments.access.decorators import SignedInRequest, authorize, requires
-from experiments.metric import ALWAYS_RECORDED, Scale
+from experiments.metric import Scale
 from experiments.models import Experiment, Iteration, ReviewItem, Run
 from experiments.services.experiments import change_scoring, weighable_metrics
 from experiments.views.common import errors_on, experiment_named, paged
@@ -28,7 +28,9 @@ def index(request: SignedInRequest) -> HttpResponse:
 def detail(request: SignedInRequest, name: str) -> HttpResponse:
     experiment = experiment_named(name)
     iterations = experiment.iterations.exclude(item=None)
-    axes = charts.Axes.of(experiment.metrics, ALWAYS_RECORDED, request.GET)
+    measured = iterations.filter(measurement__score__isnull=False)
+    reported = measured.values_list("measurement__report__overall__metrics", flat=True).last()
+    axes = charts.Axes.of(experiment.metrics, reported or (), request.GET)
     whole_runs = experiment.runs.filter(purpose=Run.Purpose.BENCHMARK, state=Run.State.FINISHED)
     if program := experiment.program.partition(":")[0]:
         whole_runs = whole_runs.filter(work__identity=program)

@@ -51,11 +51,12 @@ def queue(request: SignedInRequest) -> HttpResponse:
     with_stale = (
         Experiment.objects.filter(iterations__item__in=items.filter(state=State.STALE)).distinct().order_by("name")
     )
+    related = ("decision__by", "iteration__base__item", "iteration__measurement")
     context = {
         "form": form,
         "tab": tab,
         "tabs": {name: sum(counts.get(state, 0) for state in states) for name, states in TABS.items()},
-        "page": paged(request, shown.select_related("decision__by", "iteration__base__item"), 25),
+        "page": paged(request, shown.select_related(*related).defer("iteration__measurement__report"), 25),
         "unfinished": Work.objects.unfinished().select_related("experiment").order_by("state", "-id")[:5],
         "to_top_up": [each for each in with_stale[:5] if top_up.waiting(each)] if tab == "stale" else [],
         "any_experiment": Experiment.objects.exists(),
