@@ -43,10 +43,10 @@ State = ReviewItem.State
 @transaction.atomic
 def start_run(experiment: Experiment, seeds: int, limits: Limits) -> Work:
     check_count(seeds, "seeds", MAX_SEEDS)
-    experiment = _ready(experiment)
+    experiment = locked_and_ready(experiment)
     live = experiment.live_version.spec
     experiment.pipeline.check(live, current_problems(experiment))
-    work = _new_work(experiment, Work.Kind.RUN, [live], limits, seeds=seeds)
+    work = new_work(experiment, Work.Kind.RUN, [live], limits, seeds=seeds)
     plan_benchmark(work, experiment.live_version)
     return work
 
@@ -86,14 +86,14 @@ def search_trials(experiment: Experiment, trials: int | None) -> int:
 
 @transaction.atomic
 def _new_campaign(experiment: Experiment, limits: Limits, model: str | None, **size: int) -> Work:
-    experiment = _ready(experiment)
+    experiment = locked_and_ready(experiment)
     model = model or experiment.optimizer_model
     check_spec(model)
     live, problems = experiment.live_version.spec, current_problems(experiment)
     experiment.pipeline.check(live, problems)
     if all(problem.split == "held-out" for problem in problems):
         raise InputError(f"Every problem of {experiment} is held out, so the optimizer has nothing to learn from.")
-    return _new_work(experiment, Work.Kind.CAMPAIGN, [live], limits, model=model, **size)
+    return new_work(experiment, Work.Kind.CAMPAIGN, [live], limits, model=model, **size)
 
 
 @transaction.atomic
@@ -101,14 +101,14 @@ def leave_out(iteration: Iteration, numbers: Collection[int], author: User | Non
     """Measure a search's change again without some of its edits, which are numbered from 1, as a new iteration."""
     from experiments.planning.search import edits_without, reason_for
 
-    experiment = _ready(iteration.experiment)
+    experiment = locked_and_ready(iteration.experiment)
     if not ReviewItem.objects.filter(iteration=iteration, state=State.AWAITING).exists():
         raise Conflict("Edits can be left out only of an iteration that awaits a decision.")
     spec, edits = edits_without(iteration, numbers)
     candidate = version_of(experiment, spec)
     if twin := candidate.proposed_in.filter(parent=iteration.parent, item__isnull=False).first():
         raise Conflict(f"That change is already {twin}.")
-    work = _new_work(experiment, Work.Kind.PROPOSE, [iteration.parent.spec, spec], limits)
+    work = new_work(experiment, Work.Kind.PROPOSE, [iteration.parent.spec, spec], limits)
     same = {name: getattr(iteration, name) for name in ("base", "optimizer_model", "kept_back", "policy")}
     left_out = f"It is {iteration} without edit {', '.join(map(str, sorted(set(numbers))))}."
     reason = f"{reason_for(edits)}\n\n{left_out}"
@@ -121,11 +121,11 @@ def propose(
 ) -> Iteration:
     """Put a person's change to the live version through the gate and into review."""
     reason = checked_text(reason, "The reason", MAX_COMMENT)
-    experiment = _ready(experiment)
+    experiment = locked_and_ready(experiment)
     parent = experiment.live_version
     check_proposal(experiment, spec)
     candidate = version_of(experiment, spec)
-    work = _new_work(experiment, Work.Kind.PROPOSE, [parent.spec, spec], limits)
+    work = new_work(experiment, Work.Kind.PROPOSE, [parent.spec, spec], limits)
     return open_iteration(work, parent, candidate, reason=reason, author=author, **details)
 
 
@@ -142,21 +142,21 @@ def compare(
 ) -> Iteration:
     """A verdict on `b` against `a` that enters no queue and can't go live."""
     policy = checked_policy(seeds, require, margin)
-    experiment = _ready(experiment)
+    experiment = locked_and_ready(experiment)
     check_comparison(experiment, a, b)
     parent, candidate = version_of(experiment, a), version_of(experiment, b)
-    work = _new_work(experiment, Work.Kind.COMPARE, [a, b], limits, **options)
+    work = new_work(experiment, Work.Kind.COMPARE, [a, b], limits, **options)
     return open_iteration(work, parent, candidate, policy=policy)
 
 
 @transaction.atomic
 def start_sweep(experiment: Experiment, choices: Sequence[Choice], seeds: int | None, limits: Limits) -> Work:
-    experiment = _ready(experiment)
+    experiment = locked_and_ready(experiment)
     seeds = checked_sweep(experiment, choices, seeds)
     rows = [
         {"model": model, "prompts": name, "version": version_of(experiment, spec).pk} for model, name, spec in choices
     ]
-    work = _new_work(experiment, Work.Kind.SWEEP, [choice.spec for choice in choices], limits, seeds=seeds, rows=rows)
+    work = new_work(experiment, Work.Kind.SWEEP, [choice.spec for choice in choices], limits, seeds=seeds, rows=rows)
     open_sweep(work)
     return work
 
@@ -175,7 +175,7 @@ def checked_sweep(experiment: Experiment, choices: Sequence[Choice], seeds: int 
 def reapply(iteration: Iteration, author: User | None, limits: Limits) -> Iteration:
     """Carry a stale iteration's change over to the live version, and measure it as a new iteration."""
     with transaction.atomic():
-        experiment = _ready(iteration.experiment)
+        experiment = locked_and_ready(iteration.experiment)
         item = ReviewItem.objects.filter(iteration=iteration, state__in=[State.STALE, State.CONFLICT])
         if not item.exists():
             raise Conflict("Only a stale iteration can be reapplied.")
@@ -193,11 +193,11 @@ def reapply(iteration: Iteration, author: User | None, limits: Limits) -> Iterat
 @transaction.atomic
 def measure_again(iteration: Iteration, limits: Limits) -> Work:
     """Only after `incomplete`: measuring until a verdict pleases would make any change look better in the end."""
-    experiment = _ready(iteration.experiment)
+    experiment = locked_and_ready(iteration.experiment)
     item = ReviewItem.objects.filter(iteration=iteration, state=State.AWAITING, verdict="incomplete")
     if not item.update(state=State.MEASURING):
         raise Conflict("Only an incomplete iteration that awaits a decision can be measured again.")
-    work = _new_work(experiment, Work.Kind.PROPOSE, [iteration.parent.spec, iteration.candidate.spec], limits)
+    work = new_work(experiment, Work.Kind.PROPOSE, [iteration.parent.spec, iteration.candidate.spec], limits)
     open_runs(iteration, work)
     experiment.refresh_staleness()
     return work
@@ -206,7 +206,7 @@ def measure_again(iteration: Iteration, limits: Limits) -> Work:
 @transaction.atomic
 def start_regrade(experiment: Experiment, limits: Limits) -> Work:
     """Apply the present checks to every stored answer. Only a judge is called."""
-    experiment = _ready(experiment)
+    experiment = locked_and_ready(experiment)
     grader = experiment.pipeline.grader
     if not grader:
         raise InputError(f"{experiment} has no checks, so there is nothing to regrade.")
@@ -214,7 +214,7 @@ def start_regrade(experiment: Experiment, limits: Limits) -> Work:
     # Where a check failed, it gets another try.
     experiment.trials.filter(status=RUNTIME_ERROR).exclude(graded_by="").update(graded_by="")
     answers = behind(experiment.trials.all(), grader).count()
-    return _new_work(experiment, Work.Kind.REGRADE, [], limits, answers=answers)
+    return new_work(experiment, Work.Kind.REGRADE, [], limits, answers=answers)
 
 
 def check_count(count: int, what: str, most: int) -> None:
@@ -272,7 +272,7 @@ def check_change(experiment: Experiment, parent: VersionSpec, candidate: Version
         raise InputError("\n".join(violations))
 
 
-def _ready(experiment: Experiment) -> Experiment:
+def locked_and_ready(experiment: Experiment) -> Experiment:
     experiment = Experiment.objects.lock(experiment.pk)
     if files_changed(experiment):
         raise Conflict(f"The files of {experiment} have changed. Load them with `kibitzer reload {experiment}`.")
@@ -280,7 +280,7 @@ def _ready(experiment: Experiment) -> Experiment:
     return experiment
 
 
-def _new_work(
+def new_work(
     experiment: Experiment, kind: Work.Kind, versions: Sequence[VersionSpec], limits: Limits, **options: Any
 ) -> Work:
     models = {model for version in versions for model in version.models.values()}

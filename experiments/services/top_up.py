@@ -14,7 +14,7 @@ from experiments.planning.top_up import changed_revisions, reopen
 from experiments.services.estimate import Estimate
 from experiments.services.experiments import current_problems
 from experiments.services.limits import Limits
-from experiments.services.start import _new_work, _ready
+from experiments.services.start import locked_and_ready, new_work
 
 State = ReviewItem.State
 SETTLES = "the changed cases leave no verdict open (if they do, the gate asks for more trials)"
@@ -63,7 +63,7 @@ def estimate(experiment: Experiment, iterations: Sequence[Iteration]) -> Estimat
 @transaction.atomic
 def start(experiment: Experiment, limits: Limits) -> list[Work]:
     """One piece of work for each waiting iteration. They share the limits that were given."""
-    experiment = _ready(experiment)
+    experiment = locked_and_ready(experiment)
     iterations = waiting(experiment)
     if not iterations:
         raise Conflict("No waiting iteration lacks evidence on the present cases, so there is nothing to top up.")
@@ -81,6 +81,6 @@ def start(experiment: Experiment, limits: Limits) -> list[Work]:
         for spec in specs:
             experiment.pipeline.check(spec, problems)
         ReviewItem.objects.filter(iteration=iteration).update(state=State.MEASURING, note="")
-        started.append(_new_work(experiment, Work.Kind.PROPOSE, specs, share, top_up=True))
+        started.append(new_work(experiment, Work.Kind.PROPOSE, specs, share, top_up=True))
         reopen(iteration, started[-1])
     return started

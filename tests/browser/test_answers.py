@@ -26,7 +26,7 @@ def press(page, *keys):
     """The last key loads a page."""
     for key in keys[:-1]:
         page.keyboard.press(key)
-    with page.expect_navigation():
+    with page.expect_event("load"):
         page.keyboard.press(keys[-1])
 
 
