@@ -25,5 +25,7 @@ document.addEventListener("keydown", (event) => {
   if (turn) document.querySelector(`#answers a[rel=${turn}]`)?.click();
 });
 
-// After a correction, reading goes on from the same case.
-document.querySelector(`.case[id="${CSS.escape(location.hash.slice(1))}"] [data-item]`)?.focus();
+// After a correction, reading goes on from the same case. Until the page has loaded, the browser would undo this.
+addEventListener("load", () => {
+  if (document.activeElement === document.body) document.querySelector(".case:target [data-item]")?.focus();
+});

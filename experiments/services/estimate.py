@@ -11,6 +11,7 @@ from experiments import gate
 from experiments.checks.base import Answer
 from experiments.checks.judge import JUDGE
 from experiments.gate.forecast import tried_first
+from experiments.gate.screening import LARGE_SAMPLE
 from experiments.metric import Scale
 from experiments.models import Experiment, Iteration, StoredReply
 from experiments.models.work import DEFAULT_BUDGET, DEFAULT_UNPRICED_TRIALS
@@ -221,7 +222,10 @@ def _entries(experiment: Experiment, *specs: VersionSpec) -> list[Entry]:
     """Those that are scored for these versions, or else for the live one."""
     versions = [pricing.unsaved(experiment, spec) for spec in specs] or [experiment.live_version]
     edition = experiment.problem_set.edition
-    return roster(experiment, edition, quoted_in(experiment, edition, *versions))
+    entries = roster(experiment, edition)
+    # In a large set, finding the few cases that a prompt quotes takes long and hardly moves an estimate.
+    quoted = set(quoted_in(experiment, edition, *versions) if len(entries) <= LARGE_SAMPLE else ())
+    return [entry for entry in entries if entry.name not in quoted]
 
 
 def _forecast(

@@ -3,9 +3,11 @@ import re
 import pytest
 
 from experiments.metric import Metric, Scale
-from experiments.models import CaseIndex, Problem, ProblemSet, Trial
+from experiments.models import CaseIndex, Problem, ProblemSet, Trace, Trial
 from experiments.problems.problem import ProblemSpec
+from experiments.services.outcomes import outcome
 from experiments.services.problems import save_problem
+from kibitzer_site.commands._output import describe
 from tests.experiments.views.reading import guard_of, text_of
 from tests.mock_model import prompt_of
 from tests.quiz import answer, case, make_quiz, measured, run, saying
@@ -78,6 +80,24 @@ def test_a_run_finds_the_flaky_and_the_never_passed(quiz, mock, viewer_client):
     assert names(viewer_client.get(address, {"show": "never"})) == [f"case-{number}" for number in range(15, 20)]
 
 
+def test_tool_calls_and_a_programs_log_are_answers_too(quiz, viewer_client):
+    address = run(quiz).runs.get().get_absolute_url()
+    traces = Trace.objects.filter(trial__revision__problem__name="case-12")
+    for trace, shown in (
+        (
+            {"answer": "", "tool_calls": [{"name": "refund", "arguments": {"order": 7}}]},
+            '[Calls refund with {"order": 7}]',
+        ),
+        ({"log": "Routed to CAFÉ", "metrics": {"correctness": 0}}, "Routed to CAFÉ correctness 0"),
+    ):
+        traces.update(data=trace)
+        assert shown in text_of(viewer_client.get(address))
+
+
+def test_the_command_line_names_the_one_metric(quiz):
+    assert "    train  correctness 50%\n held-out  correctness 50%\n" in describe(outcome(run(quiz)))
+
+
 def test_a_correction_from_an_old_page_is_refused_and_a_list_stays_a_list(quiz, admin_client):
     problem = save_problem(quiz.problem_set, case(12, data={"question": "riddle #12#", "expected": ["a", "b"]}))
     page = admin_client.get(run(quiz).runs.get().get_absolute_url())
@@ -101,6 +121,7 @@ def test_a_failure_becomes_a_case_through_the_api(quiz, token_client):
     assert add(columns={"question": "new #3#", "expected": "answer-3"}, critical=True).json()["critical"]
     assert add(trial=trial.pk, columns={"expected": "other"}).status_code == 409
     assert add(columns={"id": "case-1", "question": "x", "expected": "y"}).status_code == 409
+    assert "question" in add(columns={"text": "lacks the prompt's column", "expected": "y"}).json()["detail"]
     assert Problem.objects.count() == 22
 
 
