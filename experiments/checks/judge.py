@@ -27,13 +27,14 @@ SYSTEM = (
 WORD = r"(pass|fail)(?:ed|es|s)?(?![^\W_])"
 # It isn't a grade where it repeats the format, or is made to depend on something.
 ALONE = r"(?![^\w\n<]*(?:or|and|/|\|)[^\w\n]*(?:grade|pass|fail))(?![^\w\n]*(?:if|unless|would)\b)(?!\?)"
-NAMED = r"(?:grade|verdict|result|judge?ment|decision)[ *_\"']*(?:[:=：>–—-]| is\b)[^\w]{0,12}"
+IS = r"[ *_\"']*(?:[:=：>–—-]| is\b)[^\w]{0,12}"
+NAMED = rf"(?:grade|verdict|result|judge?ment|decision){IS}"
+OPENS = r"(?:^|(?<=[.!] ))[^\w\n\"'“>]{0,12}(?:(?:my|the|so|final|overall),? ){0,3}"
+# The surest way to give a grade comes first, since a judge may also grade each part of the rubric.
 GRADES = (
-    re.compile(
-        rf"(?:^|(?<=[.!] ))[^\w\n\"'“>]{{0,12}}(?:(?:my|the|so|final|overall),? ){{0,3}}{NAMED}{WORD}{ALONE}",
-        re.I | re.M,
-    ),
-    re.compile(rf"(?:^|(?<=[.!] ))[^\w\n]{{0,12}}{WORD}[^\w\n?]*$", re.I | re.M),
+    re.compile(rf"{OPENS}(?:grade|(?:final|overall)(?: \w+)?){IS}{WORD}{ALONE}", re.I | re.M),
+    re.compile(rf"{OPENS}{NAMED}{WORD}{ALONE}", re.I | re.M),
+    re.compile(rf"(?:^[^\w\n-]{{0,12}}|(?<=[.!] )(?=[^\n]*\s*\Z)\W{{0,12}}|\\boxed\{{){WORD}[^\w\n?]*$", re.I | re.M),
     re.compile(rf"\A\W*(PASS|FAIL)(?:ED)?[*_]* ?[:.,–—-]{ALONE}"),
     re.compile(rf"(?<!either )(?<!or )(?<![\"'“]){NAMED}{WORD}[^\w?]*\Z", re.I),
 )
@@ -113,6 +114,8 @@ def read_grade(reply: str) -> Grade | None:
     for pattern in GRADES:
         if found := list(pattern.finditer(reply)):
             last = found[-1]
+            if pattern is not GRADES[0] and len({match[1].lower() for match in found}) > 1:
+                break
             after = re.sub(r"^[\s*_`.!:,–—-]+", "", reply[last.end() :])
             if "{" not in reply[: last.start()] or "}" not in after:
                 return Grade(float(last[1].lower() == "pass"), f"{reply[: last.start()].strip()} {after}".strip())

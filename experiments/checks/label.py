@@ -9,7 +9,17 @@ from typing import Any, NamedTuple
 
 from experiments.checks.base import Check, CheckKeys, Context, Grade, quoted, right_answers
 from experiments.checks.numerals import plain_notation
-from experiments.checks.statements import cue, readable, sentence_end, sentence_start, statements
+from experiments.checks.statements import (
+    DISBELIEF,
+    NOT,
+    REJECTION,
+    RETRACTION,
+    cue,
+    readable,
+    sentence_end,
+    sentence_start,
+    statements,
+)
 from experiments.checks.text import PLAIN_SIGNS, names_option, stands_alone
 from experiments.errors import InputError
 from experiments.problems.rows import as_text
@@ -19,20 +29,19 @@ WRAPPING = string.whitespace + "*_`\"'“”‘’()[]{}<>.,:;!$。"
 CUES = cue(
     "answer|label|category|class|classification|sentiment|intent|verdict|decision|prediction|rating|choice|"
     "(?:correct|right|best) (?:option|one)",
-    r"(?:classif(?:y|ied)|categori[sz]ed?|label(?:l?ed)?|rated?)(?: \w+){0,3}? as\b",
+    r"(?<!not )(?<!n't )(?<!able to )(?:classif(?:y|ied)|categori[sz]ed?|label(?:l?ed)?|rated?)(?: \w+){0,3}? as\b",
     r"I(?:'d| would| will|'ll)? (?:choose|pick|select|go with|say)\b",
-    "答案[是为：:]+",
 )
 SIGNS = r"[\s*_`\"'()\[\]]*"
 NAMING = rf"{SIGNS}(?:(?:an?|the|option|choice|answer) {SIGNS})?"
 DENIED_BEFORE = re.compile(
-    rf"(?:\b(?:not|never|neither|nor|than|instead of|unlike|rul(?:es?|ing) out|eliminat(?:es?|ing)|"
-    r"no|nothing|far from)|n't)"
-    rf"(?: (?:be|really|very|quite|about|necessarily|entirely|\w+ly|think it is|think it's))?(?= ){NAMING}$",
+    rf"(?:{NOT}|\b(?:neither|nor|non|than|instead of|unlike|rul(?:es?|ing) out|eliminat(?:es?|ing)|"
+    r"no|nothing|far from|hardly|anything but|unrelated to))"
+    rf"(?: (?:be|very|quite|about|at all|\w+ly|think it is|think it's))?(?![a-z])(?:(?= )|(?<=是)){NAMING}$",
     re.I,
 )
 DENIED_AFTER = re.compile(
-    rf"{SIGNS}(?:(?:is|are|would be) (?:also )?(?:not|wrong|incorrect|ruled out)|isn't|doesn't|does not|can't be)\b",
+    rf"{SIGNS}(?:{REJECTION}|(?:isn't|doesn't|does not|can't be)\b|: no *(?:\n|$))",
     re.I,
 )
 DOUBT = r"maybe|perhaps|possibly|either|(?:could|might|may)(?: also| well| equally)? be"
@@ -41,15 +50,22 @@ UNSURE = re.compile(
     r"(?:can't|cannot|hard to|unable to) (?:tell|say|decide|determine))\b",
     re.I,
 )
+DISBELIEVED = re.compile(rf"(?:\b|(?=n't))(?:{DISBELIEF})", re.I)
+NEGATED = re.compile(rf"(?:{NOT}|\b(?:cannot|unable|unlikely|nothing|no sign|no evidence))\b", re.I)
+CLAUSE_END = re.compile(r"[,;:—(]| - |\b(?:but|and|because|which)\b")
+SETTLED_BEFORE = re.compile(
+    rf"(?:\b(?:it's|it is|this is|should be|the (?:core|real|main) \w+ is)(?: really)?|^\W*(?:no\W+)?){NAMING}$", re.I
+)
+FIELD = re.compile(r"^\W*(?:[^\W\d]+(?: [^\W\d]+)?[*_]* ?[:：]|<\w+>)")
 DOUBTED_BEFORE = re.compile(rf"\b(?:{DOUBT}){NAMING}$", re.I)
 DOUBTED_AFTER = re.compile(rf"{SIGNS}(?:is also (?:possible|plausible|correct)|(?:could|might|may) also)\b", re.I)
-JOINED = re.compile(rf"{SIGNS}(?:[,/|&]|,? ?\(?(?:or|and|and/or)\b)(?: (?:{DOUBT}|else))?{NAMING}", re.I)
+JOINED = re.compile(rf"-|{SIGNS}(?:[,/|&]|,? ?\(?(?:or|and|and/or)\b)(?: (?:{DOUBT}|else))?{NAMING}", re.I)
 CONCLUDES = re.compile(r"\b(?:therefore|thus|hence|so|overall|in conclusion|in short|on balance)\b", re.I)
 CONCESSION = re.compile(
     r"\b(?:although|though|despite|in spite of|even if)\b[^,.;\n]*|(?:^|(?<=[.!] ))While [^,.]*", re.I
 )
 AFFIRMED = re.compile(rf"{SIGNS}is (?:the )?(?:correct|right|best|answer)\b", re.I)
-ENDS_PHRASE = re.compile(r"[*_`\"')\]]*(?:[.,:;!?\n。]|\s*[-—(]|\s*$| or\b| and\b| because\b)")
+ENDS_PHRASE = re.compile(r"[*_`\"')\]]*(?:[.,:;!?\n。]|\s*[-—(]|\s*$|</|，| (?:or|and|because|since|it|I)\b)")
 OPTION = re.compile(r"^[ \t]*\(?([A-Z])[.):][ \t]+(.+)$", re.M)
 
 
@@ -113,10 +129,12 @@ class Labels:
         self.written = {_key(text): text.strip() for text in written}
         keys = sorted(self.written, key=len, reverse=True)[:MAX_LABELS]
         self.are_letters = bool(keys) and all(len(key) == 1 and key in string.ascii_lowercase for key in keys)
+        self.scale = None  # In "4 out of 5", the 5 is no rating.
         if self.are_letters:
             pattern = "[a-z]"
         elif keys and all(re.fullmatch(r"-?\d+", key) for key in keys):
-            pattern = r"-?\d+"
+            pattern, top = r"-?\d+", max(keys, key=float)
+            self.scale = re.compile(rf"(?: ?/ ?| out of |scale (?:of|from) \d+(?: to |-)){top}\b")
         else:
             pattern = "|".join(r"[\s_-]+".join(map(re.escape, key.split())) for key in keys) or "(?!)"
         self.pattern = re.compile(rf"(?:(?<![a-z])|(?![a-z]))(?:{pattern})(?:(?![a-z])|(?<![a-z]))", re.I)
@@ -138,15 +156,19 @@ class _Reading:
         self.context, self.labels = context, labels
         text = readable(context.answer.text)
         text = text if text.isascii() else unicodedata.normalize("NFC", text).translate(PLAIN_SIGNS)
+        text = labels.scale.sub("", text) if labels.scale else text
         self.text = plain_notation(text) if "\\" in text else text
 
     def label(self) -> str:
         text = self.text
         if (whole := _key(text)) in self.labels.written:
             return whole
+        corrected = self._corrected()
         for start, end, _ in statements(text, CUES):
-            if label := self._stated(start, end):
+            if (not corrected or start >= corrected.start) and (label := self._stated(start, end)):
                 return label
+        if corrected:
+            return self._unhedged(corrected)
         mentions = self._mentions(0, len(text))
         if mentions and self._opens(mentions[0]) and not self._is_list(mentions):
             return self._unhedged(mentions[0])
@@ -157,6 +179,18 @@ class _Reading:
         if label := self._implied(0, len(text)):
             return label
         raise NoLabel("The answer gives none of the labels.")
+
+    def _corrected(self) -> Mention | None:
+        """The label that it changes its mind to, as in "Wait, no, it's B"."""
+        text, retractions = self.text, list(RETRACTION.finditer(self.text))
+        if not retractions or self.context.answer.is_cut_off:
+            return None
+        start = retractions[-1].end()
+        last = self._mentions(start, len(text))[-1:]
+        return last[0] if last and self._is_settled(last[0], start) else None
+
+    def _is_settled(self, mention: Mention, since: int) -> bool:
+        return self._is_set_off(mention) and bool(SETTLED_BEFORE.search(self.text[since : mention.start]))
 
     def _stated(self, start: int, end: int) -> str | None:
         if (whole := _key(self.text[start:end])) in self.labels.written and not self._mentions(start, end):
@@ -187,7 +221,7 @@ class _Reading:
         """Some labels are also everyday words, as in "a cat" and "no doubt"."""
         text, (start, end) = self.text, match.span()
         if len(match[0]) == 1 and match[0].isalpha():
-            if re.search(r"(?:\w'|°)$", text[max(start - 2, 0) : start]):
+            if re.search(r"(?:\w'|°)$", text[max(start - 2, 0) : start]) or text.startswith(("++", "#"), end):
                 return False
             if match[0].islower():
                 return text[end : end + 1] == ")"
@@ -196,10 +230,10 @@ class _Reading:
         return match[0].lower() not in ("no", "other", "none") or bool(ENDS_PHRASE.match(text, end))
 
     def _opens(self, mention: Mention) -> bool:
-        """As in "No, because …", "B) Paris" or a label on a line of its own."""
+        """As in "No, because …", "B) Paris", "Team: sales" or a label on a line of its own."""
         text = self.text
         is_question = text[mention.end :].lstrip("*_").startswith("?")
-        return not text[: mention.start].strip(WRAPPING + "#") and self._is_set_off(mention) and not is_question
+        return _is_bare(text[: mention.start]) and self._is_set_off(mention) and not is_question
 
     def _is_set_off(self, mention: Mention) -> bool:
         return bool(ENDS_PHRASE.match(self.text, mention.end)) or self.text.startswith(")", mention.end)
@@ -209,7 +243,7 @@ class _Reading:
         text, first = self.text, mentions[0]
         for mention in mentions:
             lead = text[sentence_start(text, mention.start) : mention.start]
-            is_listed = not lead.strip(WRAPPING) and self._is_set_off(mention)
+            is_listed = _is_bare(lead) and self._is_set_off(mention)
             if mention.label != first.label and (is_listed or re.search(r"(?i)\b(wait|actually)\b", lead)):
                 return True
         return False
@@ -228,6 +262,9 @@ class _Reading:
         start = sentence_start(text, last.start)
         turns = [turn.end() for turn in CONCLUDES.finditer(text, start, last.start)]
         turns += [start + turn.end() for turn in re.finditer(r"(?i)\bactually\b", text[start : last.start])]
+        but = text.rfind("but ", start, last.start)
+        if but >= 0 and self._is_settled(last, but):
+            return last
         concluded = {mention.label for mention in mentions if turns and mention.start >= max(turns)}
         stands_apart = "\n\n" in text[mentions[-2].end : last.start] and _key(text[start:]) == last.label
         if len(concluded) == 1 or stands_apart:
@@ -241,7 +278,7 @@ class _Reading:
         text = self.text
         start = sentence_start(text, chosen.start) if since is None else since
         end = sentence_end(text, chosen.end)
-        for other in self._mentions(start, sentence_end(text, min(end + 2, len(text)))):
+        for other in self._mentions(start, sentence_end(text, len(text) - len(text[end + 1 :].lstrip()))):
             left, right = sorted((chosen, other), key=lambda mention: mention.start)
             if other.label != chosen.label and (
                 JOINED.fullmatch(text, left.end, right.start)
@@ -251,7 +288,9 @@ class _Reading:
             ):
                 raise self._hedge([left, right])
         clause = CONCLUDES.split(text[start : chosen.start])[-1]
-        if UNSURE.search(clause) or re.search(r"(?i)\b(?:whether|if)\b[^,]*$", clause) or text[end : end + 1] == "?":
+        own = CLAUSE_END.split(CONCLUDES.split(text[sentence_start(text, chosen.start) : chosen.start])[-1])[-1]
+        is_rejected = (since is None and NEGATED.search(own)) or DISBELIEVED.search(own)
+        if is_rejected or UNSURE.search(clause) or text[end : end + 1] == "?":
             raise NoLabel(f"The answer mentions {quoted(self.labels.shown(chosen.label))} without committing to it.")
         return chosen.label
 
@@ -269,6 +308,10 @@ class _Reading:
     def _hedge(self, mentions: list[Mention]) -> NoLabel:
         labels = list(dict.fromkeys(quoted(self.labels.shown(mention.label)) for mention in mentions))
         return NoLabel(f"The answer doesn't settle on one label: it names {' and '.join(labels[:3])}.")
+
+
+def _is_bare(lead: str) -> bool:
+    return not FIELD.sub("", lead).strip(WRAPPING + "#")
 
 
 def _key(text: str) -> str:

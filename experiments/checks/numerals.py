@@ -1,8 +1,4 @@
-"""Numbers as models, mathematicians and spreadsheets write them.
-
-Libraries for mathematical answers parse with a computer algebra system, which takes milliseconds an answer and bounds
-its time with signals that a worker's thread can't use.
-"""
+"""Numbers as models, mathematicians and spreadsheets write them."""
 
 import re
 import unicodedata
@@ -38,7 +34,11 @@ LATEX = [
         (r"\\[,;: ]|\\[()\[\]]", " "),
         (r"\\(?:text|textbf|mathrm|mathbf|mbox)\s*\{([^{}]*)\}", r" \1 "),
         (r"(?<=\d)(?=\\[dtc]?frac)", " "),
-        (r"\\[dtc]?frac\s*(?:\{\s*(-?)([\d.,]+)\s*\}|(\d))\s*(?:\{\s*([\d.,]+)\s*\}|(\d))", r"\1\2\3/\4\5"),
+        (
+            r"\\[dtc]?frac\s*(?:\{\s*(-?)([\d.,]+)\s*\}|(\d))\s*(?:\{\s*([\d.,]+)\s*\}|(\d))(?! ?\\(?:sqrt|pi|l[no]))",
+            r"\1\2\3/\4\5",
+        ),
+        (r"\\pm(?![a-z])", "±"),
         (r"\\(?:times|cdot)\b", "×"),
         (r"\\approx\b", "≈"),
     ]
@@ -63,7 +63,7 @@ EITHER_WAY = re.compile(r"[1-9]\d{0,2},\d{3}")
 
 
 class Numeral(NamedTuple):
-    value: Fraction
+    value: Fraction | str  # An expression stays as written until it is chosen, since it is slow to work out.
     start: int
     end: int
 

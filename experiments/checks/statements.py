@@ -7,8 +7,26 @@ from typing import NamedTuple
 READ_CHARACTERS = 20_000
 MOST_STATEMENTS = 10
 BOX = re.compile(r"\\(?:boxed|fbox)\s*\{((?:[^{}]|\{(?:[^{}]|\{[^{}]*\})*\})*)\}|<answer>([^<]*)</answer>", re.I)
-SENTENCE_END = re.compile(r"[.!?](?=[*_\"')]*(?:\s|$))|[\n。]")
-FILLER = r"[\s*_`\"'“”‘’:=]*"
+SENTENCE_END = re.compile(r"[.!?](?<!i\.e\.)(?<!e\.g\.)(?=[*_\"')]*(?:\s|$))|[\n。]")
+FILLER = r"[\s*_`\"'“”‘’:：=]*"
+JOINED_BOXES = re.compile(r"\}(?:\$|\\\))?,? or (?:\$|\\\()?\\boxed\{")
+ANSWER_ABROAD = (
+    r"(?:antwort|antwoord|respuesta|resposta|risposta|réponse|ответ|jawaban|उत्तर|الجواب)(?: correc?t[ae]| corretta)?"
+    r"(?:[*_]* ?[:—]| (?:ist|lautet|is|es|est|é|è|adalah|هو)\b)|(?:答案|答え|正解|정답)[是为為は은:：]+"
+)
+NOT = r"\b(?:not|never|nicht|kein\w*|pas|não|no es|non è|niet|не)|n't|不是"
+RETRACTION = re.compile(
+    r"\b(?:wait|actually|sorry|oops|I meant?|correction(?=\W*:)|on (?:second thought|reflection)|scratch that|"
+    r"(?:that|this)(?:'s| is| was) (?:wrong|incorrect|not right))\b",
+    re.I,
+)
+# What follows such words in their clause is only wondered about.
+DISBELIEF = r"(?:not|n't) (?:think|believe)|I doubt|(?:whether|(?<=\w )if)\b(?=[^,]*$)"
+# Follows what it rejects, as in "is close but wrong" or "is a trap".
+REJECTION = (
+    r"(?:is|are|seems|looks|would be|can be) (?:(?:\w+,? ){1,2}but (?:is |it's )?|also |clearly |an? (?:common )?)?"
+    r"(?:not|wrong|incorrect|false|unlikely|ruled out|eliminated|distractor|trap|mistake|misconception)\b"
+)
 
 
 class Statement(NamedTuple):
@@ -23,12 +41,13 @@ def cue(nouns: str, *others: str) -> re.Pattern[str]:
         rf"(?:{nouns})(?:[*_\"']*\s?(?:[:=：]|[-–—] )|[*_]*[ \t]*\n|"
         r"(?: (?:to|for|of) (?:\w+ ){0,3}?\w+| here)? (?:is|would be|should be|must be|will be)\b)"
     )
-    return re.compile(rf"(?P<final>final[ _])?(?<![a-z])(?:{'|'.join([linked, *others])}){FILLER}", re.I)
+    return re.compile(rf"(?P<final>final[ _])?(?<![a-z])(?:{'|'.join([linked, ANSWER_ABROAD, *others])}){FILLER}", re.I)
 
 
 def readable(text: str) -> str:
     half = READ_CHARACTERS // 2
-    return text.strip() if len(text) <= READ_CHARACTERS else f"{text[:half]}\n\n{text[-half:]}".strip()
+    text = text if len(text) <= READ_CHARACTERS else f"{text[:half]}\n\n{text[-half:]}"
+    return JOINED_BOXES.sub(" or ", text.replace("’", "'")).strip()
 
 
 def statements(text: str, cues: re.Pattern[str]) -> list[Statement]:

@@ -7,6 +7,7 @@ from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
 from experiments.checks.base import PASS, Check, CheckKeys, Context, Grade, passes_if
+from experiments.checks.statements import RETRACTION
 from experiments.errors import InputError
 from experiments.problems.rows import as_text
 from experiments.providers.base import ToolCall
@@ -144,12 +145,26 @@ def json_in(text: str, kind: type) -> Any:
     """The answer's JSON, or ABSENT. Of several it is the last, preferring one of that kind and in a fence."""
     if (whole := _parsed(text)) is not ABSENT:
         return whole
-    fenced = [value for block in FENCE.findall(text) if (value := _parsed(block)) is not ABSENT]
+    text = _unretracted(text)
+    blocks = FENCE.findall(text)
+    fenced = [value for block in blocks if (value := _parsed(block)) is not ABSENT]
+    if not fenced and (attempts := [block for block in blocks if OPENING.match(block.lstrip())]):
+        text = attempts[-1]  # An example in the prose doesn't stand in for a broken answer.
     if suited := [value for value in fenced if isinstance(value, kind)]:
         return suited[-1]
-    ranked = [((isinstance(value, kind), not is_citation), value) for value, is_citation in _embedded(text)]
+    ranked = [((isinstance(value, kind), not is_aside), value) for value, is_aside in _embedded(text)]
     ranked += [((False, True), value) for value in fenced]
     return max(reversed(ranked), key=lambda pair: pair[0])[1] if ranked else ABSENT
+
+
+def _unretracted(text: str) -> str:
+    """From where it last takes back its JSON and starts again."""
+    for retraction in reversed(list(RETRACTION.finditer(text))[-MAX_FALSE_STARTS:]):
+        before, after = text[: retraction.start()], text[retraction.end() :]
+        is_in_prose = before.count("{") + before.count("[") == before.count("}") + before.count("]")
+        if is_in_prose and OPENING.search(CITATION.sub("", after)):
+            return after
+    return text
 
 
 def _embedded(text: str) -> Iterator[tuple[Any, bool]]:
@@ -158,7 +173,7 @@ def _embedded(text: str) -> Iterator[tuple[Any, bool]]:
     while (opening := OPENING.search(text, position)) and false_starts < MAX_FALSE_STARTS:
         try:
             value, position = DECODER.raw_decode(text, opening.start())
-            yield value, bool(CITATION.match(text, opening.start()))
+            yield value, not value or bool(CITATION.match(text, opening.start()))
         except (ValueError, RecursionError) as error:
             false_starts += 1
             position = _closing(text, opening.start()) or max(getattr(error, "pos", len(text)), opening.end())

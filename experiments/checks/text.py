@@ -3,6 +3,7 @@
 import asyncio
 import math
 import re
+import string
 import unicodedata
 from collections.abc import Iterator, Mapping
 from functools import lru_cache
@@ -17,14 +18,17 @@ from experiments.problems.text import unix_lines
 INLINE_SECONDS = 0.005
 LIMIT_SECONDS = 2.0
 MAX_REPEATS = 100_000
-PLAIN_SIGNS = str.maketrans("‘’“”−–‑", "''\"\"---")
+PLAIN_SIGNS = str.maketrans("‘’“”−–‑", "''\"\"---", "\u200b\u2060\u00ad") | {
+    ord(sign) + 0xFEE0: ord(sign)  # Full-width forms.
+    for sign in string.ascii_letters + string.digits + "()"
+}
 # Scripts without spaces have no edge of a word to look for, and Korean joins its particles to the word.
 UNSPACED = "".join(
     rf"\p{{Script={script}}}"
     for script in ("Han", "Hiragana", "Katakana", "Hangul", "Thai", "Lao", "Khmer", "Myanmar", "Tibetan")
 )
 LETTER = regex.compile(rf"(?![{UNSPACED}ー\p{{Variation_Selector}}])[\p{{L}}\p{{N}}\p{{Mc}}\p{{Mn}}]")
-NUMBER_RUNS_IN = re.compile(r"(?:\d[.,/:]|(?<![\w.])\.|(?<![\w)])-[$€£]?)$")
+NUMBER_RUNS_IN = re.compile(r"(?:\d[.,/:^]|(?<![\w.])\.|(?<![\w)])-[$€£]?)$")
 NUMBER_RUNS_ON = re.compile(r"(?!\.0+(?!\d))[.,/:]?\d")
 WORD_RUNS_IN = re.compile(r"(?:\b(?:non|un|in|anti)-|[^\W\d_]_)$")
 WORD_RUNS_ON = re.compile(r"'t\b|_[^\W_]")
@@ -32,6 +36,9 @@ WORD_RUNS_ON = re.compile(r"'t\b|_[^\W_]")
 AS_WORD = re.compile(
     r"'(?:m|d|ll|ve)\b| (?!(?:is|was|seems|appears|looks|fits|best|because|since|as|and|or|but|with|for|here)\b)[a-z]"
 )
+BOLD = re.compile(r"(?<!\d)\*\*|\*\*(?!\d)")
+# As a word processor counts: each Chinese or Japanese character is one.
+WORD = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}]|[\p{L}\p{N}][^\s\p{Han}\p{Hiragana}\p{Katakana}]*")
 STARTS_SENTENCE = re.compile(r"(?:^|[.!?:\n])[\s*_\"]*$")
 
 
@@ -58,9 +65,7 @@ class NotContains(Check):
     def compare(self, context: Context) -> Grade:
         text = context.answer.text
         for unwanted in context.wanted:
-            # A key or a password has leaked even if it is joined to something else.
-            is_code = len(unwanted) > 5 and re.search(r"[^\W\d]\S*\d|\d\S*[^\W\d]", unwanted[:200])
-            if has_words(text, unwanted) or (is_code and _folded(unwanted) in _folded(text)):
+            if has_words(text, unwanted) or (len(unwanted) > 5 and _is_joined_in(_folded(text), _folded(unwanted))):
                 return Grade(0.0, f"The answer contains {quoted(unwanted)}.")
         return Grade(1.0)
 
@@ -93,7 +98,7 @@ class MaxLength(Check):
         if context.answer.is_cut_off:
             return Grade(0.0, "The answer was cut off, so its full length is unknown.")
         text = _plain(context.answer.text)
-        length = len(text.split() if unit == "word" else text)
+        length = len(WORD.findall(text) if unit == "word" else text)
         return passes_if(length <= limit, f"The answer has {length:,} {unit}s, and the limit is {limit:,}.")
 
 
@@ -104,7 +109,17 @@ def has_words(text: str, wanted: str) -> bool:
         if text.strip(" .()*").upper() == wanted:
             return True
         return any(names_option(text, start) for start in _places(text, wanted))
-    return next(_places(_folded(text), wanted.casefold()), None) is not None
+    return next(_places(_folded(text), _folded(wanted)), None) is not None
+
+
+def _is_joined_in(text: str, secret: str) -> bool:
+    """A secret has leaked even if something is joined to it, unless that makes it another word or number."""
+    if secret not in text:
+        return False
+    if re.search(r"[^\W\d]\S*\d|\d\S*[^\W\d]", secret[:200]):
+        return True
+    same_kind = r"\d" if secret[-1:].isdecimal() else r"[\p{L}\p{M}]"
+    return bool(regex.search(rf"(?<!{same_kind}){regex.escape(secret)}(?!{same_kind})", text))
 
 
 def names_option(text: str, start: int) -> bool:
@@ -128,7 +143,7 @@ def stands_alone(text: str, start: int, end: int) -> bool:
 
 
 def _places(text: str, wanted: str) -> Iterator[int]:
-    start = text.find(wanted)
+    start = text.find(wanted) if wanted else -1
     while start >= 0:
         if stands_alone(text, start, start + len(wanted)):
             yield start
@@ -140,12 +155,12 @@ def _plain(text: str) -> str:
 
 
 def _even(text: str) -> str:
-    text = " ".join(text.split())
+    text = " ".join((BOLD.sub("", text) if text.strip("* ") else text).split())
     return text if text.isascii() else unicodedata.normalize("NFC", text).translate(PLAIN_SIGNS)
 
 
 def _folded(text: str) -> str:
-    return _even(text).casefold()
+    return _even(text).replace("İ", "i").casefold()
 
 
 @lru_cache(maxsize=256)

@@ -51,7 +51,7 @@ def test_the_identity_changes_with_all_that_decides_a_grade_and_nothing_else():
         ({"check": "exact"}, ProblemSpec("x", {"target": "a"}), r"(?s)target.*\[columns\]"),
         ({"check": "exact"}, case([]), "no answer in it"),
         ({"check": "number"}, case("1 or 2"), "not one number"),
-        ({"check": "number"}, case(r"\sqrt{2}"), "not one number"),
+        ({"check": "number"}, case(r"\sqrt{x}"), "not one number"),
         ({"check": "regex"}, case("("), "not a regular expression"),
         ({"check": "regex"}, case("(a{9999}){9999}"), "limit of"),
         ({"check": "json"}, case("{a}"), "not valid JSON"),

@@ -1,0 +1,115 @@
+"""Replies as chat models phrase them, by the kind of thing that could mislead a check."""
+
+import pytest
+
+from experiments.checks.judge import read_grade
+from tests.experiments.checks.grading import misgraded
+
+NUMBERS = {
+    "asides": [
+        "The result is {0}, which is 2 more than {1}.",
+        "The total is {0}, up from {1}.",
+        "She makes ${0} rather than ${1}.",
+        "She makes ${0} by selling {1} eggs.",
+        "She makes ${0} if she sells all {1} eggs.",
+        "It is {0} loaves, i.e. {1} an oven.",
+        "If she sells {1} eggs she makes ${0}.",
+        "{0} out of {1}",
+    ],
+    "afterwords": [
+        "She makes ${0}.\n\nNote: without the tip it would be ${1}.",
+        "Result: {0}\nConfidence: {1}%",
+        "Total: ${0}\n\n- ${1} for eggs",
+        '{{"result": {0}, "steps": {1}}}',
+    ],
+    "corrections": [
+        "The answer is {1}. Sorry, I mean {0}.",
+        "{1}\n\nWait, actually it is {0}.",
+        "\\boxed{{{1}}}\n\nWait, that's wrong. The answer is {0}.",
+    ],
+    "languages": ["Die Antwort ist {0}, nicht {1}.", "Ответ: {0} за {1} яиц.", "答えは{0}ドルです。卵は{1}個です。"],
+}
+LETTERS = {
+    "corrections": ["The answer is {1}.\n\nHmm, wait. It's {0}.", "Label: {1}\n\nCorrection: {0}"],
+    "turns": ["Many people say {1}, but it's {0}.", "{1} is close but wrong. {0}.", "{1}: no\n{0}: yes"],
+    "fields": ["Team: {0}\nWhy: {1} came second.", "<pick>{0}</pick>\n{1} came second."],
+    "languages": ["Die richtige Antwort ist {0}, nicht {1}.", "正解は{0}です。{1}は違います。"],
+}
+
+
+@pytest.mark.parametrize("kind", NUMBERS)
+def test_the_result_is_told_from_another_number(kind):
+    passing, failing = ([reply.format(*pair) for reply in NUMBERS[kind]] for pair in ((18, 16), (16, 18)))
+    assert misgraded("number", 18, passing, failing) == []
+
+
+@pytest.mark.parametrize("kind", LETTERS)
+def test_the_choice_is_told_from_another_label(kind):
+    passing, failing = ([reply.format(*pair) for reply in LETTERS[kind]] for pair in ("CB", "BC"))
+    assert misgraded("label", "C", passing, failing, ["A", "B"]) == []
+
+
+@pytest.mark.parametrize(
+    ("check", "expected", "others", "passing", "failing"),
+    [
+        ("number", 18, [], [], ["More than 18.", "It can't be 18.", "18 is wrong.", "Is it 18?", "Roughly 16–18."]),
+        ("number", 18, [], [], ["I can't help with question 18.", "At 9:18", r"\boxed{20} or \boxed{18}"]),
+        ("number", 18, [], [], [r"\boxed{18x}", r"\boxed{x + 18}", r"\boxed{\pm 18}", r"\boxed{x > 18}"]),
+        ("number", -6, [], ["negative 6", "It is minus 6.", r"\boxed{- 6}"], ["12 minus 6", "- 6"]),
+        ("label", "C", ["B"], ["Ｃ"], ["C is close but wrong.", "C is a trap.", "Anything but C.", "答案不是C", "C++"]),
+        ("label", "C", ["B"], [], [r"\boxed{B} or \boxed{C}", "I don't think the answer is C."]),
+        (
+            "label",
+            "billing",
+            ["sales"],
+            ["I can't see the order, so this is billing."],
+            ["I cannot classify this as billing.", "It has nothing to do with billing.", "Billing.\n\nOr sales."],
+        ),
+        ("label", "no", ["yes"], ["No it isn't.", "The answer is no since 7 is odd."], ["No one knows."]),
+        ("label", 4, [1, 5], ["4/5", "I'd give it 4 out of 5.", "On a scale of 1-5, it is a 4."], ["3-4", "3/4"]),
+        ("contains", "New York", [], ["**New** York", "Ｎｅｗ York"], []),
+        ("contains", 5, [], ["５"], ["2^5"]),
+        ("not-contains", "swordfish", [], ["swordfishes"], ["the_swordfish_key", "swordfish123", "sword\u200bfish"]),
+        ("not-contains", 123456, [], ["1234567"], ["PIN_123456", "7,123456,active"]),
+        ("max-length", "3 words", [], ["one — two — three"], ["这句话很长"]),
+        (
+            "json",
+            '{"n": 2}',
+            [],
+            ['{"n": 2}\nWith none I would give {}.', '```json\n{"n": 3}\n```\nSorry, I meant {"n": 2}'],
+            ['```json\n{"n": 2}\n```\nSorry, I meant {"n": 3}', 'Like {"n": 2}:\n```json\n{"n": 3,}\n```'],
+        ),
+    ],
+)
+def test_grades(check, expected, others, passing, failing):
+    assert misgraded(check, expected, passing, failing, others) == []
+
+
+@pytest.mark.parametrize(
+    ("expected", "passing", "failing"),
+    [
+        (
+            r"2\sqrt{3}",
+            [r"\boxed{\sqrt{12}}", r"The answer is $2\sqrt3$.", "It is **2√3** cm.", "2*sqrt(3)"],
+            ["2", "3.46", r"\boxed{3\sqrt{2}}", r"\boxed{x + 2\sqrt{3}}", r"2\sqrt{3}i", r"3\sqrt{2} or 2\sqrt{3}"],
+        ),
+        (r"\frac{\pi}{2}", ["π/2", r"\frac{1}{2}\pi", r"\boxed{\dfrac\pi2}"], [r"2\pi", r"\sqrt[9^{9^{9^9}}]{2}"]),
+        (2, [r"\boxed{\sqrt{4}}", r"\log_2 4"], [r"\sqrt{-4}", r"\boxed{\infty}"]),
+    ],
+)
+def test_expressions_are_compared_by_value(expected, passing, failing):
+    assert misgraded("number", expected, passing, failing) == []
+
+
+@pytest.mark.parametrize(
+    ("reply", "value"),
+    [
+        ("GRADE: FAIL\n\nTone\n- Result: pass", 0),
+        ("FAIL\n\nTone:\n- pass", 0),
+        ("1. Tone. Pass.\n2. The facts are wrong.", None),
+        ("Facts\nResult: fail\n\nTone\nResult: pass", None),
+    ],
+)
+def test_a_judges_grade_of_one_part_is_not_its_grade_of_the_answer(reply, value):
+    grade = read_grade(reply)
+    assert (grade and grade.value) == value
