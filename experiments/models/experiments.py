@@ -124,13 +124,16 @@ class Experiment(models.Model):
         Activation.objects.create(experiment=self, version=version, decision=decision)
 
     def refresh_staleness(self) -> None:
-        """Call after any change to the live version, the problems, the weights or the decisions."""
+        """Call after any change to the live version, the problems, the weights, the grades or the decisions."""
         stored = Experiment.objects.select_related("problem_set", "live").get(pk=self.pk)
         awaiting, stale = ReviewItem.State.AWAITING, ReviewItem.State.STALE
         standing: set[int | None] = set()
         changed: dict[str, list[int]] = {}
         for iteration in (
-            self.iterations.filter(item__state__in=[awaiting, stale]).select_related("item").order_by("id")
+            self.iterations.filter(item__state__in=[awaiting, stale])
+            .select_related("item", "measurement")
+            .defer("measurement__report")
+            .order_by("id")
         ):
             assert iteration.item is not None
             note = stored._why_stale(iteration, standing)
@@ -146,6 +149,8 @@ class Experiment(models.Model):
             return "The problems have changed since it was measured."
         if iteration.experiment_edition != self.edition:
             return "The weights, the pipeline's settings or its program have changed since it was measured."
+        if iteration.measurement and iteration.measurement.regraded_trials().exists():
+            return "Grades under its verdict have changed. Recompute the verdict on its page, which costs nothing."
         if iteration.parent_id != self.live_id and iteration.base_id not in standing:
             return f"Its parent is neither the live version, {self.live}, nor waiting to follow it."
         return ""

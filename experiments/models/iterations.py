@@ -90,6 +90,10 @@ class Measurement(AppendOnly):
     def running_cost(self) -> RunningCost:
         return RunningCost.of(self.report)
 
+    def regraded_trials(self) -> "models.QuerySet[Trial]":
+        """Those that the verdict rests on, and that have other grades now."""
+        return self.trials.filter(regraded_at__gt=self.created_at)
+
     def counted_ids(self, among: "models.QuerySet[Trial] | None" = None) -> set[int] | None:
         """None where the measurement kept no record of them."""
         if "counted" not in self.report["counts"]["baseline"]:

@@ -112,7 +112,7 @@ def recompute(iteration: Iteration) -> Measurement:
         # The trials still stand for the experiment, unless what answered them has changed as well.
         if catches_up := work.identity == experiment.pipeline.identity():
             iteration.experiment_edition = experiment.edition
-    if not catches_up and not measurement.trials.filter(regraded_at__gt=measurement.created_at).exists():
+    if not catches_up and not measurement.regraded_trials().exists():
         raise Conflict("No grade has changed since this verdict, so it would come out the same.")
     iteration.save(update_fields=["weights", "experiment_edition"])
     latest = {run.purpose: run.pk for run in iteration.runs.filter(work=work).order_by("id")}

@@ -144,6 +144,8 @@ def store_grades(experiment: Experiment, answers: Sequence[StoredAnswer]) -> lis
         Trial.objects.filter(pk__in=chunk).update(regraded_at=timezone.now())
     for chunk in in_chunks(sorted({*changed, *relabelled})):
         Run.objects.filter(experiment=experiment, trials__in=chunk, summary__isnull=False).update(summary=None)
+    if changed:
+        experiment.refresh_staleness()
     return changed
 
 

@@ -141,17 +141,12 @@ def _judge(experiment: Experiment, name: str) -> Judge:
     raise InputError(f"{experiment} has no judge check called {name[:60]!r}.")
 
 
-def regraded_since(measurement: Measurement) -> int:
-    """How many of the trials that the verdict rests on have other grades now."""
-    return measurement.trials.filter(regraded_at__gt=measurement.created_at).count()
-
-
 def about_grades(iteration: Iteration) -> dict[str, Any]:
     """What a reader of the verdict should know about the grades under it."""
     measurement = iteration.measurement
     if measurement is None or not iteration.experiment.pipeline.grader:
         return {"regraded": 0, "judges": [], "grade_notes": []}
-    regraded, corrected = regraded_since(measurement), measurement.report.get("corrected", 0)
+    regraded, corrected = measurement.regraded_trials().count(), measurement.report.get("corrected", 0)
     judges = judges_agreement(iteration.experiment)
     notes = [
         f"Since this verdict, the grades of {regraded:,} of its trials have changed." if regraded else "",

@@ -52,6 +52,17 @@ def test_a_verdict_says_that_its_grades_changed_and_is_recomputed_without_a_call
     assert second.verdict != "better" and mock.count == calls
 
 
+def test_a_verdict_whose_grades_changed_is_recomputed_before_it_can_be_approved(quiz, reviewer, reviewer_client):
+    iteration = measured(quiz, saying(quiz, "Think twice"))
+    approve = f"/queue/{iteration.item_id}/approve"
+    grades.correct(Trial.objects.filter(status="FAILED").first(), "correctness", 1.0, reviewer)
+    assert "Grades under its verdict have changed" in text_of(reviewer_client.get("/?show=stale"))
+    refusal = post_json(reviewer_client, approve, {"reason": "Fine."})
+    assert refusal.status_code == 409 and "Recompute the verdict" in refusal.text
+    grades.recompute(iteration)
+    assert post_json(reviewer_client, approve, {"reason": "Fine."}).status_code < 300
+
+
 @pytest.fixture
 def judged(transactional_db, mock):
     """Half of the answers are right, and the judge passes all."""
