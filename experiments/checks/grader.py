@@ -34,8 +34,11 @@ OTHER_TOOLS = {
     r"equals:": "exact",
     r"(?:regex|starts-with):": "regex",
     r"(?:is|contains)-json(?::|$)": "json-schema",
-    r"(?:llm-rubric|grade|factuality|model-graded-[a-z]+|g-eval|answer-relevance|similar)(?:\([\d.]+\))?:": "judge",
+    r"(?:not-)?(?:(?:llm-rubric|grade|factuality|model-graded-[a-z]+|g-eval|answer-relevance|similar|moderation|"
+    r"context-(?:faithfulness|recall|relevance))(?:\([\d.]+\))?:|is-refusal$)": "judge",
+    r"word-count:": "max-length",
     r"(?:javascript|fn|eval|python):|file://\S+\.(?:py|js)\b|not-(?:equals|regex|starts-with):|"
+    r"(?:not-)?(?:is|contains)-(?:json|sql|xml|html)(?::|$)|"
     r"(?:levenshtein|rouge-n|bleu|latency|cost)\([\d.]+\)": "python",
 }
 OTHER_TOOL = re.compile("|".join(f"({pattern})" for pattern in OTHER_TOOLS))

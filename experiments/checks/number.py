@@ -109,7 +109,7 @@ class Number(Check):
         if text.isdecimal() and len(text) < 100:
             return Fraction(text)
         found = _numerals(text, self.comma) or numerals_in_words(text)
-        if len(found) != 1 or UNCOMMITTED_AFTER.match(text, found[0].end) or (value := _value(found[0])) is None:
+        if len(found) != 1 or not _is_committed(text, found[0]) or (value := _value(found[0])) is None:
             raise InputError(f"{written[:60]!r} is not one number.")
         if self.comma == "unknown" and (either := open_comma(text)):
             raise InputError(
@@ -224,8 +224,7 @@ class _Reading:
 
     def _unhedged(self, numeral: Numeral, sentence: list[Numeral]) -> Numeral:
         text = self.text
-        lead = CLAUSE_END.split(text[sentence_start(text, numeral.start) : numeral.start])[-1]
-        if UNCOMMITTED_BEFORE.search(lead) or UNCOMMITTED_AFTER.match(text, numeral.end):
+        if not _is_committed(text, numeral):
             raise NoNumber(f"The answer mentions {quoted(text[numeral.start : numeral.end])}, but not as its result.")
         for left, right in pairwise(sentence):
             if numeral in (left, right) and left.value != right.value:
@@ -254,6 +253,11 @@ def _numerals(text: str, comma: Comma) -> list[Numeral]:
     spans = list(expressions(text))
     plain = [numeral for numeral in numerals(text, comma) if not any(a < numeral.end <= b for a, b in spans)]
     return sorted([*plain, *(Numeral(text[a:b], a, b) for a, b in spans)], key=lambda numeral: numeral.start)
+
+
+def _is_committed(text: str, numeral: Numeral) -> bool:
+    lead = CLAUSE_END.split(text[sentence_start(text, numeral.start) : numeral.start])[-1]
+    return not (UNCOMMITTED_BEFORE.search(lead) or UNCOMMITTED_AFTER.match(text, numeral.end))
 
 
 def _value(numeral: Numeral) -> Fraction | None:
