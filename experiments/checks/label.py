@@ -36,7 +36,7 @@ SIGNS = r"[\s*_`\"'()\[\]]*"
 NAMING = rf"{SIGNS}(?:(?:an?|the|option|choice|answer) {SIGNS})?"
 DENIED_BEFORE = re.compile(
     rf"(?:{NOT}|\b(?:neither|nor|non|than|instead of|unlike|rul(?:es?|ing) out|eliminat(?:es?|ing)|"
-    r"no|nothing|far from|hardly|anything but|unrelated to))"
+    r"no|nothing|far from|hardly|anything but|unrelated to|(?:wrong|incorrect|rejected|eliminated)(?: \w+)?[*_]*:))"
     rf"(?: (?:be|very|quite|about|at all|\w+ly|think it is|think it's))?(?![a-z])(?:(?= )|(?<=是)){NAMING}$",
     re.I,
 )

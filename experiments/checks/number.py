@@ -56,7 +56,7 @@ ROUGHLY = re.compile(r"\b(?:range|somewhere|about|around|roughly|approximately|b
 CITATION = re.compile(r"\[(\d{1,2})\]")
 ASIDE = re.compile(
     r"\([^()]*\)|\[[^\[\]]*\]|(?:, (?:because|since|(?:as|or)(?![^\n]*=)|"
-    r"given that|assuming|i\.e(?=\.)|up from|down from|twice|compared)|"
+    r"given that|assuming|i\.e(?=\.)|up from|down from|twice|compared|(?:more|less) than)|"
     r", which is (?:\S+ (?:more|less|fewer|times)|double|twice|half))\b.*|"
     r"(?:\b(?:rather than|instead of|out of|if|when|using)|\b(?:by|from) [a-z]+ing)\b[^,=]*(?=,|$)",
     re.M,

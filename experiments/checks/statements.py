@@ -16,7 +16,8 @@ ANSWER_ABROAD = (
 )
 NOT = r"\b(?:not|never|nicht|kein\w*|pas|não|no es|non è|niet|не)|n't|不是"
 RETRACTION = re.compile(
-    r"\b(?:wait|actually|sorry|oops|I meant?|correction(?=\W*:)|on (?:second thought|reflection)|scratch that|"
+    r"\b(?:(?<!to )wait(?= ?[,.!:—…-]| no\b)|(?:(?<![a-z] )|(?<=\bis )|(?<='s ))actually|sorry(?! for)|oops|I meant?|"
+    r"correction(?=\W*:)|on (?:second thought|reflection)|scratch that|"
     r"(?:that|this)(?:'s| is| was) (?:wrong|incorrect|not right))\b",
     re.I,
 )
@@ -41,7 +42,8 @@ def cue(nouns: str, *others: str) -> re.Pattern[str]:
         rf"(?:{nouns})(?:[*_\"']*\s?(?:[:=：]|[-–—] )|[*_]*[ \t]*\n|"
         r"(?: (?:to|for|of) (?:\w+ ){0,3}?\w+| here)? (?:is|would be|should be|must be|will be)\b)"
     )
-    return re.compile(rf"(?P<final>final[ _])?(?<![a-z])(?:{'|'.join([linked, ANSWER_ABROAD, *others])}){FILLER}", re.I)
+    cues = "|".join([linked, ANSWER_ABROAD, *others])
+    return re.compile(rf"(?P<final>final[ _])?(?<![a-z])(?<!wrong )(?<!incorrect )(?:{cues}){FILLER}", re.I)
 
 
 def readable(text: str) -> str:

@@ -15,6 +15,8 @@ NUMBERS = {
         "It is {0} loaves, i.e. {1} an oven.",
         "If she sells {1} eggs she makes ${0}.",
         "{0} out of {1}",
+        "The answer is {0}. Sorry for the {1} typos.",
+        "\\boxed{{{0}}}\n\nShe actually has to wait for {1} buses.",
     ],
     "afterwords": [
         "She makes ${0}.\n\nNote: without the tip it would be ${1}.",
@@ -57,7 +59,7 @@ def test_the_choice_is_told_from_another_label(kind):
         ("number", 18, [], [], [r"\boxed{18x}", r"\boxed{x + 18}", r"\boxed{\pm 18}", r"\boxed{x > 18}"]),
         ("number", -6, [], ["negative 6", "It is minus 6.", r"\boxed{- 6}"], ["12 minus 6", "- 6"]),
         ("label", "C", ["B"], ["Ｃ"], ["C is close but wrong.", "C is a trap.", "Anything but C.", "答案不是C", "C++"]),
-        ("label", "C", ["B"], [], [r"\boxed{B} or \boxed{C}", "I don't think the answer is C."]),
+        ("label", "C", ["B"], [], [r"\boxed{B} or \boxed{C}", "I don't think the answer is C.", "Wrong answer: C"]),
         (
             "label",
             "billing",
