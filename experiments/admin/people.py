@@ -63,7 +63,7 @@ class UserAdmin(Section):
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[User]:
         links = SignInLink.usable().filter(user=OuterRef("pk"))
-        return super().get_queryset(request).prefetch_related("groups").annotate(has_link=Exists(links))
+        return User.objects.prefetch_related("groups").annotate(has_link=Exists(links)).order_by("username")
 
     def get_fields(self, request: HttpRequest, obj: User | None = None) -> list[Any]:
         # Admins can't lock themselves out, so one is always left.

@@ -9,7 +9,7 @@ from django.core.exceptions import ValidationError
 
 from experiments.models import Problem, ProblemSet
 from experiments.problems.problem import ProblemSpec
-from experiments.views.column_forms import ColumnsForm
+from experiments.views.column_forms import ColumnsForm, UploadForm
 
 RIVAL_DIVIDER = "# ---"
 MAX_TEXT = 1_000_000
@@ -128,15 +128,25 @@ class CaseForm(ProblemForm):
 FORMS: dict[str, type[ProblemForm]] = {"functions": FunctionForm, "cases": CaseForm}
 
 
-class ImportForm(ColumnsForm):
+class ImportForm(UploadForm, ColumnsForm):
+    upload_field = "file"
+
     file = forms.FileField(
-        help_text="TOML, HumanEval (also gzipped) or MBPP for functions; CSV, Excel, JSON or JSON Lines for cases."
+        required=False,
+        help_text="TOML, HumanEval (also gzipped) or MBPP for functions; CSV, Excel, JSON or JSON Lines for cases.",
     )
     set_name = forms.CharField(
         label="Problem set",
         max_length=100,
         help_text="A new name makes a set. An existing one is added to and updated.",
     )
+    replace_rows = forms.BooleanField(
+        label="Replace whole rows", required=False, help_text="Otherwise a case keeps the columns that the file lacks."
+    )
     keep_examples = forms.BooleanField(
         label="Keep HumanEval's examples", required=False, help_text="They show writers many of the hidden inputs."
     )
+
+    def clean_file(self) -> None:
+        if not self.held:
+            raise ValidationError("Choose a file.")

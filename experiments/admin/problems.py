@@ -10,10 +10,13 @@ from experiments.access.guard import acted
 from experiments.access.refusals import refuse
 from experiments.admin.problem_forms import FORMS, ImportForm, ProblemForm
 from experiments.admin.shell import Section
+from experiments.digest import digest
 from experiments.errors import InputError
 from experiments.models import Problem, ProblemRevision, ProblemSet
 from experiments.services import problem_editing
+from experiments.services.importing import LISTED, import_file
 from experiments.services.problems import set_retired
+from experiments.views.common import errors_on
 
 LIST = "admin:experiments_problem_changelist"
 LISTED_CATEGORIES = 100
@@ -80,7 +83,7 @@ class ProblemAdmin(Section):
             self.message_user(request, done)
 
     def add_view(self, request: HttpRequest, form_url: str = "", extra_context: Any = None) -> HttpResponse:
-        sets = ProblemSet.objects.order_by("name")
+        sets = ProblemSet.objects.filter(archived=False).order_by("name")
         if problem_set := sets.filter(name=request.GET.get("set", "")).first():
             return self._edit(request, problem_set, None)
         return self.page(request, "choose_set", title="Add a problem", sets=sets)
@@ -116,18 +119,22 @@ class ProblemAdmin(Section):
         return True
 
     def import_view(self, request: HttpRequest) -> HttpResponse:
-        form = ImportForm(request.POST, request.FILES) if request.method == "POST" else ImportForm()
-        imported = None
-        if form.is_valid():
-            try:
-                given = form.cleaned_data
-                imported = problem_editing.import_upload(
-                    given["set_name"], given["file"], given["keep_examples"], form.columns()
-                )
-                acted(request)
-            except InputError as error:
-                form.add_error(None, str(error))
-        return self.page(request, "problem_import", title="Import problems", form=form, imported=imported)
+        """Any press gives a preview, but for Import on the preview of just this file with just these choices."""
+        form, context = ImportForm(request.POST, request.FILES), {}
+        if form.is_valid() and form.held:
+            given = form.cleaned_data
+            problem_set = ProblemSet.objects.filter(name=given["set_name"]).first()
+            previewed = digest([form.held.key, given, problem_set is None])
+            dry_run = request.POST.get("apply") != previewed
+            with errors_on(form):
+                file = form.held.read(given["keep_examples"], form.columns())
+                report = import_file(given["set_name"], file, replace_rows=given["replace_rows"], dry_run=dry_run)
+                context = {"report": report, "previewed": previewed, "problem_set": problem_set}
+                if not dry_run:
+                    acted(request)
+                    form.held.discard()
+                    form, context = ImportForm(None, {}), {"report": report}
+        return self.page(request, "problem_import", title="Import problems", form=form, listed=LISTED, **context)
 
 
 def _history(problem: Problem) -> list[tuple[ProblemRevision, list[tuple[str, Any]]]]:

@@ -10,12 +10,15 @@ from pydantic import JsonValue
 from experiments.access import api_auth
 from experiments.access.decorators import SignedInRequest
 from experiments.api.common import Body, Id, Seen, narrowed
+from experiments.errors import InputError
 from experiments.models import Problem, ProblemRevision, ProblemSet
 from experiments.problems.columns import Columns
 from experiments.problems.problem import ProblemSpec, SetKind, Split
 from experiments.services import problem_editing
 from experiments.services.experiments import get_problem_set
-from experiments.services.problems import Imported, set_retired
+from experiments.services.importing import LISTED, Report, import_file
+from experiments.services.problems import set_retired
+from experiments.services.uploads import Held
 
 router = Router(tags=["problems"], auth=api_auth.viewer)
 
@@ -69,11 +72,23 @@ class SkippedOut(Schema):
     reason: str
 
 
+class DifferenceOut(Schema):
+    problem: str
+    column: str
+    before: str | None
+    after: str | None
+
+
 class ImportedOut(Schema):
     imported: int
     added: int
     changed: int
     skipped: list[SkippedOut]
+    dry_run: bool
+    experiments: list[str] = Field(description="Those that use the set.")
+    made_stale: int = Field(description="Iterations that awaited a decision.")
+    new: list[str] = Field(description=f"The first {LISTED} that are added.")
+    differences: list[DifferenceOut] = Field(description=f"The first {LISTED} values that change.")
 
 
 def _problems() -> QuerySet[Problem]:
@@ -93,9 +108,18 @@ def import_problems(
     file: File[UploadedFile],
     columns: Form[ColumnsIn],
     keep_examples: Form[bool] = False,
-) -> Imported:
-    """Adds or updates a set from any file that `kibitzer problems import` takes."""
-    return problem_editing.import_upload(name, file, keep_examples, Columns.from_fields(**columns.dict()))
+    replace_rows: Form[bool] = False,
+    dry_run: Form[bool] = False,
+) -> Report:
+    """Adds or updates a set from any file that `kibitzer problems import` takes, with the same options."""
+    if request.GET:  # Or `?dry_run=true` would be passed over, and the file imported.
+        raise InputError("This operation takes its options as fields of the form, not in the address.")
+    held = Held.of(file)
+    try:
+        problems = held.read(keep_examples, Columns.from_fields(**columns.dict()))
+    finally:
+        held.discard()
+    return import_file(name, problems, replace_rows=replace_rows, dry_run=dry_run)
 
 
 @router.get("/problems", response=list[ProblemOut])

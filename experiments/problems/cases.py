@@ -52,7 +52,7 @@ def cases_from(rows: Sequence[Row], name: str, columns: Columns) -> ProblemFile:
 
 
 def _case(columns: Mapping[str, Any]) -> ProblemSpec:
-    data = dict(zip(_column_names(tuple(columns)), columns.values(), strict=True))
+    data = named_as_in_a_file(columns)
     split = read_split(as_text(data.pop("split", None)))
     name = read_label("id", data.get("id"), MAX_NAME)
     category = read_label("category", data.get("category"), MAX_CATEGORY)
@@ -62,6 +62,10 @@ def _case(columns: Mapping[str, Any]) -> ProblemSpec:
         if isinstance(data.get(column), str):
             data[column] = label
     return ProblemSpec(name or _name_from_inputs(data), data, category, split)
+
+
+def named_as_in_a_file(columns: Mapping[str, Any]) -> dict[str, Any]:
+    return dict(zip(_column_names(tuple(columns)), columns.values(), strict=True))
 
 
 @lru_cache(maxsize=64)

@@ -21,7 +21,7 @@ from experiments.problems.problem import ProblemSpec
 from experiments.providers.base import Outage, Reply, Request, RequestRejected
 from experiments.providers.prices import Price
 from experiments.providers.registry import LONGEST_SPEC, PRACTICE, check_spec, is_simulated, open_provider
-from experiments.services.problems import BUILTIN, builtin_set
+from experiments.services.problems import BUILTIN, builtin_set, specs_at
 from experiments.text import checked_text, storable
 
 NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,99}")
@@ -47,9 +47,7 @@ def get_problem_set(name: str) -> ProblemSet:
 
 
 def current_problems(experiment: Experiment) -> list[ProblemSpec]:
-    revisions = experiment.problem_set.current_revisions()
-    columns = ("problem__name", "data", "category", "split", "problem__critical")
-    problems = [ProblemSpec(*row) for row in revisions.values_list(*columns)]
+    problems = specs_at(experiment.problem_set, experiment.problem_set.edition)
     if not problems:
         raise InputError(f"Every problem of the set {experiment.problem_set} is retired.")
     return problems

@@ -10,7 +10,7 @@ from django.db import transaction
 from experiments.checks.judge import JUDGE
 from experiments.checks.table import GRADING_SETTINGS
 from experiments.errors import InputError
-from experiments.models import Experiment, ProblemSet
+from experiments.models import Experiment
 from experiments.models.versions import version_of
 from experiments.pipelines.experiment_file import ExperimentFile, read_experiment_file
 from experiments.problems.problem import ProblemFile
@@ -23,7 +23,7 @@ from experiments.services.experiments import (
     found,
 )
 from experiments.services.own_files import out_of_step
-from experiments.services.problems import BUILTIN, builtin_set, import_problems
+from experiments.services.problems import BUILTIN, builtin_set, free_set_name, import_problems
 
 OPTIMIZER = "optimizer"
 # The files' own version takes an approval, so it isn't loaded. Someone who came to "look" is told that it differs.
@@ -41,7 +41,9 @@ def create_from_file(name: str, path: Path, model: str | None = None) -> list[st
     spec = replace(file.version, models=dict.fromkeys(file.version.models, model)) if model else file.version
     judges = {JUDGE: file.settings[JUDGE]} if JUDGE in file.settings else {}
     with transaction.atomic():
-        problem_set = import_problems(_free_set_name(name), problems).problem_set if problems else builtin_set()
+        problem_set = (
+            import_problems(free_set_name(name), problems, mirror=True).problem_set if problems else builtin_set()
+        )
         experiment = Experiment(
             name=name,
             pipeline_kind=file.kind,
@@ -81,9 +83,11 @@ def reload(experiment: Experiment, path: Path | None = None, *, purpose: Purpose
         if problems is not None:
             if experiment.problem_set.name == BUILTIN:
                 raise InputError(f"{experiment} runs on the built-in problems. Other problems take a new experiment.")
-            done = import_problems(experiment.problem_set.name, problems, mirror=True)
+            done = import_problems(experiment.problem_set.name, problems, mirror=True, unchecked=experiment)
             if done.added or done.changed or done.retired:
                 notes.append(f"Problems: {done.added} added, {done.changed} changed, {done.retired} retired.")
+            if done.kept:
+                notes.append(f"Problems that were added, edited or retired outside the file stay so: {done.kept}.")
         experiment = Experiment.objects.lock(experiment.pk)
         # An unchanged file leaves alone the weights that were set on the site.
         if is_edited and experiment.revise(weights=as_weights(file.metrics), tolerated_breaks=file.tolerated_breaks):
@@ -172,13 +176,6 @@ def _read_problems(file: ExperimentFile) -> ProblemFile | None:
 
 def _skips(problems: ProblemFile | None) -> list[str]:
     return [f"Skipped {skip.name}: {skip.reason}" for skip in problems.skipped] if problems else []
-
-
-def _free_set_name(name: str) -> str:
-    taken = set(ProblemSet.objects.values_list("name", flat=True)) | {BUILTIN}
-    return next(
-        option for option in (name, *(f"{name[:90]}-{n}" for n in range(2, len(taken) + 3))) if option not in taken
-    )
 
 
 def _digests(*paths: Path | None) -> dict[str, str | None]:

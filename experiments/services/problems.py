@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
-from django.db import transaction
+from django.db import connection, transaction
 from django.db.models import Max, OuterRef, Subquery
 
 from experiments.digest import digest
@@ -13,7 +13,7 @@ from experiments.errors import InputError
 from experiments.models import Absence, Experiment, Problem, ProblemRevision, ProblemSet
 from experiments.models.bulk import in_chunks, insert_rows
 from experiments.models.seen import check_seen
-from experiments.problems.problem import MAX_NAME, ProblemFile, ProblemSpec, Skipped, default_split
+from experiments.problems.problem import MAX_NAME, ProblemFile, ProblemSpec, default_split
 from experiments.text import checked_text, storable
 
 BUILTIN = "builtin"
@@ -27,27 +27,43 @@ class Imported:
     added: int
     changed: int
     retired: int
-    skipped: list[Skipped]
+    kept: int  # Of an experiment's own set: the problems that differ from its file through edits made elsewhere.
 
 
-@transaction.atomic
-def import_problems(set_name: str, file: ProblemFile, *, mirror: bool = False) -> Imported:
-    """Add or update problems by name. With `mirror`, the set becomes the file: the others are retired."""
-    set_name = checked_text(set_name, "The set's name", MAX_SET_NAME)
-    if not set_name:
+def checked_set_name(name: str) -> str:
+    name = checked_text(name, "The set's name", MAX_SET_NAME)
+    if not name:
         raise InputError("The set needs a name.")
+    return name
+
+
+def free_set_name(wanted: str) -> str:
+    taken = {BUILTIN, *ProblemSet.objects.values_list("name", flat=True)}
+    options = (wanted, *(f"{wanted[:90]}-{number}" for number in range(2, len(taken) + 3)))
+    return next(option for option in options if option not in taken)
+
+
+def set_for(set_name: str, file: ProblemFile) -> ProblemSet:
+    """The set that is to take the file, made if need be."""
+    set_name = checked_set_name(set_name)
     if not file.problems:
         first = f" {file.skipped[0].name}: {file.skipped[0].reason}" if file.skipped else ""
         raise InputError(f"The file holds no problem that can be used.{first}")
     problem_set, _ = ProblemSet.objects.get_or_create(name=set_name, defaults={"kind": file.kind})
     if problem_set.kind != file.kind:
         raise InputError(f"The set {set_name} holds {problem_set.kind}, and this file holds {file.kind}.")
-    edit = SetEdit(problem_set)
-    names = {spec.name for spec in file.problems}
-    added, changed = edit.store(file.problems, revive=mirror)
-    retired = edit.retire([name for name in edit.stored if name not in names]) if mirror else 0
-    edit.publish()
-    return Imported(edit.problem_set, len(file.problems), added, changed, retired, file.skipped)
+    return problem_set
+
+
+@transaction.atomic
+def import_problems(
+    set_name: str, file: ProblemFile, *, mirror: bool = False, unchecked: Experiment | None = None
+) -> Imported:
+    """Add or replace problems by name. With `mirror`, it is an experiment's own file, and the set follows it."""
+    edit = SetEdit(set_for(set_name, file))
+    counts = edit.follow(file.problems) if mirror else (*edit.store(file.problems), 0, 0)
+    edit.publish(unchecked)
+    return Imported(edit.problem_set, len(file.problems), *counts)
 
 
 @transaction.atomic
@@ -86,10 +102,15 @@ class Stored(NamedTuple):
     retired: bool
     critical: bool
     seen: bool
+    digest_in_file: str
+    critical_in_file: bool | None
     revision_id: int
     digest: str
     category: str
     split: Any
+
+    def differs_from(self, spec: ProblemSpec) -> bool:
+        return (digest(spec.data), spec.category, spec.split or self.split) != (self.digest, self.category, self.split)
 
 
 class SetEdit:
@@ -101,6 +122,7 @@ class SetEdit:
         self._edition = max([self.problem_set.edition, *self.problem_set.editions.values()]) + 1
         self._problems = self.problem_set.problems.all()
         self._has_changes = False
+        self._given: list[ProblemSpec] = []
         self.stored = self._read()
         self._state_before = _state(self.stored)
         seen = ProblemRevision.objects.filter(problem__problem_set=problem_set, problem__seen_by_optimizer=True)
@@ -109,16 +131,11 @@ class SetEdit:
     def store(self, specs: Sequence[ProblemSpec], *, revive: bool = False) -> tuple[int, int]:
         """Returns how many problems were added and how many changed."""
         specs = [self._settled(spec) for spec in specs]
+        self._given += specs
         new = [spec for spec in specs if spec.name not in self.stored]
         known = [(spec, self.stored[spec.name]) for spec in specs if spec.name in self.stored]
-        changed = [
-            spec
-            for spec, old in known
-            if (digest(spec.data), spec.category, spec.split) != (old.digest, old.category, old.split)
-            or (revive and old.retired)
-        ]
-        for critical in (True, False):
-            self._update([s.name for s, old in known if s.critical == critical != old.critical], critical=critical)
+        changed = [spec for spec, old in known if old.differs_from(spec) or (revive and old.retired)]
+        self._mark_critical([spec for spec, _ in known])
         if revive:
             self._update([spec.name for spec, old in known if old.retired], retired=False)
         self._withdraw([spec.name for spec in changed])
@@ -127,23 +144,74 @@ class SetEdit:
         self._add_revisions(new + self._restore(changed))
         return len(new), len(changed)
 
+    def follow(self, specs: Sequence[ProblemSpec]) -> tuple[int, int, int, int]:
+        """Apply what has changed in the file since it was last read, and leave alone what was done elsewhere.
+
+        Returns how many problems were added, changed and retired, and how many still differ from the file.
+        """
+        said = {spec.name: (digest([spec.data, spec.category, spec.split]), spec.critical) for spec in specs}
+        moved, marked, kept = [], [], 0
+        for spec in specs:
+            old = self.stored.get(spec.name)
+            if old and old.critical_in_file == spec.critical:
+                spec = replace(spec, critical=None)
+            if old is None or old.digest_in_file != said[spec.name][0]:
+                moved.append(spec)
+            else:
+                kept += old.retired or old.differs_from(spec)
+                if spec.critical is not None:
+                    marked.append(spec)
+        added, changed = self.store(moved, revive=True)
+        self._mark_critical(marked)
+        absent = {name: old for name, old in self.stored.items() if name not in said}
+        gone = [name for name, old in absent.items() if old.digest_in_file]
+        kept += sum(not (old.digest_in_file or old.retired) for old in absent.values())
+        known = {name: (old.digest_in_file, old.critical_in_file) for name, old in self.stored.items()}
+        said |= dict.fromkeys(gone, ("", None))
+        with connection.cursor() as cursor:
+            cursor.executemany(
+                "UPDATE experiments_problem SET digest_in_file = %s, critical_in_file = %s"
+                " WHERE problem_set_id = %s AND name = %s",
+                [(*now, self.problem_set.pk, name) for name, now in said.items() if now != known.get(name)],
+            )
+        return added, changed, self.retire(gone), kept
+
     def retire(self, names: Iterable[str]) -> int:
         names = [name for name in names if not self.stored[name].retired]
         self._withdraw(names)
         self._update(names, retired=True)
         return len(names)
 
-    def publish(self) -> None:
+    def publish(self, unchecked: Experiment | None = None) -> None:
+        """It is refused if an experiment could no longer run. `unchecked` is one that the caller goes on to check."""
         if self._has_changes:
+            was = self.problem_set.edition
             editions = self.problem_set.editions
             editions[self._state_before] = self.problem_set.edition
             self.problem_set.edition = editions.setdefault(_state(self._read()), self._edition)
             self.problem_set.save(update_fields=["edition", "editions"])
             for experiment_id in self.problem_set.experiments.order_by("pk").values_list("pk", flat=True):
-                Experiment.objects.lock(experiment_id).refresh_staleness()
+                experiment = Experiment.objects.lock(experiment_id)
+                if not experiment.archived and experiment != unchecked:
+                    self._check_against(experiment, was)
+                experiment.refresh_staleness()
+
+    def _check_against(self, experiment: Experiment, earlier_edition: int) -> None:
+        fault = _fault(experiment, specs_at(self.problem_set, self.problem_set.edition))
+        if fault and (old_fault := _fault(experiment, specs_at(self.problem_set, earlier_edition))):
+            # It couldn't run before either. Faults may be mended one at a time, but no new one may come in.
+            fault = _fault(experiment, self._given) if self._given else ""
+            fault = "" if fault == old_fault else fault
+        if fault:
+            raise InputError(f"The experiment {experiment} couldn't run after this change. {fault}")
+
+    def _mark_critical(self, specs: Sequence[ProblemSpec]) -> None:
+        for critical in (True, False):
+            names = [spec.name for spec in specs if spec.critical == critical != self.stored[spec.name].critical]
+            self._update(names, critical=critical)
 
     def _read(self) -> dict[str, Stored]:
-        own = ("name", "retired", "critical", "seen_by_optimizer")
+        own = ("name", "retired", "critical", "seen_by_optimizer", "digest_in_file", "critical_in_file")
         present = ("revision_id", "revision__digest", "revision__category", "revision__split")
         return {row[0]: Stored(*row[1:]) for row in self._problems.values_list(*own, *present)}
 
@@ -216,6 +284,22 @@ class SetEdit:
         insert_rows(ProblemRevision(added_in=self._edition), columns, map(row, specs))
         latest = ProblemRevision.objects.filter(problem=OuterRef("pk")).order_by("-number").values("pk")[:1]
         self._update([spec.name for spec in specs], revision=Subquery(latest))
+
+
+def specs_at(problem_set: ProblemSet, edition: int) -> list[ProblemSpec]:
+    columns = ("problem__name", "data", "category", "split", "problem__critical")
+    return [ProblemSpec(*row) for row in problem_set.revisions_at(edition).values_list(*columns)]
+
+
+def _fault(experiment: Experiment, problems: Sequence[ProblemSpec]) -> str:
+    """Why its live version can't run on these problems, if it can't."""
+    if not problems:
+        return "Every problem would be retired."
+    try:
+        experiment.pipeline.check(experiment.live_version.spec, problems)
+    except InputError as error:
+        return str(error)
+    return ""
 
 
 def _state(stored: Mapping[str, Stored]) -> str:

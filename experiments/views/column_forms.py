@@ -1,8 +1,11 @@
-"""`[columns]` as fields, for every form that takes a file of cases."""
+"""For every form that takes a file of problems: the file itself, and `[columns]` as fields."""
+
+from typing import Any
 
 from django import forms
 
 from experiments.problems.columns import Columns
+from experiments.services.uploads import Held
 
 PREFIX = "column_"
 
@@ -10,6 +13,17 @@ PREFIX = "column_"
 def _field(label: str, default: str = "", help_text: str = "") -> forms.CharField:
     widget = forms.TextInput({"placeholder": default})
     return forms.CharField(label=label, required=False, max_length=200, help_text=help_text, widget=widget)
+
+
+class UploadForm(forms.Form):
+    """It keeps its file while it goes to and fro. Its template includes partials/held_upload.html."""
+
+    upload_field = "upload"
+
+    def __init__(self, data: Any, files: Any) -> None:
+        super().__init__(data or None)
+        upload = files.get(self.upload_field)
+        self.held = Held.of(upload) if upload else Held.named(self.data.get("held", ""))
 
 
 class ColumnsForm(forms.Form):

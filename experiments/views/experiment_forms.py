@@ -11,10 +11,10 @@ from experiments.errors import InputError
 from experiments.models import ProblemSet
 from experiments.pipelines.folder import tidy
 from experiments.pipelines.registry import build_pipeline
-from experiments.problems.problem import ProblemSpec
+from experiments.problems.problem import ProblemFile, ProblemSpec
 from experiments.providers.registry import PRACTICE
 from experiments.services.problems import BUILTIN
-from experiments.views.column_forms import ColumnsForm
+from experiments.views.column_forms import ColumnsForm, UploadForm
 
 TEMPLATE = "template_"
 SUGGESTED = "suggested"
@@ -27,11 +27,12 @@ def prompt_field(label: str, text: str = "", *, required: bool = False, help_tex
     )
 
 
-class ExperimentForm(forms.Form):
+class ExperimentForm(UploadForm):
     """Subclasses add a field for each template, named with the prefix above."""
 
     use_required_attribute = False  # The connection can be tested before the rest is filled in.
     problem_kind: str
+    file: ProblemFile | None = None  # The problems of a set that is made along with the experiment.
 
     name = forms.CharField(help_text="Letters, digits, - and _.")
     model = forms.CharField(initial=PRACTICE, max_length=200, widget=forms.TextInput({"list": "models"}))
@@ -58,7 +59,7 @@ class WitnessForm(ExperimentForm):
     problem_kind = "functions"
 
     problem_set = forms.ModelChoiceField(
-        ProblemSet.objects.filter(kind=problem_kind).exclude(name=BUILTIN),
+        ProblemSet.objects.filter(kind=problem_kind, archived=False).exclude(name=BUILTIN),
         empty_label="The built-in set",
         required=False,
     )
@@ -72,9 +73,7 @@ class PromptForm(ExperimentForm, ColumnsForm):
     problem_kind = "cases"
 
     problem_set = forms.ModelChoiceField(
-        ProblemSet.objects.filter(kind=problem_kind),
-        empty_label="Choose…",
-        error_messages={"required": "Choose a problem set or upload a file."},
+        ProblemSet.objects.filter(kind=problem_kind, archived=False), empty_label="Choose…", required=False
     )
     template_system = prompt_field("System prompt", help_text="Optional.")
     template_user = prompt_field("User prompt", required=True, help_text="Name a column as in {{question}}.")
@@ -89,6 +88,12 @@ class PromptForm(ExperimentForm, ColumnsForm):
     sample_reply = prompt_field("A reply to try", help_text="Optional. The preview grades it on the first case.")
     rubric = prompt_field("Rubric", help_text="Only for the judge check. The optimizer can't edit it.")
 
+    def clean_problem_set(self) -> ProblemSet | None:
+        chosen: ProblemSet | None = self.cleaned_data["problem_set"]
+        if not (chosen or self.held):
+            raise forms.ValidationError("Choose a problem set or upload a file.")
+        return chosen
+
     def chosen_settings(self) -> dict[str, str]:
         given = {name: tidy(self.data.get(name, "")) for name in ("check", "rubric")}
         if given["check"] in (SUGGESTED, ""):
@@ -97,6 +102,8 @@ class PromptForm(ExperimentForm, ColumnsForm):
 
     @cached_property
     def cases(self) -> list[ProblemSpec]:
+        if self.file:
+            return self.file.problems
         return (
             [revision.spec() for revision in chosen.current_revisions().select_related("problem")]
             if (chosen := self.cleaned_data.get("problem_set"))

@@ -22,8 +22,18 @@ def command() -> None:
 @click.option("--category", metavar="COLUMN", help="The column that holds the category.")
 @click.option("--split", metavar="COLUMN", help="The column that says train or held-out.")
 @click.option("--messages", metavar="COLUMN", help="The column that holds a conversation.")
+@click.option("--replace-rows", is_flag=True, help="Drop the columns of a case that the file doesn't have.")
+@click.option("--dry-run", is_flag=True, help="Say what would change, and change nothing.")
 @json_option
-def import_command(path: Path, set_name: str, keep_examples: bool, as_json: bool, **named: str | None) -> None:
+def import_command(
+    path: Path,
+    set_name: str,
+    keep_examples: bool,
+    replace_rows: bool,
+    dry_run: bool,
+    as_json: bool,
+    **named: str | None,
+) -> None:
     """Add or update a problem set from a file.
 
     FILE may be CSV, Excel, JSON, JSON Lines or TOML, or the public HumanEval or MBPP set.
@@ -31,15 +41,23 @@ def import_command(path: Path, set_name: str, keep_examples: bool, as_json: bool
     bootstrap.setup()
     from experiments.problems.columns import Columns
     from experiments.problems.files import read_problems
-    from experiments.services.problems import import_problems
+    from experiments.services.importing import import_file
 
-    done = import_problems(
-        set_name, read_problems(path, keep_examples=keep_examples, columns=Columns.from_fields(**named))
-    )
-    data = {"imported": done.imported, "added": done.added, "changed": done.changed}
+    file = read_problems(path, keep_examples=keep_examples, columns=Columns.from_fields(**named))
+    done = import_file(set_name, file, replace_rows=replace_rows, dry_run=dry_run)
     lines = [f"Skipped {skip.name}: {skip.reason}" for skip in done.skipped]
-    lines.append(f"Imported {done.imported:,} into {done.problem_set}: {done.added:,} new, {done.changed:,} changed.")
-    report(data | {"skipped": [asdict(skip) for skip in done.skipped]}, "\n".join(lines), as_json)
+    if dry_run:
+        lines += [f"{name}: new" for name in done.new]
+        lines += [f"{d.problem}, {d.column}: {_brief(d.before)} → {_brief(d.after)}" for d in done.differences]
+    counts = f"{done.imported:,} into {set_name}: {done.added:,} new, {done.changed:,} changed."
+    lines.append(f"Nothing was changed. This would import {counts}" if dry_run else f"Imported {counts}")
+    if done.made_stale:
+        lines.append(f"Iterations that wait for a decision, and whose verdicts this outdates: {done.made_stale:,}.")
+    report(asdict(done), "\n".join(lines), as_json)
+
+
+def _brief(text: str | None) -> str:
+    return "no such column" if text is None else repr(text if len(text) <= 60 else f"{text[:60]}…")
 
 
 @command.command("list")

@@ -8,7 +8,7 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 from experiments.models import Problem, ProblemRevision, ProblemSet
 from experiments.problems.problem import ProblemFile, ProblemSpec
 from experiments.services.problems import import_problems
-from tests.experiments.views.reading import guard_of
+from tests.experiments.views.reading import button_value, guard_of
 
 LIST = "/admin/experiments/problem/"
 HALF = {
@@ -116,6 +116,27 @@ def test_searching_filtering_and_retiring(admin_client, half):
     assert listed("") == ["half", "bond"]
 
 
+def import_after_preview(client, file, **fields):
+    preview = client.post(f"{LIST}import/", {"file": file, **fields})
+    sent = {"held": preview.context["form"].held.key, "apply": button_value(preview, "apply")}
+    return client.post(f"{LIST}import/", fields | sent)
+
+
+def test_import_applies_only_what_was_previewed(admin_client):
+    preview = admin_client.post(f"{LIST}import/", {"file": SimpleUploadedFile("a.csv", b"q\nhi\n"), "set_name": "a"})
+    sent = {"held": preview.context["form"].held.key, "apply": button_value(preview, "apply")}
+    assert "Nothing is imported yet" in admin_client.post(f"{LIST}import/", sent | {"set_name": "b"}).text
+    assert not ProblemSet.objects.exists()
+    ProblemSet.objects.create(name="a", kind="cases")
+    assert "Nothing is imported yet" in admin_client.post(f"{LIST}import/", sent | {"set_name": "a"}).text
+
+
+def test_a_case_with_a_capital_in_a_key_can_be_saved(admin_client):
+    case = stored("cases", "bond", {"userName": "James", "expected": "7"})
+    edit(admin_client, case, **{"column-expected": "8"})
+    assert case.revision.data == {"userName": "James", "expected": "8"}
+
+
 def test_importing_a_gzipped_file_in_the_format_of_humaneval(admin_client):
     record = {
         "task_id": "HumanEval/0",
@@ -125,7 +146,7 @@ def test_importing_a_gzipped_file_in_the_format_of_humaneval(admin_client):
         "test": "def check(candidate):\n    assert candidate(2) == 4\n",
     }
     file = SimpleUploadedFile("HumanEval.jsonl.gz", gzip.compress(json.dumps(record).encode()))
-    assert "1 added" in admin_client.post(f"{LIST}import/", {"file": file, "set_name": "public"}).text
+    assert "1 added" in import_after_preview(admin_client, file, set_name="public").text
     assert ProblemRevision.objects.get().data["inputs"] == ["double(2)"]
 
 
@@ -137,5 +158,5 @@ def test_a_refused_import_names_its_cause(admin_client):
 
 def test_an_import_can_name_the_files_columns(admin_client):
     file = SimpleUploadedFile("sums.csv", b"question,target\n1+1,2\n")
-    admin_client.post(f"{LIST}import/", {"file": file, "set_name": "mine", "column_expected": "Target"})
+    import_after_preview(admin_client, file, set_name="mine", column_expected="Target")
     assert ProblemRevision.objects.get().data == {"question": "1+1", "expected": "2"}

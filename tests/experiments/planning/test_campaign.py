@@ -3,12 +3,13 @@ import pytest
 from experiments.errors import InputError
 from experiments.models import InvalidProposal, Trial, Work
 from experiments.planning.campaign import STALLED_AFTER
+from experiments.problems.problem import ProblemFile
 from experiments.runner.foreground import finish
 from experiments.services import start
 from experiments.services.control import resume
 from experiments.services.experiments import change_scoring
 from experiments.services.limits import Limits
-from experiments.services.problems import save_problem
+from experiments.services.problems import import_problems, save_problem
 from experiments.services.review import comment, decide
 from tests.mock_model import QUOTA, prompt_of
 from tests.quiz import SIZE, answer, case, live_spec
@@ -82,7 +83,8 @@ def test_it_stops_and_names_the_cause_when_every_proposal_is_refused(quiz, mock,
 
 def test_it_stops_at_once_for_a_case_that_no_prompt_can_be_filled_from(quiz, mock):
     work = start.start_campaign(quiz, 5, Limits(), OPTIMIZER)
-    save_problem(quiz.problem_set, case(25, data={"query": "riddle #25#", "expected": "answer-25"}))
+    unfit = case(25, data={"query": "riddle #25#", "expected": "answer-25"})
+    import_problems("quiz", ProblemFile("cases", [unfit]), unchecked=quiz)
     work = finish(work)
     assert work.state == "cancelled" and "case-25" in work.message and mock.count == 0
 

@@ -49,14 +49,14 @@ def test_a_retired_problem_stays_out_until_it_is_brought_back():
 
 
 def test_mirroring_a_file_retires_what_it_lacks_and_keeps_splits():
-    load(case(1, split="held-out"), case(2))
+    load(case(1, split="held-out"), case(2), mirror=True)
     done = load(case(1, split=None), case(3), mirror=True)
     assert (done.added, done.changed, done.retired) == (1, 0, 1)
     assert done.problem_set.current_revisions().first().split == "held-out"
 
 
 def test_a_set_that_is_put_back_is_the_same_edition_and_every_other_still_reads_as_it_did():
-    problem_set = load(case(1), case(2)).problem_set
+    problem_set = load(case(1), case(2), mirror=True).problem_set
     states = [
         [case(1)],
         [case(1), case(2)],
@@ -84,7 +84,10 @@ def test_a_verdict_stands_again_when_its_cases_are_put_back(quiz):
     problems = quiz.problem_set.problems.filter(name="case-1")
     for change, put_back in [
         (lambda: set_retired(problems, True), lambda: set_retired(problems, False)),
-        (lambda: save_problem(quiz.problem_set, case(1, data={})), lambda: save_problem(quiz.problem_set, case(1))),
+        (
+            lambda: save_problem(quiz.problem_set, case(1, category="new")),
+            lambda: save_problem(quiz.problem_set, case(1)),
+        ),
     ]:
         change()
         item.refresh_from_db()

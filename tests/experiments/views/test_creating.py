@@ -25,7 +25,7 @@ def test_testing_the_connection_keeps_the_upload_and_creates_no_experiment(admin
     page = admin_client.post(ADDRESS, {"model": PRICED, "test": ""} | upload())
     assert f"{PRICED} answered" in text_of(page)
     assert "required" not in text_of(page)
-    assert initial_data(page)["problem_set"] == str(ProblemSet.objects.get().pk)
+    assert "You uploaded quiz.csv" in text_of(page) and not ProblemSet.objects.exists()
     mock.reply = lambda body: BAD_KEY
     assert 'class="banner error"' in admin_client.post(ADDRESS, {"model": PRICED, "test": ""}).text
     assert not Experiment.objects.exists()
@@ -47,7 +47,7 @@ def test_cases_are_not_imported_for_the_witness_protocol(admin_client):
 def test_a_placeholder_with_no_column_is_reported(admin_client):
     page = admin_client.post(ADDRESS, FORM | upload() | {"create": "", "template_user": "Say {{wrod}}"})
     assert "wrod" in page.context["form"].non_field_errors()[0]
-    assert not Experiment.objects.exists()
+    assert not Experiment.objects.exists() and not ProblemSet.objects.exists()
 
 
 def test_the_default_is_the_witness_protocol_on_the_built_in_set(admin_client):
@@ -65,7 +65,7 @@ def test_the_files_columns_can_be_named_with_the_upload_or_after_it(admin_client
     admin_client.post(ADDRESS, FORM | upload(content) | named)
     page = admin_client.post(ADDRESS, FORM | upload(content) | {"name": "later", "create": ""})
     assert "Its columns are word, target" in text_of(page)
-    admin_client.post(ADDRESS, FORM | named | {"name": "later", "problem_set": initial_data(page)["problem_set"]})
+    admin_client.post(ADDRESS, FORM | named | {"name": "later", "held": page.context["form"].held.key})
     for name in ("mine", "later"):
         first = Experiment.objects.get(name=name).problem_set.current_revisions().first()
         assert first.data == {"word": "hi", "expected": "1"}
