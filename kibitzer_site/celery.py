@@ -12,6 +12,7 @@ from kibitzer_site import bootstrap, put_users_folders_last
 put_users_folders_last()  # Celery has just put the working folder first again.
 bootstrap.setup()
 
+from experiments.runner import webhook  # noqa: E402
 from experiments.runner.broker import celery_app  # noqa: E402
 from experiments.runner.dispatcher import dispatcher  # noqa: E402
 
@@ -19,6 +20,7 @@ from experiments.runner.dispatcher import dispatcher  # noqa: E402
 class Sweep(bootsteps.StartStopStep):
     def start(self, worker: Any) -> None:
         threading.Thread(target=dispatcher.sweep_until_stopped, args=[worker.concurrency], daemon=True).start()
+        webhook.watch(dispatcher.stop)
 
     def close(self, worker: Any) -> None:
         """Called before Celery waits for its tasks, which would otherwise run to the end of their work."""

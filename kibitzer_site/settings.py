@@ -17,6 +17,10 @@ _site = urlsplit(KIBITZER_URL)
 if _site.scheme not in ("http", "https") or not _site.hostname or _site.path:
     raise InputError(f"KIBITZER_URL must look like https://kibitzer.example.com, with no path, not {KIBITZER_URL}.")
 
+KIBITZER_WEBHOOK_URL = os.environ.get("KIBITZER_WEBHOOK_URL", "").strip()
+if KIBITZER_WEBHOOK_URL and not KIBITZER_WEBHOOK_URL.startswith(("https://", "http://")):
+    raise InputError("KIBITZER_WEBHOOK_URL must be an address that starts with https:// or http://.")
+
 _database_url = os.environ.get("KIBITZER_DATABASE_URL")
 DATABASES = {
     "default": database.postgresql(_database_url)

@@ -12,6 +12,7 @@ os.environ.update(
     KIBITZER_DATABASE_URL=os.environ.get("KIBITZER_TEST_DATABASE_URL", ""),
     KIBITZER_BROKER_URL=os.environ.get("KIBITZER_TEST_BROKER_URL", ""),
     KIBITZER_URL="",
+    KIBITZER_WEBHOOK_URL="",
 )
 
 from kibitzer_site.settings import *  # noqa: E402, F403

@@ -96,7 +96,9 @@ class PrincipleForm(forms.Form):
         principle = self.principle = Principle.of(project, family)
         linked = f"{principle.experiment_id}:{principle.template}" if principle.experiment_id else ""
         super().__init__(data, initial={"prompt": linked, "own_text": principle.own_text})
-        experiments = Experiment.objects.filter(live__simulated=False).select_related("live").order_by("name")
+        experiments = (
+            Experiment.objects.filter(live__simulated=False, archived=False).select_related("live").order_by("name")
+        )
         prompts = [(f"{e.pk}:{name}", f"{e}: {name}") for e in experiments for name in e.live_version.spec.templates]
         if linked and linked not in dict(prompts):
             prompts.append((linked, f"{principle.experiment}: {principle.template}"))

@@ -35,13 +35,21 @@ class CategoryFilter(admin.SimpleListFilter):
         return queryset.filter(revision__category=self.value()) if self.value() else queryset
 
 
+class SetFilter(admin.RelatedFieldListFilter):
+    def field_choices(self, field: Any, request: HttpRequest, model_admin: Any) -> list[Any]:
+        return list(ProblemSet.objects.filter(archived=False).order_by("name").values_list("pk", "name"))
+
+    def has_output(self) -> bool:
+        return True  # Or Django would drop the filter, and a link to an archived set would list every problem.
+
+
 class ProblemAdmin(Section):
     """Django's list, with forms of our own: its forms would hold the write lock while the sandbox runs."""
 
     change_list_template = "admin/problem_list.html"
     list_display = ["name", "problem_set", "category", "split", "revision_number", "marks"]
     list_select_related = ["problem_set", "revision"]
-    list_filter = ["problem_set", "revision__split", "retired", "critical", CategoryFilter]
+    list_filter = [("problem_set", SetFilter), "revision__split", "retired", "critical", CategoryFilter]
     search_fields = ["name", "revision__category", "revision__data"]
     ordering = ["pk"]
     list_per_page = 50

@@ -54,6 +54,11 @@ class LimitsIn(Body):
         return Limits(self.budget, self.max_trials, self.max_tokens, self.concurrency)
 
 
+class NameOrArchivedIn(Body):
+    name: str | None = Field(None, description="A new name.")
+    archived: bool | None = None
+
+
 class ReasonIn(Body):
     reason: str = ""
 

@@ -3,18 +3,18 @@ from typing import Any
 
 from django.db.models import QuerySet
 from django.shortcuts import get_object_or_404
-from ninja import Field, File, Form, Router, Schema, UploadedFile
+from ninja import Field, File, Form, Router, Schema, Status, UploadedFile
 from ninja.pagination import paginate
 from pydantic import JsonValue
 
 from experiments.access import api_auth
 from experiments.access.decorators import SignedInRequest
-from experiments.api.common import Body, Id, Seen, narrowed
+from experiments.api.common import Body, Id, NameOrArchivedIn, Seen, narrowed
 from experiments.errors import InputError
 from experiments.models import Problem, ProblemRevision, ProblemSet
 from experiments.problems.columns import Columns
 from experiments.problems.problem import ProblemSpec, SetKind, Split
-from experiments.services import problem_editing
+from experiments.services import housekeeping, problem_editing
 from experiments.services.experiments import get_problem_set
 from experiments.services.importing import LISTED, Report, import_file
 from experiments.services.problems import set_retired
@@ -26,6 +26,7 @@ router = Router(tags=["problems"], auth=api_auth.viewer)
 class SetOut(Seen):
     name: str
     kind: SetKind
+    archived: bool
     created_at: datetime
 
 
@@ -97,8 +98,8 @@ def _problems() -> QuerySet[Problem]:
 
 @router.get("/problem-sets", response=list[SetOut])
 @paginate
-def list_problem_sets(request: SignedInRequest) -> QuerySet[ProblemSet]:
-    return ProblemSet.objects.order_by("name")
+def list_problem_sets(request: SignedInRequest, archived: bool = False) -> QuerySet[ProblemSet]:
+    return ProblemSet.objects.filter(archived=archived).order_by("name")
 
 
 @router.post("/problem-sets", response=ImportedOut, auth=api_auth.admin)
@@ -120,6 +121,20 @@ def import_problems(
     finally:
         held.discard()
     return import_file(name, problems, replace_rows=replace_rows, dry_run=dry_run)
+
+
+@router.patch("/problem-sets/{path:name}", response=SetOut, auth=api_auth.admin)
+def rename_or_archive_set(request: SignedInRequest, name: str, body: NameOrArchivedIn) -> ProblemSet:
+    problem_set = get_object_or_404(ProblemSet, name=name)
+    housekeeping.change(problem_set, name=body.name, archived=body.archived)
+    return problem_set
+
+
+@router.delete("/problem-sets/{path:name}", response={204: None}, auth=api_auth.admin)
+def delete_set(request: SignedInRequest, name: str) -> Any:
+    """For good, with its problems. It is refused while an experiment uses the set."""
+    housekeeping.delete(get_object_or_404(ProblemSet, name=name))
+    return Status(204, None)
 
 
 @router.get("/problems", response=list[ProblemOut])

@@ -12,6 +12,7 @@ from experiments.access import api_auth
 from experiments.access.decorators import SignedInRequest
 from experiments.api.common import Body, Id, ItemState, ReasonIn, Seen, Url, narrowed
 from experiments.models import Comment, Decision, ReviewItem
+from experiments.models.review import ReviewItemQuerySet
 from experiments.services import review
 
 router = Router(tags=["review"], auth=api_auth.viewer)
@@ -53,7 +54,7 @@ class CommentIn(Body):
     text: str
 
 
-def _items() -> QuerySet[ReviewItem]:
+def _items() -> ReviewItemQuerySet:
     return ReviewItem.objects.select_related("decision__by", "iteration__experiment")
 
 
@@ -70,7 +71,9 @@ def list_queue(
     kind: str | None = None,
     verdict: str | None = None,
 ) -> QuerySet[ReviewItem]:
-    return narrowed(_items(), state=state, subject=subject, kind=kind, verdict=verdict).order_by("priority", "id")
+    return narrowed(_items().listed(), state=state, subject=subject, kind=kind, verdict=verdict).order_by(
+        "priority", "id"
+    )
 
 
 @router.get("/queue/{item_id}", response=ItemOut)

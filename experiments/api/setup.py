@@ -11,14 +11,14 @@ from ninja.pagination import paginate
 
 from experiments.access import api_auth
 from experiments.access.decorators import SignedInRequest
-from experiments.api.common import Body, Number, ReasonIn, Seen, Url, experiment_named
+from experiments.api.common import Body, NameOrArchivedIn, Number, ReasonIn, Seen, Url, experiment_named
 from experiments.api.review import DecisionOut
 from experiments.models import Activation, Decision, Experiment, Version
 from experiments.pipelines.prompts import HyperparameterValue
 from experiments.pipelines.request_parts import options_in
 from experiments.providers.base import Json
 from experiments.providers.registry import PRACTICE
-from experiments.services import approval, experiments
+from experiments.services import approval, experiments, housekeeping
 from experiments.services.grades import GivenChecks
 
 router = Router(tags=["experiments"], auth=api_auth.viewer)
@@ -33,6 +33,7 @@ class ExperimentOut(Seen):
     weights: dict[str, dict[str, float | bool]]
     tolerated_breaks: int | None
     optimizer_model: str
+    archived: bool
     created_at: datetime
     url: Url
 
@@ -91,8 +92,8 @@ class MessageOut(Schema):
 
 @router.get("/experiments", response=list[ExperimentOut])
 @paginate
-def list_experiments(request: SignedInRequest) -> QuerySet[Experiment]:
-    return Experiment.objects.select_related("live", "problem_set").order_by("name")
+def list_experiments(request: SignedInRequest, archived: bool = False) -> QuerySet[Experiment]:
+    return Experiment.objects.filter(archived=archived).select_related("live", "problem_set").order_by("name")
 
 
 @router.post("/experiments", response={201: ExperimentOut}, auth=api_auth.admin)
@@ -111,6 +112,20 @@ def create_experiment(request: SignedInRequest, body: ExperimentIn) -> Any:
 @router.get("/experiments/{name}", response=ExperimentOut)
 def get_experiment(request: SignedInRequest, name: str) -> Experiment:
     return experiment_named(name)
+
+
+@router.patch("/experiments/{name}", response=ExperimentOut, auth=api_auth.admin)
+def rename_or_archive_experiment(request: SignedInRequest, name: str, body: NameOrArchivedIn) -> Experiment:
+    experiment = experiment_named(name)
+    housekeeping.change(experiment, name=body.name, archived=body.archived)
+    return experiment
+
+
+@router.delete("/experiments/{name}", response={204: None}, auth=api_auth.admin)
+def delete_experiment(request: SignedInRequest, name: str) -> Any:
+    """For good, with its versions, iterations and trials. Its problem set stays."""
+    housekeeping.delete(experiment_named(name))
+    return Status(204, None)
 
 
 @router.put("/experiments/{name}/scoring", response=ExperimentOut, auth=api_auth.admin)

@@ -8,8 +8,11 @@ from experiments.verdicts import standing
 
 
 class ReviewItemQuerySet(models.QuerySet["ReviewItem"]):
+    def listed(self) -> Self:
+        return self.exclude(iteration__experiment__archived=True)
+
     def awaiting_decision(self) -> Self:
-        return self.filter(state=ReviewItem.State.AWAITING).order_by("priority", "id")
+        return self.listed().filter(state=ReviewItem.State.AWAITING).order_by("priority", "id")
 
 
 class ReviewItem(models.Model):

@@ -23,13 +23,7 @@ class Connection:
         self._endpoint = endpoint
         # Given with each call: aiohttp would show a session's headers to the proxy as well.
         self._headers = {"content-type": "application/json", **headers, **endpoint.headers}
-        # Looked up once: `trust_env` does it for each call, in a thread.
-        proxy = _proxy(endpoint.url)
-        self._session = aiohttp.ClientSession(
-            connector=aiohttp.TCPConnector(limit=0, ssl=_trusted_certificates()),
-            cookie_jar=aiohttp.DummyCookieJar(),
-            proxy=proxy,
-        )
+        self._session = open_session(endpoint.url)
 
     async def post(self, path: str, body: Json, silence: float, total: float) -> tuple[aiohttp.ClientResponse, str]:
         """`silence` is how many seconds the server may say nothing, and `total` how many the whole call may take."""
@@ -69,6 +63,14 @@ class Connection:
 
     async def close(self) -> None:
         await self._session.close()
+
+
+def open_session(url: str) -> aiohttp.ClientSession:
+    return aiohttp.ClientSession(
+        connector=aiohttp.TCPConnector(limit=0, ssl=_trusted_certificates()),
+        cookie_jar=aiohttp.DummyCookieJar(),
+        proxy=_proxy(url),  # Looked up once: `trust_env` does it for each call, in a thread.
+    )
 
 
 def _proxy(url: str) -> str | None:

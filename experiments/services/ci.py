@@ -7,10 +7,11 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from django.conf import settings
+from django.db import transaction
 
 from experiments.digest import digest
 from experiments.errors import InputError
-from experiments.models import Experiment, Iteration, Work
+from experiments.models import Experiment, Iteration, ProblemSet, Work
 from experiments.models.versions import is_simulated_spec
 from experiments.pipelines.experiment_file import ExperimentFile, read_experiment_file
 from experiments.pipelines.layout import differences
@@ -21,6 +22,7 @@ from experiments.repository import git
 from experiments.repository.edits import Files
 from experiments.services.experiments import current_problems, get_experiment
 from experiments.services.loading import create_from_file, reload
+from experiments.services.problems import BUILTIN
 
 
 @dataclass(frozen=True)
@@ -87,7 +89,11 @@ def _experiment_for(path: Path, name: Path, head: ExperimentFile) -> Experiment:
     if Experiment.objects.filter(name=own_name).exists():
         reload(get_experiment(own_name), path, purpose="follow")
     else:
-        create_from_file(own_name, path)
+        with transaction.atomic():
+            create_from_file(own_name, path)
+            # Nobody reviews in it, so it stays off the lists.
+            ProblemSet.objects.filter(experiments__name=own_name).exclude(name=BUILTIN).update(archived=True)
+            Experiment.objects.filter(name=own_name).update(archived=True)
     return get_experiment(own_name)
 
 

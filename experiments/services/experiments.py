@@ -33,7 +33,7 @@ MAX_TOLERATED_BREAKS = 1_000_000
 def get_experiment(name: str) -> Experiment:
     experiment = Experiment.objects.select_related("live", "problem_set").filter(name=storable(name)).first()
     if experiment is None:
-        known = ", ".join(Experiment.objects.order_by("name").values_list("name", flat=True)[:20])
+        known = ", ".join(Experiment.objects.order_by("archived", "name").values_list("name", flat=True)[:20])
         hint = f"There is: {known}." if known else "Make one with `kibitzer new`."
         raise InputError(f"There is no experiment called {name!r}. {hint}")
     return experiment
@@ -99,6 +99,8 @@ def found(experiment: Experiment, spec: VersionSpec) -> Experiment:
             f"The {experiment.pipeline_kind} pipeline runs on {pipeline.problem_kind}, "
             f"and the set {problem_set} holds {problem_set.kind}."
         )
+    if problem_set.archived:
+        raise InputError(f"The set {problem_set} is archived. Restore it first.")
     try:
         experiment.save()
     except IntegrityError:

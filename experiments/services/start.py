@@ -24,7 +24,7 @@ from experiments.planning.trials import open_run, plan_batch
 from experiments.providers.registry import check_spec, default_concurrency
 from experiments.runner.broker import publish_on_commit
 from experiments.services.approval import carried_over
-from experiments.services.experiments import create_experiment, current_problems, failed_to_answer
+from experiments.services.experiments import current_problems, failed_to_answer
 from experiments.services.limits import Limits, apply_limits
 from experiments.services.loading import files_changed
 from experiments.services.review import MAX_COMMENT
@@ -36,7 +36,6 @@ MAX_SEEDS = 10_000
 MAX_STEPS = 1000
 FEWEST_SEARCH_TRIALS, MAX_SEARCH_TRIALS = 40, 100_000
 USEFUL_TRIALS = 30  # for each problem: the most that a search under a budget alone will run
-TOUR_STEPS = 4
 State = ReviewItem.State
 
 
@@ -283,6 +282,11 @@ def locked_and_ready(experiment: Experiment) -> Experiment:
 def new_work(
     experiment: Experiment, kind: Work.Kind, versions: Sequence[VersionSpec], limits: Limits, **options: Any
 ) -> Work:
+    if experiment.archived and kind != Work.Kind.COMPARE:  # That enters no queue, and is what `ci` runs.
+        raise Conflict(
+            f"{experiment} is archived. Restore it on its Manage tab, "
+            f"or with `kibitzer archive {experiment} --restore`."
+        )
     models = {model for version in versions for model in version.models.values()}
     judges = set(experiment.pipeline.grader.models.values())
     work = Work(
@@ -302,8 +306,3 @@ def new_work(
     work.save()
     publish_on_commit(work.pk)
     return work
-
-
-def start_practice_campaign() -> Work:
-    """Gives a new site something to review: the built-in problems on the simulated model, which costs nothing."""
-    return start_campaign(create_experiment("practice-tour"), TOUR_STEPS, Limits())

@@ -16,12 +16,16 @@ from experiments.views.common import errors_on, experiment_named, paged
 
 @requires("viewer")
 def index(request: SignedInRequest) -> HttpResponse:
-    page = paged(request, Experiment.objects.select_related("live", "problem_set").order_by("name"))
+    shows_archived = request.GET.get("show") == "archived"
+    listed = Experiment.objects.filter(archived=shows_archived).select_related("live", "problem_set")
+    page = paged(request, listed.order_by("name"))
     iterations = Iteration.objects.filter(experiment__in=list(page), item__isnull=False).values_list("experiment")
     total = dict(iterations.annotate(Count("id")))
     awaiting = dict(iterations.filter(item__state=ReviewItem.State.AWAITING).annotate(Count("id")))
     rows = [(experiment, total.get(experiment.pk, 0), awaiting.get(experiment.pk, 0)) for experiment in page]
-    return render(request, "experiments/experiments.html", {"page": page, "rows": rows})
+    archived = Experiment.objects.filter(archived=True).count()
+    context = {"page": page, "rows": rows, "shows_archived": shows_archived, "archived": archived}
+    return render(request, "experiments/experiments.html", context)
 
 
 @requires("viewer")

@@ -32,7 +32,7 @@ class QueueFilter(forms.Form):
         super().__init__(request.GET)
         self.chosen = {name: request.GET[name] for name in FILTERS if request.GET.get(name)}
         for name, anything in FILTERS.items():
-            known = set(ReviewItem.objects.values_list(name, flat=True).distinct())
+            known = set(ReviewItem.objects.listed().values_list(name, flat=True).distinct())
             values = sorted((known | {self.chosen.get(name, "")}) - {""})
             choices = [("", anything), *((value, value) for value in values)]
             self.fields[name] = forms.ChoiceField(choices=choices, required=False)
@@ -42,7 +42,7 @@ class QueueFilter(forms.Form):
 @requires("viewer")
 def queue(request: SignedInRequest) -> HttpResponse:
     form = QueueFilter(request)
-    items = ReviewItem.objects.filter(**form.chosen)
+    items = ReviewItem.objects.listed().filter(**form.chosen)
     tab = request.GET["show"] if request.GET.get("show") in TABS else "awaiting"
     shown = _listed(tab, form.chosen)
     if request.session.get(LAST_LIST, ["awaiting", {}]) != [tab, form.chosen]:
@@ -59,13 +59,13 @@ def queue(request: SignedInRequest) -> HttpResponse:
         "page": paged(request, shown.select_related(*related).defer("iteration__measurement__report"), 25),
         "unfinished": Work.objects.unfinished().select_related("experiment").order_by("state", "-id")[:5],
         "to_top_up": [each for each in with_stale[:5] if top_up.waiting(each)] if tab == "stale" else [],
-        "any_experiment": Experiment.objects.exists(),
+        "any_experiment": Experiment.objects.filter(archived=False).exists(),
     }
     return render(request, "experiments/queue.html", context)
 
 
 def _listed(tab: str, filters: dict[str, str]) -> QuerySet[ReviewItem]:
-    items = ReviewItem.objects.filter(**filters)
+    items = ReviewItem.objects.listed().filter(**filters)
     return items.awaiting_decision() if tab == "awaiting" else items.filter(state__in=TABS[tab]).order_by("-id")
 
 

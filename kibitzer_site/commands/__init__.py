@@ -9,6 +9,7 @@ COMMANDS_IN = {
     "sweep": ["sweep"],
     "unfinished": ["status", "resume", "cancel"],
     "own_files": ["prompts", "pull"],
+    "housekeeping": ["rename", "archive", "delete"],
     "people": ["user", "login", "token"],
     "serve": ["serve", "worker"],
     "calibrate": ["calibrate"],

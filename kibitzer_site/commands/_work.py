@@ -185,13 +185,14 @@ def see_through(work: "Work", options: WorkOptions, **facts: Any) -> None:
 def carry_out(work: "Work", options: WorkOptions) -> tuple[dict[str, Any], int]:
     """Returns the outcome and the exit status."""
     from experiments.runner.foreground import finish
+    from experiments.runner.webhook import watching
     from experiments.services.control import pause
     from experiments.services.outcomes import outcome
     from kibitzer_site.commands._progress import progress
 
     if options.detach:
         return outcome(work), 0
-    with stop_on_signals() as stop, progress(work):
+    with watching(), stop_on_signals() as stop, progress(work):
         work = finish(work, wait=options.wait, stop=stop)
         if stop.is_set() and not work.is_over:
             # Otherwise a running `serve` would go on spending.

@@ -1,15 +1,20 @@
 from dataclasses import asdict
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
 from kibitzer_site import bootstrap
 from kibitzer_site.commands._output import json_option, report
+from kibitzer_site.commands.housekeeping import commands_for
+
+if TYPE_CHECKING:
+    from experiments.models import ProblemSet
 
 
 @click.group("problems")
 def command() -> None:
-    """Import and list problem sets."""
+    """Import, list, rename, archive and delete problem sets."""
 
 
 @command.command("import")
@@ -61,8 +66,9 @@ def _brief(text: str | None) -> str:
 
 
 @command.command("list")
+@click.option("--archived", is_flag=True, help="List the archived sets instead.")
 @json_option
-def list_command(as_json: bool) -> None:
+def list_command(archived: bool, as_json: bool) -> None:
     """List the problem sets."""
     bootstrap.setup()
     from django.db.models import Count, Q
@@ -70,6 +76,17 @@ def list_command(as_json: bool) -> None:
     from experiments.models import ProblemSet
 
     counted = ProblemSet.objects.annotate(size=Count("problems", filter=Q(problems__retired=False)))
-    sets = list(counted.order_by("name").values("name", "kind", "size"))
+    sets = list(counted.filter(archived=archived).order_by("name").values("name", "kind", "size"))
     text = "\n".join(f"{each['name']}: {each['size']:,} {each['kind']}" for each in sets)
-    report({"sets": sets}, text or "There are no problem sets yet.", as_json)
+    report({"sets": sets}, text or f"There are no {'archived ' if archived else ''}problem sets.", as_json)
+
+
+def _problem_set(name: str) -> "ProblemSet":
+    bootstrap.setup()
+    from experiments.services.experiments import get_problem_set
+
+    return get_problem_set(name)
+
+
+for shared in commands_for("problem set", _problem_set):
+    command.add_command(shared)

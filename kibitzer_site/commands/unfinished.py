@@ -16,8 +16,9 @@ if TYPE_CHECKING:
 
 
 @click.command("status")
+@click.option("--archived", is_flag=True, help="List the archived experiments instead of the others.")
 @json_option
-def status_command(as_json: bool) -> None:
+def status_command(archived: bool, as_json: bool) -> None:
     """List the experiments and any unfinished work.
 
     It also says where your files differ from an experiment's live version.
@@ -26,7 +27,8 @@ def status_command(as_json: bool) -> None:
     from experiments.models import Experiment, ReviewItem, Work
     from experiments.services.control import standing, waiting_for
 
-    experiments = [_standing(experiment) for experiment in Experiment.objects.select_related("live").order_by("name")]
+    listed = Experiment.objects.filter(archived=archived).select_related("live").order_by("name")
+    experiments = [_standing(experiment) for experiment in listed]
     pieces = list(Work.objects.unfinished().select_related("experiment").order_by("id"))
     awaiting = ReviewItem.objects.awaiting_decision().count()
     lines = [line for _, line in experiments]

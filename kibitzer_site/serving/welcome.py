@@ -9,8 +9,8 @@ from multiprocessing.connection import Connection
 from kibitzer_site import bootstrap
 
 FIRST_START = (
-    "There are no experiments yet, so Kibitzer is making an example for you to review. "
-    "It costs nothing: its model, `practice`, is a simulator that is handed the right answers."
+    "There are no experiments yet, so Kibitzer is making two examples for you to review. "
+    "They cost nothing: their model, `practice`, is a simulator that is handed the right answers."
 )
 
 
@@ -46,14 +46,13 @@ def _prepare(count: int) -> list[str]:
     bootstrap.setup()
     from experiments.access.models import SignInLink
     from experiments.access.roles import local_owner
-    from experiments.models import Experiment
+    from experiments.services.tour import is_first_start, start_tour
 
     owner = local_owner()
-    if not Experiment.objects.exists():
+    if is_first_start():
         from coach.sample import load_sample
-        from experiments.services.start import start_practice_campaign
 
         print(FIRST_START, file=sys.stderr)
         load_sample()
-        start_practice_campaign()
+        start_tour()
     return [SignInLink.issue(owner) for _ in range(count)]

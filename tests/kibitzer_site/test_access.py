@@ -36,6 +36,10 @@ NEEDS = {
         "POST /api/iterations/*/recompute",
         "POST /api/trials/*/corrections",
         "/work/*/steer/",
+        "/work/*/rows/*/propose/",
+        "POST /api/sweeps/*/rows/*/propose",
+        "POST /api/experiments/*/comparisons",
+        "POST /api/experiments/*/estimates/comparison",
         "/coach/import/",
         "POST /api/experiments/*/iterations",
         "POST /api/experiments/*/rollback",
@@ -50,6 +54,15 @@ NEEDS = {
     },
     "admin": {
         "/new/",
+        "/experiments/*/sweeps/new/",
+        "POST /api/experiments/*/sweeps",
+        "POST /api/experiments/*/estimates/sweep",
+        "/experiments/*/manage/",
+        "/problem-sets/*/",
+        "PATCH /api/experiments/*",
+        "DELETE /api/experiments/*",
+        "PATCH /api/problem-sets/*",
+        "DELETE /api/problem-sets/*",
         "/experiments/*/runs/new/",
         "/experiments/*/campaigns/new/",
         "POST /api/connection-test",
@@ -72,7 +85,7 @@ NEEDS = {
     },
 }
 REPORTING = {"POST /api/coach/claude-code", "POST /api/coach/events"}
-# Closed to admins too: a token is made by its own user, and neither it nor a set's name is edited.
+# Closed to admins too: a token is made by its own user, and it is never edited. A set has its own page.
 CLOSED = {
     "/admin/access/token/add/",
     "POST /admin/access/token/*/change/",
