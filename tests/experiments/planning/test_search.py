@@ -84,6 +84,7 @@ def test_a_search_ends_with_one_verdict_on_problems_that_it_never_used(zoo, mock
 
     page = text_of(admin_client.get(work.get_absolute_url()))
     assert "on 16 problems that the search never used" in page and "Training gain" in page and " added" in page
+    assert "It doesn't know the bee." in text_of(admin_client.get(iteration.get_absolute_url()))
     assert token_client("viewer").get(f"/api/work/{work.pk}/search").json()["best"] == found["best"]
 
     address = f"{iteration.get_absolute_url()}leave-out/"
