@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from html import escape
+from math import inf
 from typing import Any
 
 from django.db.models import QuerySet
@@ -61,12 +62,16 @@ def trade_off(iteration: Iteration, overall: Mapping[str, Any], axes: Axes) -> F
     x, y = (_Move(_in_units(name, overall["metrics"][name]), relative, metrics.get(name)) for name in (axes.x, axes.y))
     prefix = "change in " if relative else ""
     parent, candidate = f"Parent, {iteration.parent}", f"Candidate, {iteration.candidate}"
-    if axes.x == axes.y:
+    is_free = axes.x == "cost" and not (x.start or x.end or relative)
+    if axes.x == axes.y or is_free:
         points = [
             _points(parent, [parent], [y.start], "circle-open", "--text"),
             _points(candidate, [candidate], [y.end], "circle", "--accent") | {"error_y": y.error_bar()},
         ]
-        return {"data": points, "layout": _layout("", axes.y, scale, prefix) | {"showlegend": False}}
+        return {
+            "data": points,
+            "layout": _layout("both cost nothing" if is_free else "", axes.y, scale, prefix) | {"showlegend": False},
+        }
     layout = _layout(axes.x, axes.y, scale, prefix)
     layout["xaxis"]["range"], layout["yaxis"]["range"] = x.span(), y.span()
     weights = [metrics.get(name, Metric(0.0)).weight / _times(name) for name in (axes.x, axes.y)]
@@ -94,15 +99,17 @@ class _Move:
         self.start: float = 0.0 if relative else change["before"]
         self.end: float = self.start + change["change"]
         self.low, self.high = (self.end if change[e] is None else self.start + change[e] for e in ("low", "high"))
-        if (
-            metric and metric.is_quality and not relative
-        ):  # Drawn at a level, the change's interval could leave the range.
-            self.low, self.high = max(self.low, min(metric.low, self.end)), min(self.high, max(metric.high, self.end))
+        self._limits = -inf, inf
+        # Drawn at a level, the change's interval could leave the range.
+        if metric and metric.is_quality and not relative:
+            self._limits = min(metric.low, self.start, self.end), max(metric.high, self.start, self.end)
+        self.low, self.high = max(self.low, self._limits[0]), min(self.high, self._limits[1])
 
     def span(self) -> list[float]:
         low, high = min(self.start, self.low), max(self.start, self.high)
         margin = max((high - low) * 0.3, abs(high) * 0.01) or 0.01
-        return [low - margin, high + margin]
+        least, most = self._limits
+        return [max(low - margin, least - margin / 5), min(high + margin, most + margin / 5)]
 
     def error_bar(self) -> dict[str, Any]:
         reach = {"array": [self.high - self.end], "arrayminus": [self.end - self.low]}

@@ -134,7 +134,7 @@ def _table(
     if tab not in groups:
         tab = next((name for name in found if found[name]), next(iter(found)))
     page = Paginator(found[tab], ROWS_A_PAGE).get_page(chosen.get("page"))
-    causes = Counter(case.cause for case in found[tab] if case.cause)
+    causes = Counter(case.cause for case in found[tab] if case.cause and tab != "untried")
     choices = {
         "category": {case.category for case in cases},
         "label": {case.label for case in cases},
