@@ -19,13 +19,14 @@ LOOKS = (2, 4, 8, 16, 32)  # seeds a side
 FLIP = 0.25  # of the metric's range
 RELIABLE = 0.8  # of the metric's range
 STEADY = 0.1  # a standard deviation this small is reliable at any level
+GATHERED_CHANCE = 0.005
 GROUP_SAMPLE = 30
 GROUP_SEEDS = 3
 
 
 def beyond_luck(changes: Floats, problems: int) -> bool:
-    """One or two flips among hundreds are luck, however steady: a gain must amount to more than one in a hundred."""
-    return z_score(changes) > math.sqrt(problems / 100)
+    """One or two flips among hundreds are luck, however steady: a gain must amount to more than one in sixty."""
+    return z_score(changes) > math.sqrt(problems / 60)
 
 
 @dataclass(frozen=True)
@@ -95,13 +96,19 @@ def look_again(replay: Replay, among: Mask, *, closely: bool = False) -> Flips:
     return flips
 
 
+def is_loss_beyond_churn(replay: Replay, losses: Floats, chance: float) -> bool:
+    """In a sample, small losses must outweigh the few fixes that it could easily have missed."""
+    is_whole = (replay.sample == replay.touched).all()
+    return bool(losses.sum() > (0 if is_whole else 3 * replay.failure_size())) and chance_of(losses) <= chance
+
+
 def is_shown_to_fall(replay: Replay, column: int, rows: Mask) -> bool:
     """M or a metric, in either of the ways that a gain is shown: beyond churn, or beyond seed noise with none fixed."""
     losses = -replay.changes()[rows, column]
     if not losses.sum() > TINY:
         return False
     chance = LOSS_CHANCE / (replay.quality.sum() if column else 1)
-    if chance_of(losses) <= chance:
+    if is_loss_beyond_churn(replay, losses, chance):
         return True
     if not beyond_luck(losses, replay.size) or (replay.sample != replay.touched).any():
         return False
@@ -149,7 +156,7 @@ def fallen_groups(replay: Replay, *, closely: bool) -> dict[Grouping, float]:
     for row in np.flatnonzero(replay.touched).tolist():
         members[Grouping("category", replay.evidence[row].category)].append(row)
         members[Grouping("label", replay.evidence[row].label)].append(row)
-    members = {group: rows for group, rows in members.items() if group.name and 4 < len(rows) < replay.size}
+    members = {group: rows for group, rows in members.items() if group.name and 2 < len(rows) < replay.size}
     if not members:
         return {}
 
@@ -171,8 +178,18 @@ def fallen_groups(replay: Replay, *, closely: bool) -> dict[Grouping, float]:
             seeds = np.maximum(seeds, GROUP_SEEDS * np.any([mask(rows) & (seeds > 0) for rows in doubtful], axis=0))
             replay.need_pairs(seeds, counted=False)
             found = losses(seeds)
+    everywhere = -replay.quality_of(replay.changes(seeds))[replay.measured]
     return {
         group: float(each.mean())
         for group, each, chance in zip(members, found, chance_among(found), strict=True)
-        if chance <= GROUP_CHANCE
+        if chance <= GROUP_CHANCE or _gathers_the_breaks(each, everywhere) * len(found) <= GATHERED_CHANCE
     }
+
+
+def _gathers_the_breaks(losses: Floats, everywhere: Floats) -> float:
+    """For a small group that lost half or more: at most the chance of that, were it to break as the rest do."""
+    broke = int((losses > 0).sum())
+    if (losses < 0).any() or not max(3, len(losses) / 2) <= broke < 10:
+        return 1
+    rate = ((everywhere > 0).sum() - broke + 1) / (len(everywhere) - len(losses) + 2)
+    return float(math.comb(len(losses), broke) * rate**broke)

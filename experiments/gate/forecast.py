@@ -12,10 +12,11 @@ import numpy as np
 from experiments.gate import held_out
 from experiments.gate.chance import normal_quantile
 from experiments.gate.evidence import SIDES, Evidence, Policy, Sample, Side
-from experiments.gate.replay import STEADY_REPEATS, Replay, Waiting, _shuffled, tabulate_sides
-from experiments.gate.rule import SPOT_CHECK_TRIALS, find
+from experiments.gate.replay import STEADY_REPEATS, Replay, Waiting, shuffled, tabulate_sides
+from experiments.gate.rule import find
 from experiments.gate.score import TINY, Counts, Floats, Weights, gated, trial_score, worst
 from experiments.gate.screening import LARGE_SAMPLE, races
+from experiments.gate.spot_check import SPOT_CHECK_TRIALS
 from experiments.gate.stages import schedule, spread, stage_seeds
 
 POWER = 0.8
@@ -39,7 +40,7 @@ class Estimate:
 
 def tried_first(names: Sequence[str]) -> list[int]:
     """The places of the problems that can stand for a large set, which are those that the gate begins with."""
-    return sorted(_shuffled(tuple(names))[:LARGE_SAMPLE].tolist())
+    return sorted(shuffled(tuple(names))[:LARGE_SAMPLE].tolist())
 
 
 def estimate(evidence: Sequence[Evidence], weights: Weights, policy: Policy, scale: float = 1.0) -> Estimate:
@@ -61,7 +62,7 @@ def estimate(evidence: Sequence[Evidence], weights: Weights, policy: Policy, sca
     z = normal_quantile(stages[-1].chance) + normal_quantile(1 - POWER) + (0 if policy.seeds else TOLL)
     failure = replay.failure_size()
     if replay.is_few:
-        error = float(np.hypot(noise[-1], failure / int(seeds[-1, rows].min())))
+        error = max(float(np.hypot(noise[-1], failure / int(seeds[-1, rows].min()))), failure / z)  # one flip
     else:
         error = max(float(noise[0]), failure * (CHURN * replay.size) ** 0.5)
     detectable = min(z * error, float(np.ptp(replay.table.ranges[:, 0])) * replay.size) / len(rows) / scale**0.5

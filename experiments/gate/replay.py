@@ -18,6 +18,7 @@ from experiments.gate.table import Moments, Table, tabulate
 
 FEW = 50  # Up to this many touched problems, seeds have to make up for problems.
 STEADY_REPEATS = 16
+TRIFLE = 0.005  # of the range of quality
 
 
 class Waiting(Exception):
@@ -95,7 +96,25 @@ class Replay:
         """By problem and column, over the counted trials or the first `seeds`. It is 0 where a side has none."""
         before, after = (self.seen(side) if seeds is None else self.arms[side].moments(seeds) for side in PAIRED)
         change = (after.mean - before.mean) * (before.n > 0) * (after.n > 0) * self.touched[:, None]
-        return np.where(np.abs(change) > TINY, change, 0)
+        change = np.where(np.abs(change) > TINY, change, 0)
+        if (self.terms < 0).any() and self._costs_are_trifling(change):
+            change[:, 0] = self.quality_of(change)
+        return change
+
+    @property
+    def ignores_costs(self) -> bool:
+        change = self.seen("candidate").mean - self.seen("baseline").mean
+        return bool((self.terms < 0).any() and self._costs_are_trifling(change))
+
+    def _costs_are_trifling(self, change: Floats) -> bool:
+        """A few tokens more on every problem are consistent enough to pass any test, and decide nothing."""
+        costs = change[self.measured, self.gated] @ self.terms.clip(max=0)
+        return float(abs(costs.sum())) < TRIFLE * len(costs) * float(self.terms.clip(0) @ (self.high - self.low))
+
+    @property
+    def baseline_never_passes(self) -> bool:
+        above_worst = self.seen("baseline").mean[self.measured, self.gated] > self.low + TINY
+        return bool(self.quality.any() and not above_worst[:, self.quality].any())
 
     def quality_of(self, columns: Floats) -> Floats:
         """The part of M that isn't cost."""
@@ -124,7 +143,7 @@ class Replay:
 
     @cached_property
     def _order(self) -> Counts:
-        return _shuffled(tuple(problem.name for problem in self.evidence))
+        return shuffled(tuple(problem.name for problem in self.evidence))
 
     def _versions(self) -> list[Moments]:
         baseline, candidate = (self.arms[side].moments(self.read[side]) for side in PAIRED)
@@ -165,6 +184,6 @@ class Replay:
 
 
 @lru_cache(maxsize=2)
-def _shuffled(names: tuple[str, ...]) -> Counts:
+def shuffled(names: tuple[str, ...]) -> Counts:
     keys = b"".join(hashlib.blake2b(name.encode(), digest_size=8, person=b"gate").digest() for name in names)
     return np.argsort(np.frombuffer(keys, dtype=">u8"))

@@ -11,7 +11,7 @@ from experiments.gate.falls import Flips
 from experiments.gate.figures import INTERVAL_TAIL, Difference, Figures
 from experiments.gate.held_out import contests
 from experiments.gate.replay import Replay, Waiting, tabulate_sides
-from experiments.gate.report import Carries, Change, HeldOut, Report, Row, Tally
+from experiments.gate.report import Carries, Change, Group, HeldOut, Report, Row, Tally
 from experiments.gate.rule import Finding, find
 from experiments.gate.score import Floats, Mask, Weights
 from experiments.gate.screening import room
@@ -69,8 +69,8 @@ def _report(finding: Finding) -> Report:
     counted = {side: arm.places[arm.among_first(in_figures[side])].tolist() for side, arm in replay.arms.items()}
     report = Report(
         verdict=finding.verdict,
-        passed=finding.passed,
-        no_worse=finding.look.no_worse and not finding.trade,
+        passed=bool(finding.passed),
+        no_worse=bool(finding.look.no_worse and not finding.trade),
         sentence="",
         optimizer_sentence="",
         fixed=named(marks["fixed"]),
@@ -84,10 +84,7 @@ def _report(finding: Finding) -> Report:
         tried=figures.whole(replay.measured, everything) if unmeasured.any() and not replay.policy.missing else None,
         splits={"train": train, "held-out": held_out},
         categories=dict(zip(names.tolist(), categories, strict=True)),
-        contributions=overall
-        and {
-            name: m.weight * (overall["metrics"][name]["change"] or 0) + 0.0 for name, m in replay.table.weights.items()
-        },
+        contributions=overall and _contributions(replay, overall, figures),
         held_out=_held_out(finding, failure),
         carries=_carries(finding) if overall else None,
         counts={
@@ -138,6 +135,16 @@ def _rows(
     return rows, marks
 
 
+def _contributions(replay: Replay, overall: Group, figures: Figures) -> dict[str, float]:
+    """What each metric adds to the change in M. It adds nothing on the problems that skip it."""
+    counts = figures.present[replay.sample | ~replay.touched, replay.gated].sum(axis=0).tolist()
+    problems = max(int((replay.sample | ~replay.touched).sum()), 1)
+    return {
+        name: metric.weight * (overall["metrics"][name]["change"] or 0) * count / problems + 0.0
+        for (name, metric), count in zip(replay.table.weights.items(), counts, strict=True)
+    }
+
+
 def _held_out(finding: Finding, failure: Floats) -> HeldOut:
     replay = finding.replay
     changes: dict[str, Change] = {}
@@ -167,6 +174,7 @@ def _carries(finding: Finding) -> Carries | None:
         return None
     mean, span = float(changes.mean()), float(np.ptp(replay.table.ranges[:, 0]))
     half = float(student_quantile(INTERVAL_TAIL, len(changes) - 1) * changes.std(ddof=1) / np.sqrt(len(changes)))
+    half = max(half, replay.failure_size() / len(changes))  # Problems that all agree are not certainty.
     # Untouched problems count in the mean, and don't change.
     low, change, high = np.clip([mean - half, mean, mean + half], -span, span) * replay.size / len(replay.touched)
     shown = finding.look.carries and not (finding.trade.held_out_falls or finding.trade.held_out_missed)
@@ -183,10 +191,12 @@ def _bounds(replay: Replay) -> tuple[float, float]:
     standing_in = replay.measured & (seeds == seeds[replay.measured].min())
     weights = replay.measured + standing_in * untried.sum() / standing_in.sum()
 
+    variances = np.maximum(difference.variance, difference.change**2)[:, 0]  # Steady answers still churn.
+
     def bound(sign: int, weights: Floats) -> float:
         change, variance = (
             float(sign * weights @ difference.change[:, 0]),
-            float(weights**2 @ difference.variance[:, 0]),
+            float(weights**2 @ variances),
         )
         failure = replay.failure_size() * float((weights / seeds.clip(1)).max())
         return -lower_bound(change, variance, failure, normal_quantile(0.05))

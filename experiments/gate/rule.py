@@ -1,11 +1,10 @@
 """From trials to a verdict. Every function here raises Waiting when it needs more trials."""
 
-import math
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from experiments.gate.evidence import PAIRED, SIDES, Side
+from experiments.gate.evidence import SIDES, Side
 from experiments.gate.falls import (
     Grouping,
     fallen_groups,
@@ -18,10 +17,11 @@ from experiments.gate.held_out import falls_past_limit, gain_misses_held_out
 from experiments.gate.replay import Replay
 from experiments.gate.score import Mask
 from experiments.gate.screening import screen
+from experiments.gate.spot_check import outdated_samples
 from experiments.gate.stages import Look, run_stages
 from experiments.verdicts import Verdict
 
-SPOT_CHECK_TRIALS = 10
+CRITICAL_TRIALS = 100  # a side, shared among the critical problems at up to four seeds each
 
 
 @dataclass(frozen=True)
@@ -63,7 +63,7 @@ def find(replay: Replay) -> Finding:
     if not replay.size:
         return Finding(replay, "no-gain", Look(no_worse=True))
     finding = _weigh(replay)
-    if (outdated := _outdated(finding)).any():
+    if (outdated := outdated_samples(replay, finding.look, finding.rank)).any():
         finding = replace(_weigh(_without(replay, outdated)), outdated=outdated)
     return replace(finding, verdict="incomplete", look=Look()) if _hangs_on_crashes(finding) else finding
 
@@ -71,6 +71,8 @@ def find(replay: Replay) -> Finding:
 def _weigh(replay: Replay) -> Finding:
     """The rule itself, with crashes counted as failures."""
     look = screen(replay) or run_stages(replay)
+    if not look.gain and replay.baseline_never_passes:
+        look = Look()  # Nothing can lose to it, so that nothing did says nothing.
     passes = look.passes(replay.policy.requirement)
     if replay.is_few and not passes and look_again(replay, replay.touched).confirmed.any():
         replay.need_pairs(1 * replay.touched)  # A person will weigh this break, and needs all that goes with it.
@@ -86,8 +88,9 @@ def _weigh(replay: Replay) -> Finding:
 
 def _trade(replay: Replay, look: Look, passes: bool) -> Trade:
     policy, strict = replay.policy, never_tolerated(replay)
-    if passes:
-        replay.need_pairs(1 * (replay.touched & replay.critical))
+    if passes and (critical := replay.touched & replay.critical).any():
+        replay.need_pairs(1 * critical)
+        replay.need_pairs(critical * min(4, policy.seeds or CRITICAL_TRIALS // int(critical.sum())), counted=False)
     counts_breaks = replay.is_few or (passes and policy.tolerated_breaks is not None)
     confirmed = look_again(replay, strict | counts_breaks).confirmed
     broken = confirmed.any(axis=1)
@@ -116,37 +119,6 @@ def _trade(replay: Replay, look: Look, passes: bool) -> Trade:
 
 def _without(replay: Replay, samples: Mask) -> Replay:
     return Replay(replay.evidence, replay.table, replay.policy, replay.without | samples)
-
-
-def _outdated(finding: Finding) -> Mask:
-    """Trials that weren't run beside the other side's may come from a bad spell, or from a model that has since moved.
-
-    So the problems that carry the verdict get a few fresh ones. If those close half of the gap, the old ones go.
-    """
-    replay = finding.replay
-    reused = np.array([sample.reused for sample in replay.table.samples], dtype=bool)
-    outdated = np.zeros_like(reused)
-    if replay.policy.closed:
-        return outdated
-    gaps = replay.changes()[:, 0] * finding.rank
-    for side, towards in zip(PAIRED, (finding.rank, -finding.rank), strict=True):
-        arm = replay.arms[side]
-        old = np.maximum(replay.read[side], arm.tally(reused[arm.places]))
-        is_apart = (arm.tally(reused[arm.places]) > 0) | (replay.ran_ahead and side == "baseline")
-        rows = replay.first(SPOT_CHECK_TRIALS, is_apart & (gaps > 0) & (gaps >= gaps.max() / 2))
-        if not rows.any():
-            continue
-        for looks in (1, 3, 6):
-            fresh = looks * rows * min(3, math.ceil(SPOT_CHECK_TRIALS / rows.sum()))
-            replay.need({side: old * rows + fresh}, counted=False)
-            moved = arm.only(arm.between(old, old + fresh)).moments().mean[:, 0] - replay.seen(side).mean[:, 0]
-            if towards * moved[rows].sum() <= gaps[rows].sum() / 2:
-                break
-        else:
-            places = replay.given[side].places
-            outdated[places] = reused[places]
-            outdated[arm.places[arm.among_first(old)]] |= replay.ran_ahead and side == "baseline"
-    return outdated
 
 
 def _hangs_on_crashes(finding: Finding) -> bool:

@@ -5,18 +5,17 @@ Dropping can only make `better` rarer, so the thresholds here trade cost against
 
 import numpy as np
 
-from experiments.gate.chance import chance_of, z_score
-from experiments.gate.falls import LOSS_CHANCE, beyond_luck
+from experiments.gate.chance import z_score
+from experiments.gate.falls import LOSS_CHANCE, beyond_luck, is_loss_beyond_churn
 from experiments.gate.replay import Replay
 from experiments.gate.score import TINY, Floats, Mask
-from experiments.gate.stages import Look, look_at_problems
+from experiments.gate.stages import LEANS_TO_LOSS, Look, look_at_problems
 from experiments.gate.table import Moments
 
 LEAST_SAMPLE = 24
 SHARES = (0.05, 0.1, 0.15, 0.2, 0.25, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)  # of the set, at each look
 # The total so far, in standard errors of a full pass, must stay above this line: its start, and its rise.
 FUTILE_LINE = (-0.39, 1.17)
-LEANS_TO_LOSS = -1.3  # In the first part of a pass, such a z is followed until it is clear, so that a loss is named.
 LARGE_SAMPLE = 2000  # From here on, a sample that leaves no doubt will do.
 NO_DOUBT = 0.001
 
@@ -60,23 +59,24 @@ def _try_samples(replay: Replay) -> Look | None:
         if may_sample and size >= LARGE_SAMPLE and (look := look_at_problems(replay, NO_DOUBT)).passes(requirement):
             return look
         if requirement.needs_gain:
-            is_dropped = _is_loss(changes, share) or _is_futile(replay, changes, share)
+            is_dropped = _is_loss(replay, changes, share) or _is_futile(replay, changes, share)
         else:
-            is_dropped = _is_loss(changes + replay.allowed_loss / size, share, NO_DOUBT)
+            is_dropped = _is_loss(replay, changes + replay.allowed_loss / size, share, NO_DOUBT)
         if is_dropped:
             return Look()
     replay.sample = replay.touched
     return None
 
 
-def _is_loss(changes: Floats, share: float, chance: float = LOSS_CHANCE) -> bool:
+def _is_loss(replay: Replay, changes: Floats, share: float, chance: float = LOSS_CHANCE) -> bool:
     # A very large set has more early looks, and each is one more chance to be wrong.
-    return z_score(changes) < -1 and chance_of(-changes) <= (chance if share >= SHARES[0] else chance / 10)
+    return is_loss_beyond_churn(replay, -changes, chance if share >= SHARES[0] else chance / 10)
 
 
 def _is_futile(replay: Replay, changes: Floats, share: float) -> bool:
-    if not (changes < 0).any() and beyond_luck(np.ones(2), replay.size):
-        return False  # A couple of fixes would do, and they may lie among the rest.
+    quality = replay.quality_of(replay.changes())
+    if not ((quality < 0).any() and (quality > 0).any()) and beyond_luck(np.ones(3), replay.size):
+        return False  # A few flips all one way would settle it, and they may lie among the rest.
     z, (start, rise) = z_score(changes), FUTILE_LINE
     return share > 0.17 and z * share**0.5 < start + rise * share and (z > LEANS_TO_LOSS or share > 0.45)
 

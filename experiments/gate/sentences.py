@@ -40,9 +40,13 @@ def _sentences(report: Report, finding: Finding, flips: Flips) -> Iterator[str]:
     elif finding.look.gain:
         yield "The gain is beyond seed noise, but it is shown for these problems only"
     elif report.missed_loss is not None and report.missed_gain is not None and not report.passed:
-        most = f"{_amount(report.missed_gain, replay)}, or a loss of up to {_amount(report.missed_loss, replay)}"
-        yield f"A gain of up to {most}, could have been missed"
-        if not replay.policy.requirement.needs_gain:
+        bounds = {"gain": report.missed_gain, "loss": report.missed_loss}
+        missed = [f"a {kind} of up to {_amount(bound, replay)}" for kind, bound in bounds.items() if bound]
+        yield f"{' or '.join(missed) or 'nothing'} could have been missed"
+    if not (report.passed or trade or replay.policy.requirement.needs_gain):
+        if replay.baseline_never_passes:
+            yield "The parent passed no problem, so there was nothing to lose"
+        else:
             yield f"A loss beyond {_amount(replay.policy.requirement.margin, replay)} isn't ruled out"
     if report.unmeasured:
         tried = f"{replay.size - len(report.unmeasured):,} of {_count(replay.size, 'problem')}"
@@ -106,7 +110,7 @@ def _costs(report: Report, finding: Finding, flips: Flips) -> Iterator[str]:
     weights, group = replay.table.weights, report.overall or report.tried
     strict = flips.confirmed & never_tolerated(replay)
     for clause in _breaks(replay, strict):
-        yield f"{clause}, which is never tolerated"
+        yield f"{clause} (which is never tolerated)"
     if trade.breaks and not strict.any():
         yield f"{_join(_breaks(replay, flips.confirmed))}, more than the {replay.policy.tolerated_breaks:,} tolerated"
     for name in trade.metrics if group else ():

@@ -18,6 +18,7 @@ from experiments.verdicts import Requirement
 CHURN_CHANCE = 0.04  # With the ties that `chance_of` forgives, at most 5%.
 SPARE_TRIALS = 24  # A round gives each problem one seed, and shares these among the noisy ones.
 LEAST_ROUND = 10  # trials a side
+LEANS_TO_LOSS = -1.3  # Early on, such a z is followed until it is clear, so that a loss is named.
 
 
 class Stage(NamedTuple):
@@ -62,10 +63,10 @@ def schedule(replay: Replay) -> tuple[Stage, ...]:
 def look_at_problems(replay: Replay, chance: float) -> Look:
     """What is shown beyond churn, with the problems taken as a sample of all such inputs."""
     changes = replay.changes()[replay.sample, 0]
-    carries = changes.sum() > TINY and chance_of(changes) <= chance
+    carries = bool(changes.sum() > TINY) and chance_of(changes) <= chance
     variance = float(changes.var()) * len(changes)
     bound = lower_bound(changes.sum(), variance, replay.failure_size(), normal_quantile(chance))
-    return Look(carries, carries, carries or bound >= -replay.allowed_loss - TINY)
+    return Look(carries, carries, carries or bool(bound >= -replay.allowed_loss - TINY))
 
 
 def run_stages(replay: Replay) -> Look:
@@ -102,25 +103,25 @@ def _pairs(replay: Replay, stages: tuple[Stage, ...]) -> Iterator[Pairs]:
     """Each stage has fresh trials of every problem, as many a side. Its seeds depend only on earlier stages."""
     rows, (baseline, candidate) = replay.touched, (replay.arms[side] for side in PAIRED)
     done = np.zeros(len(rows), dtype=np.int64)
-    differences, heaviest, total = np.zeros(0), 0.0, 0.0
+    gaps, heaviest, total = np.zeros((0, baseline.values.shape[1])), 0.0, 0.0
     for stage in stages:
         pooled = replay.steering + baseline.moments(done) + candidate.moments(done)
         seeds = stage_seeds(replay, spread(pooled, rows) * replay.varies, stage.rounds)
         if replay.policy.closed and total and (done + seeds > np.minimum(baseline.counts, candidate.counts)).any():
             return
         replay.need_pairs(done + seeds)
-        before, after = (arm.values[arm.between(done, done + seeds), 0] for arm in (baseline, candidate))
+        before, after = (arm.values[arm.between(done, done + seeds)] for arm in (baseline, candidate))
         weight = seeds.sum() / replay.size
-        differences = np.append(differences, (after - before) * weight / np.repeat(seeds, seeds))
+        gaps = np.vstack([gaps, np.nan_to_num(after - before) * weight / np.repeat(seeds, seeds)[:, None]])
         done, heaviest, total = done + seeds, max(heaviest, weight / seeds[rows].min()), total + weight
-        yield Pairs(differences / total, heaviest / total)
+        yield Pairs((replay.quality_of(gaps) if replay.ignores_costs else gaps[:, 0]) / total, heaviest / total)
 
 
 def _look_at_seeds(replay: Replay, pairs: Pairs, chance: float, is_settled: bool, is_last: bool) -> Look:
     """What is shown for these problems only. One more failure than was seen is counted, as it may only be rare."""
     differences, changes = pairs.differences, replay.changes()
-    total, variance = differences.sum(), float(differences @ differences)
-    failure = replay.failure_size() * pairs.heaviest
+    total, variance = float(differences.sum()), float(differences @ differences)
+    failure = replay.failure_size() * float(pairs.heaviest)
     no_worse = lower_bound(total, variance, failure, normal_quantile(chance)) >= -replay.allowed_loss - TINY
     if not beyond_luck(changes[:, 0], replay.size):
         return Look(no_worse=no_worse)
@@ -137,6 +138,8 @@ def _is_hopeless(replay: Replay, pairs: Pairs, stage: Stage, broke: bool) -> boo
     if not replay.policy.requirement.needs_gain:
         shifted = pairs.differences + replay.allowed_loss / len(pairs.differences)
         return z_score(shifted) < stage.futile or (broke and replay.proves_steady())
+    if replay.is_few and stage in FEW_PROBLEMS[:3] and -2.4 < z_score(pairs.differences) < LEANS_TO_LOSS:
+        return replay.proves_steady()
     # After a break only a gain beyond churn will do, and more seeds can't show that where answers don't vary.
     if z_score(changes if broke else pairs.differences) < stage.futile:
         return True

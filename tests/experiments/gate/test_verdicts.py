@@ -23,7 +23,7 @@ from tests.experiments.gate.benchmarks import (
 )
 
 
-@pytest.mark.parametrize("count", [1, 2, 37, 90])
+@pytest.mark.parametrize("count", [1, 2, 37, 55])
 @pytest.mark.parametrize("before", [0.0, 0.9])
 def test_a_model_without_noise_that_gains_on_one_problem_is_better(count, before):
     report = compare([always(before)] + [RIGHT] * (count - 1), [RIGHT] * count)
@@ -33,7 +33,7 @@ def test_a_model_without_noise_that_gains_on_one_problem_is_better(count, before
     assert report.sentence.endswith("for these problems only. It was not tested on held-out.")
 
 
-@pytest.mark.parametrize(("fixed", "size"), [(1, 100), (2, 200), (2, 500)])
+@pytest.mark.parametrize(("fixed", "size"), [(1, 100), (2, 150), (2, 500)])
 def test_a_flip_or_two_among_hundreds_is_luck(fixed, size):
     assert compare(*steady(fixed, 0, size - fixed)).verdict == "no-gain"
     assert compare(*steady(0, fixed, size - fixed)).verdict == "no-gain"
@@ -59,7 +59,7 @@ def test_churn_is_no_gain_and_on_a_large_set_no_worse(working, no_worse):
     assert compare(*steady(8, 8, working)).verdict == "no-gain"
     report = compare(*steady(8, 8, working), require="no-worse")
     assert (report.verdict, report.passed) == ("no-gain", no_worse)
-    assert report.sentence.startswith("No gain shown: fixed 8, broke 8.")
+    assert ": fixed 8, broke 8." in report.sentence
     assert ("Any loss is under" if no_worse else "isn't ruled out") in report.sentence
 
 
@@ -121,7 +121,7 @@ def test_a_check_that_must_pass_is_never_traded_even_with_no_weight():
     weights = {**ONE, "discreet": Metric(0, must=True)}
     report = compare([model(0)] * 200, [model(1, 0)] + [model(1)] * 199, weights=weights)
     assert (report.verdict, report.broken) == ("mixed", ["p0"])
-    assert "discreet broke on p0, which is never tolerated" in report.sentence
+    assert "discreet broke on p0 (which is never tolerated)" in report.sentence
 
 
 def test_a_skipped_metric_is_neither_a_pass_nor_a_crash():
@@ -133,6 +133,8 @@ def test_a_skipped_metric_is_neither_a_pass_nor_a_crash():
     report = compare(before, after, weights=weights)
     assert (report.verdict, report.counts["candidate"]["crashed"]) == ("better", 0)
     assert report.overall["metrics"]["cites"]["after"] == 0.5
+    halved = compare(before, [model(1)] * 10 + [model(1, cites=0.25)] * 10, weights=weights)
+    assert halved.contributions == {"passed": 0.5, "cites": -0.125}
 
     report = compare(before, [model(1)] * 20, weights=weights)
     assert report.verdict == "mixed" and "cites is reported on fewer problems" in report.sentence
@@ -284,3 +286,68 @@ def test_reused_trials_save_money_and_change_nothing_else():
 def test_a_bad_policy_is_refused(bad):
     with pytest.raises(InputError):
         Policy.of(bad)
+
+
+def with_old(side, scores):
+    evidence = problems(len(scores))
+    for problem, score in zip(evidence, scores, strict=True):
+        setattr(problem, side, [mark(score)._replace(reused=True)])
+    return evidence
+
+
+def test_a_spoiled_baseline_cannot_hide_a_loss():
+    evidence = with_old("baseline", [0.0] * 60 + [1.0] * 140)
+    report = compare([RIGHT] * 200, [WRONG] * 60 + [RIGHT] * 140, evidence, require="no-worse")
+    assert (report.verdict, report.passed) == ("worse", False)
+
+
+def test_a_spoiled_candidate_cannot_hide_a_gain():
+    evidence = with_old("candidate", [0.0] * 200)
+    assert compare([WRONG] * 200, [RIGHT] * 200, evidence).verdict == "better"
+
+
+def test_a_partly_spoiled_baseline_does_not_swell_a_real_gain():
+    evidence = with_old("baseline", [0.0] * 32 + [1.0] * 168)
+    assert len(compare(*steady(20, 0, 180), evidence).fixed) == 20
+
+
+def test_nothing_is_shown_no_worse_than_a_parent_that_passes_nothing():
+    report = compare([WRONG] * 100, [WRONG] * 100, require="no-worse")
+    assert not report.passed and "nothing to lose" in report.sentence
+
+
+def test_a_very_large_set_is_shown_no_worse_on_a_sample():
+    report = compare(*steady(0, 0, 3100), require="no-worse")
+    assert (report.passed, trials(report)) == (True, 4000)
+
+
+@pytest.mark.parametrize(
+    ("fixed", "tokens", "verdicts"), [(30, 1.01, "better"), (30, 1.1, "better"), (0, 0.99, "no-gain")]
+)
+def test_a_few_tokens_on_every_problem_do_not_decide_the_verdict(fixed, tokens, verdicts):
+    def costing(passed, mtok):
+        return lambda rng: Sample({"passed": passed, "mtok": mtok})
+
+    before, after = [costing(row >= fixed, 1) for row in range(1000)], [costing(1, tokens)] * 1000
+    assert share(reports(5, before, after, weights={**ONE, "mtok": Metric(-0.1)}), verdicts) == 1
+
+
+def test_a_critical_problem_gets_several_seeds_in_a_large_set():
+    def verdict(seed):
+        evidence, (before, after) = problems(100), steady(20, 0, 80)
+        evidence[99].critical, after[99] = True, coin(0.4)
+        return compare(before, after, evidence, seed=seed).verdict
+
+    assert [verdict(seed) for seed in range(10)].count("mixed") >= 9
+
+
+def test_a_small_category_that_takes_all_the_breaks_makes_a_gain_mixed():
+    evidence = problems(80)
+    for row, problem in enumerate(evidence):
+        problem.category = "refunds" if 15 <= row < 20 else f"other-{row % 3}"
+    report = compare(*steady(15, 5, 60), evidence)
+    assert report.verdict == "mixed" and "“refunds” fell 100 points" in report.sentence
+
+
+def test_a_loss_with_nothing_fixed_is_followed_until_it_is_named():
+    assert share(reports(10, *steady(0, 10, 90)), "worse") == 1
