@@ -3,6 +3,7 @@
 import json
 import re
 import tomllib
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
@@ -55,17 +56,20 @@ def _escape(character: str) -> str:
 
 
 def read_yaml(file: str, key: str) -> str:
-    node = _yaml_node(file, key)
+    node = _yaml_path(file, key)[-1]
     if node.tag != "tag:yaml.org,2002:str":
         raise InputError(f"{key} is not plain text.")
     return str(node.value)
 
 
 def yaml_rewrites(file: str, key: str, text: str) -> Rewrites:
-    node = _yaml_node(file, key)
+    path = _yaml_path(file, key)
+    node = path[-1]
     start, end = node.start_mark.index, node.end_mark.index
     if file[start] in "&!":
         raise InputError(f"{key} has an anchor or a tag, so other keys may share it. Give it a plain text of its own.")
+    if _is_shared(path):
+        raise InputError(f"{key} is in a part that other keys share through an anchor. Give it a text of its own.")
     if block := YAML_BLOCK.match(file, start):
         end = start + len(file[start:end].rstrip())
         style, remark, indent = block.groups()
@@ -90,8 +94,8 @@ def _yaml_quoted(text: str) -> str:
     return yaml.safe_dump(text, default_style='"', allow_unicode=True, width=2**31).rstrip("\n")
 
 
-def _yaml_node(file: str, key: str) -> Any:
-    """Nodes rather than values: they know their place, and no tag elsewhere in the file has to be understood."""
+def _yaml_path(file: str, key: str) -> list[Any]:
+    """From the top down. Nodes know their place, and no tag elsewhere in the file has to be understood."""
     import yaml
 
     try:
@@ -99,12 +103,39 @@ def _yaml_node(file: str, key: str) -> Any:
     except yaml.YAMLError as error:
         mark, problem = getattr(error, "problem_mark", None), getattr(error, "problem", None) or error
         raise InputError(f"{f'line {mark.line + 1}' if mark else 'it'} is not valid YAML: {problem}.") from None
+    path = [node]
     for step in steps(key):
         children = node.value if isinstance(node, yaml.CollectionNode) else None
         if isinstance(node, yaml.MappingNode):
-            children = {str(name.value): value for name, value in node.value}
-        node = _child(children, step, key)
-    return node
+            holders = {str(name.value): (holder, value) for holder in _merged(node, {}) for name, value in holder.value}
+            holder, node = _child(holders, step, key)
+            path.append(holder)
+        else:
+            node = _child(children, step, key)
+        path.append(node)
+    return path
+
+
+def _merged(mapping: Any, seen: dict[int, Any]) -> list[Any]:
+    """The mapping and those that it takes keys from with `<<`, the one that prevails last."""
+    seen[id(mapping)] = mapping
+    for name, value in mapping.value:
+        if name.tag == "tag:yaml.org,2002:merge":
+            for other in value.value if value.id == "sequence" else [value]:
+                if other.id == "mapping" and id(other) not in seen:
+                    _merged(other, seen)
+    return list(seen.values())[::-1]
+
+
+def _is_shared(path: list[Any]) -> bool:
+    """An alias is the very node that its anchor names."""
+    uses, waiting = Counter[int](), [path[0]]
+    while waiting:
+        node = waiting.pop()
+        uses[id(node)] += 1
+        if uses[id(node)] == 1 and node.id != "scalar":
+            waiting += node.value if node.id == "sequence" else [value for _, value in node.value]
+    return any(uses[id(node)] > 1 for node in path)
 
 
 def _text(document: Any, key: str) -> str:

@@ -74,16 +74,22 @@ def _constant(file: str, name: str) -> tuple[ast.Constant, list[Tidying]]:
         node = inner
 
 
-def _assignments(scope: ast.AST, prefix: str) -> Iterator[tuple[str, ast.expr]]:
+def _assignments(scope: ast.AST, prefix: str) -> Iterator[tuple[str, ast.expr | ast.alias]]:
     """At the top of the file or of a class, also under an `if` or a `try`."""
     for node in ast.iter_child_nodes(scope):
         match node:
-            case ast.Assign(targets, value):
-                yield from ((prefix + target.id, value) for target in targets if isinstance(target, ast.Name))
+            case ast.Assign(targets, value) if all(isinstance(each, ast.Name) for each in targets):
+                yield from ((prefix + ast.unparse(each), value) for each in targets)
             case ast.AnnAssign(ast.Name(target), _, ast.expr() as value) | ast.AugAssign(ast.Name(target), _, value):
                 yield prefix + target, value
             case ast.ClassDef(name):
                 yield from _assignments(node, f"{prefix}{name}.")
+            case ast.Name(target, ast.Store()) if not isinstance(scope, ast.AnnAssign):  # As in `A, B = pair`.
+                yield prefix + target, node
+            case ast.alias(name, other_name):
+                yield prefix + (other_name or name), node
+            case ast.Tuple() | ast.List() | ast.Starred():
+                yield from _assignments(node, prefix)
             case ast.FunctionDef() | ast.AsyncFunctionDef() | ast.expr():
                 pass
             case _:

@@ -112,3 +112,30 @@ def test_literals_in_a_row_keep_their_comments():
 def test_what_cannot_be_read_or_written_is_named(place, file, message):
     with pytest.raises(InputError, match=message):
         source(place).with_text(file, "New")
+
+
+@pytest.mark.parametrize(
+    "file",
+    [
+        "b: &x {s: hi}\na: *x",
+        "a: &x {s: hi}\nb: *x",
+        "b: &x {s: hi}\nc: &y {s: no}\na: {<<: [*x, *y]}",
+        "a: &x {s: hi}\nb: {<<: *x}",
+    ],
+)
+def test_a_yaml_text_that_other_keys_share_is_read_and_never_written(tmp_path, file):
+    source = Source(tmp_path / "bot.yaml", "a.s")
+    assert source.text_in(file) == "hi"
+    with pytest.raises(InputError, match="share"):
+        source.with_text(file, "new")
+
+
+def test_a_yaml_text_that_overrides_a_shared_one_is_written(tmp_path):
+    file = "b: &x {s: hi}\na: {s: own, <<: *x}"
+    assert Source(tmp_path / "bot.yaml", "a.s").with_text(file, "new") == file.replace("own", "new")
+
+
+@pytest.mark.parametrize("line", ["from local import S", "S, T = pair()", "for S in texts: pass"])
+def test_a_constant_that_is_replaced_in_any_way_is_refused(tmp_path, line):
+    with pytest.raises(InputError, match="more than once"):
+        Source(tmp_path / "bot.py", "S").text_in(f"S: str\nS = 'a'\n{line}")
