@@ -7,7 +7,7 @@ from experiments.providers.environment import Variables
 from experiments.providers.http import HttpProvider
 from experiments.providers.messages import inline_image, nested, read_tool_call, refuse_names, write_tool
 from experiments.providers.provider import Completion
-from experiments.providers.usage import Usage, count
+from experiments.providers.usage import read_usage
 
 VARIABLES = Variables(
     "ANTHROPIC_BASE_URL",
@@ -59,7 +59,7 @@ class AnthropicProvider(HttpProvider):
         return Completion(
             "".join(block["text"] for block in blocks if block["type"] == "text"),
             finish_of(answer),
-            usage_of(answer),
+            read_usage(usage),
             answer.get("model") or "",
             "\n\n".join(block["thinking"] for block in blocks if block["type"] == "thinking"),
             tuple(read_tool_call(block) for block in blocks if block["type"] == "tool_use"),
@@ -90,16 +90,6 @@ class AnthropicProvider(HttpProvider):
 
 def finish_of(message: Json) -> Finish:
     return FINISHES.get(str(message.get("stop_reason")), "stop")
-
-
-def usage_of(message: Json) -> Usage:
-    """Unlike OpenAI's, Anthropic's count of input tokens leaves out the cached ones."""
-    usage = message.get("usage")
-    read, written = count(usage, "cache_read_input_tokens"), count(usage, "cache_creation_input_tokens")
-    for_an_hour = count(usage, "cache_creation", "ephemeral_1h_input_tokens")
-    return Usage(
-        count(usage, "input_tokens") + read + written, count(usage, "output_tokens"), read, written, for_an_hour
-    )
 
 
 def _turns(messages: Sequence[Message]) -> list[Json]:

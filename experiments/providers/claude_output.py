@@ -8,12 +8,12 @@ from contextlib import suppress
 from itertools import takewhile
 from typing import Any
 
-from experiments.providers.anthropic import finish_of, usage_of
+from experiments.providers.anthropic import finish_of
 from experiments.providers.base import Finish, Outage, OutageKind, Request, RequestRejected
 from experiments.providers.environment import Endpoint
 from experiments.providers.failures import BAD_KEY, SPENT, TOO_LONG, failure
 from experiments.providers.provider import Completion
-from experiments.providers.usage import count, dollars
+from experiments.providers.usage import count, dollars, read_usage
 
 Event = dict[str, Any]
 START_OF_EVENT = re.compile(r"^\{", re.MULTILINE)
@@ -45,7 +45,12 @@ def read_output(stdout: str, stderr: str, model: str, request: Request, endpoint
     resolved = max(by_model, key=lambda name: count(by_model[name], "outputTokens"), default=model)
     reasoning = "\n\n".join(_written(events, "thinking"))
     return Completion(
-        text, finish, usage_of(result), resolved, reasoning, cost=dollars(result.get("total_cost_usd")) or None
+        text,
+        finish,
+        read_usage(result.get("usage")),
+        resolved,
+        reasoning,
+        cost=dollars(result.get("total_cost_usd")) or None,
     )
 
 

@@ -11,7 +11,7 @@ from experiments.providers.http import HttpProvider
 from experiments.providers.messages import read_tool_call, write_message, write_tool
 from experiments.providers.prices import Price
 from experiments.providers.provider import THINKING_ROOM, Completion
-from experiments.providers.usage import Usage, count
+from experiments.providers.usage import count, read_usage
 
 log = logging.getLogger(__name__)
 
@@ -146,14 +146,14 @@ def _read(answer: Json) -> Completion:
     return Completion(
         text or message.get("refusal") or "",
         "refusal" if message.get("refusal") else finish,
-        _usage(usage),
+        read_usage(usage),
         answer.get("model") or "",
         thought,
         tuple(map(read_tool_call, message.get("tool_calls") or ())),
         answer.get("service_tier") or "",
         openai_responses.reported_cost(usage),
         count(usage, "completion_tokens_details", "reasoning_tokens") > 0
-        or _usage(usage).output_tokens > count(usage, "completion_tokens"),
+        or read_usage(usage).output_tokens > count(usage, "completion_tokens"),
     )
 
 
@@ -165,18 +165,6 @@ def _texts(message: Json) -> tuple[str, str]:
         thought += "".join(_texts({"content": part.get("thinking")})[0] for part in content)
         content = "".join(part["text"] for part in content if part["type"] == "text")
     return content, thought
-
-
-def _usage(usage: object) -> Usage:
-    prompt = count(usage, "prompt_tokens")
-    # Some servers bill reasoning tokens but show them only in the total.
-    beyond_prompt = count(usage, "total_tokens") - prompt if prompt else 0
-    return Usage(
-        prompt,
-        max(count(usage, "completion_tokens"), beyond_prompt),
-        count(usage, "prompt_tokens_details", "cached_tokens") or count(usage, "prompt_cache_hit_tokens"),
-        count(usage, "prompt_tokens_details", "cache_write_tokens") or count(usage, "cache_creation_input_tokens"),
-    )
 
 
 def _assemble(events: list[Json]) -> Json:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from experiments.providers.base import Finish, Image, Json, Message, Request
 from experiments.providers.messages import arguments_text, nested, read_tool_call, refuse_names, write_tool
 from experiments.providers.provider import Completion
-from experiments.providers.usage import Usage, count, dollars
+from experiments.providers.usage import count, dollars, read_usage
 
 FINISHES: dict[str, Finish] = {"content_filter": "refusal"}
 LAST_EVENTS = ("response.completed", "response.incomplete")
@@ -54,12 +54,7 @@ def read(answer: Json) -> Completion:
     return Completion(
         "".join(part.get("text") or part.get("refusal") or "" for part in parts),
         finish,
-        Usage(
-            count(usage, "input_tokens"),
-            count(usage, "output_tokens"),
-            count(usage, "input_tokens_details", "cached_tokens"),
-            count(usage, "input_tokens_details", "cache_write_tokens"),
-        ),
+        read_usage(usage),
         answer.get("model") or "",
         "\n\n".join(thoughts),
         tuple(read_tool_call(item) for item in items if item["type"] == "function_call"),

@@ -29,10 +29,13 @@ class Usage:
     def completed(self, request: Request, written: str) -> "Usage":
         """Estimate what the server didn't count, so that limits still bind."""
         input_tokens = self.input_tokens or likely_input_tokens(request)
-        read = min(self.cache_read_tokens, input_tokens)
-        kept = min(self.cache_write_tokens, input_tokens - read)
-        output_tokens = self.output_tokens or likely_tokens(written)
-        return Usage(input_tokens, output_tokens, read, kept, min(self.cache_write_1h_tokens, kept))
+        return replace(self, input_tokens=input_tokens, output_tokens=self.output_tokens or likely_tokens(written))
+
+    def possible(self) -> "Usage":
+        """With no part greater than its whole."""
+        read = min(self.cache_read_tokens, self.input_tokens)
+        kept = min(self.cache_write_tokens, self.input_tokens - read)
+        return Usage(self.input_tokens, self.output_tokens, read, kept, min(self.cache_write_1h_tokens, kept))
 
     def uncached(self) -> "Usage":
         return replace(self, cache_read_tokens=0, cache_write_tokens=0, cache_write_1h_tokens=0)
@@ -43,6 +46,25 @@ def count(usage: object, *path: str) -> int:
     for name in path:
         usage = usage.get(name) if isinstance(usage, dict) else None
     return int(usage) if isinstance(usage, int | float) and 0 <= usage < 10**9 else 0
+
+
+def read_usage(usage: object) -> Usage:
+    """In any vendor's spelling. Anthropic's `input_tokens` alone leaves out the cached ones."""
+    read, written = count(usage, "cache_read_input_tokens"), count(usage, "cache_creation_input_tokens")
+    prompt = count(usage, "prompt_tokens")
+    # Some servers bill reasoning tokens but show them only in the total.
+    beyond_prompt = count(usage, "total_tokens") - prompt if prompt else 0
+    input_tokens = max(prompt, count(usage, "input_tokens") + read + written)
+    for details in ("prompt_tokens_details", "input_tokens_details"):
+        read = count(usage, details, "cached_tokens") or read
+        written = count(usage, details, "cache_write_tokens") or written
+    return Usage(
+        input_tokens,
+        max(count(usage, "completion_tokens"), count(usage, "output_tokens"), beyond_prompt),
+        read or count(usage, "prompt_cache_hit_tokens"),
+        written,
+        count(usage, "cache_creation", "ephemeral_1h_input_tokens"),
+    ).possible()
 
 
 def dollars(figure: object) -> float | None:
