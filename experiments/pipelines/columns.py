@@ -1,16 +1,23 @@
 """A version's templates, against the columns of the cases that they reach."""
 
-from collections.abc import Collection, Iterator, Sequence
+import re
+from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from experiments.errors import InputError
 from experiments.pipelines.prompts import VersionSpec
-from experiments.problems.placeholders import NEVER_PLACEHOLDERS, check_columns, placeholders
+from experiments.problems.placeholders import KEEP_AS_TEXT, MARK, NEVER_PLACEHOLDERS, check_columns, placeholders
 from experiments.problems.problem import ProblemSpec
 from experiments.problems.rows import column_key, steps
+from experiments.repository.sources import KEYED
+
+FORMAT_FIELD = re.compile(r"(?<!\{)\{(\w+)(?:[!:][^{}\s]*)?\}")
 
 
-def check_placeholders(version: VersionSpec, problems: Sequence[ProblemSpec], exempt: Collection[str] = ()) -> None:
-    for place, text, category in _texts(version):
+def check_placeholders(
+    version: VersionSpec, problems: Sequence[ProblemSpec], places: Mapping[str, str], exempt: Collection[str] = ()
+) -> None:
+    """`places` is the experiment file's table of prompts."""
+    for place, text, category in _texts(version, places):
         for name in sorted(placeholders(text)):
             if steps(column_key(name))[0] in NEVER_PLACEHOLDERS:
                 raise InputError(f"{place} has {{{{{name}}}}}, but that column is never shown to a model.")
@@ -18,14 +25,32 @@ def check_placeholders(version: VersionSpec, problems: Sequence[ProblemSpec], ex
         check_columns(place, text, reached, exempt)
 
 
+def check_format_fields(version: VersionSpec, problems: Sequence[ProblemSpec], places: Mapping[str, str]) -> None:
+    """An application often fills a constant with `str.format`. Sent as it is, it would lack the case's value."""
+    columns = {column_key(name) for problem in problems for name in problem.data}.difference(NEVER_PLACEHOLDERS)
+    for name, text in version.templates.items():
+        fields = FORMAT_FIELD.finditer(MARK.sub("_", text)) if KEYED.fullmatch(places.get(name, "")) else ()
+        for field in fields:
+            if column_key(field[1]) in columns:
+                raise InputError(
+                    f"{template_name(name, places)} has {field[0]}, which would reach the model unfilled, since a "
+                    f"placeholder has double braces: {{{{{field[1]}}}}}. If your application fills it, measure the "
+                    f'function that does so, with pipeline = "python". {KEEP_AS_TEXT}'
+                )
+
+
+def template_name(name: str, places: Mapping[str, str]) -> str:
+    return f"The {name} prompt ({places[name]})" if name in places else f"{name}.md"
+
+
 def excerpt(text: str, limit: int = 1500) -> str:
     """Both ends of a long text, since a question or an answer tends to come last."""
     return text if len(text) <= limit else f"{text[: limit // 2]} […] {text[-limit // 2 :]}"
 
 
-def _texts(version: VersionSpec) -> Iterator[tuple[str, str, str | None]]:
+def _texts(version: VersionSpec, places: Mapping[str, str]) -> Iterator[tuple[str, str, str | None]]:
     for name, text in version.templates.items():
-        yield f"{name}.md", text, None
+        yield template_name(name, places), text, None
     for category, texts in version.guidance.items():
         for name, text in texts.items():
             yield f"The guidance for {name}.md in {category!r}", text, category

@@ -65,6 +65,10 @@ def _experiment(document: Mapping[str, Any], path: Path) -> ExperimentFile:
         settings[JUDGE] = keys.models.get(JUDGE, keys.model)
     if kind.runs_a_program or grader.runs_users_code:
         settings["folder"] = str(folder)
+    if shape is not FileKeys and isinstance(keys.prompts, dict):
+        settings["prompts"] = keys.prompts
+    elif shape is file_keys.PythonKeys and keys.prompts:
+        settings["prompts_folder"] = keys.prompts
     if kind.runs_a_program:
         whole_files = [source.path for source in layout.sources.values() if not source.key]
         places = (os.path.relpath(place, folder) for place in (problems, layout.folder, *whole_files) if place)

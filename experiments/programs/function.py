@@ -25,6 +25,9 @@ MAX_RESULT_BYTES = KEPT_BYTES - 1000
 LEAST_IMPORT_SECONDS = 60
 EXIT_SECONDS = 2.0
 
+PromptFiles = Mapping[str, Mapping[str, str]]  # As `inside/prompt_files.py` takes them.
+NO_FILES: PromptFiles = {}
+
 
 @dataclass(frozen=True)
 class Called:
@@ -58,6 +61,7 @@ class Function:
             module, roots = ".".join(path.relative_to(root).with_suffix("").parts), [root, *roots]
         self._arguments = (module, match["name"], *map(str, roots), *python_path)
         self._idle: list[_Server] = []
+        self._calls = self._most_calls = 0  # At once.
 
     def interpreter(self) -> str:
         """Not resolved through links, since a virtual environment is known by the path of its Python."""
@@ -91,25 +95,39 @@ class Function:
         return Imports(files, found["versions"], {path: state_of(path) for path in found["looked_at"]})
 
     async def call(
-        self, arguments: Sequence[object], offered: Mapping[str, object], timeout: float, required: Sequence[str] = ()
+        self,
+        arguments: Sequence[object],
+        offered: Mapping[str, object],
+        timeout: float,
+        required: Sequence[str] = (),
+        files: PromptFiles = NO_FILES,
     ) -> Called:
         """Of what is `offered`, the function gets what is `required` and what it has a parameter for."""
-        request = json.dumps([arguments, offered, required]).encode() + b"\n"
         self._idle = [server for server in self._idle if not server.is_over]
-        is_new = not self._idle
-        server = _Server() if is_new else self._idle.pop()
+        kept = next((server for server in reversed(self._idle) if server.can_serve(files)), None)
+        server = kept or _Server()
+        self._calls += 1
+        self._most_calls = max(self._most_calls, self._calls)
         try:
-            if is_new:
+            if kept:
+                self._idle.remove(kept)
+            else:
+                if len(self._idle) > self._most_calls:  # Enough are left for the other side of a comparison.
+                    await self._idle.pop(0).stop()
                 script = (str(INSIDE / "serve.py"), MARKER, str(MAX_RESULT_BYTES), *self._arguments)
                 await server.start((self.interpreter(), "-u", *script), self.folder)
-                loaded = await server.ask(b"", max(timeout, LEAST_IMPORT_SECONDS))
+                server.prompt_files = files
+                loaded = await server.ask(files, max(timeout, LEAST_IMPORT_SECONDS))
                 if loaded.error:
                     await server.stop()
                     return replace(loaded, error=f"could not be imported: it {loaded.error}")
-            called = await server.ask(request, timeout)
+            news, server.prompt_files = None if files == server.prompt_files else files, files
+            called = await server.ask([arguments, offered, required, news], timeout)
         except BaseException:
             await server.stop()
             raise
+        finally:
+            self._calls -= 1
         self._idle.append(server)
         return called
 
@@ -124,6 +142,11 @@ class _Server(Process):
         self._running, self._unwanted = asyncio.Event(), asyncio.Event()
         self._keeper: asyncio.Task[None] | None = None
         self._is_busy = True
+        self.prompt_files = NO_FILES
+        self._prompt_files_read: Sequence[str] = ()
+
+    def can_serve(self, files: PromptFiles) -> bool:
+        return all(files.get(path) == self.prompt_files.get(path) for path in self._prompt_files_read)
 
     async def start(self, command: Sequence[str], folder: Path) -> None:
         keeper = self._keeper = asyncio.create_task(self._keep(command, folder))
@@ -158,11 +181,10 @@ class _Server(Process):
         if fd == 1 and data.endswith(b"}\n") and MARKER.encode() in self.stdout:
             self.news.set()
 
-    async def ask(self, request: bytes, timeout: float) -> Called:
+    async def ask(self, request: object, timeout: float) -> Called:
         self._is_busy, began = True, time.monotonic()
-        if request:
-            self.stderr.clear()
-            self.stdin.write(request)
+        self.stderr.clear()
+        self.stdin.write(json.dumps(request).encode() + b"\n")
         timed_out = not await wait(self.news, timeout)
         seconds, status = time.monotonic() - began, self.transport.get_returncode()
         answer: dict[str, Any]
@@ -172,6 +194,7 @@ class _Server(Process):
             answer = {"error": failure, "timed_out": timed_out, "outage": "quota" if status == OUTAGE_STATUS else None}
         else:
             answer = json.loads(self.stdout.rpartition(b"\n" + MARKER.encode())[2])
+            self._prompt_files_read = answer.pop("prompt_files_read")
             self.stdout.clear()
             self.news.clear()
             self._is_busy, self.printed = False, 0

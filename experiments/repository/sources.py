@@ -12,6 +12,7 @@ from experiments.problems.text import MEGABYTE, located, read_exactly, unix_line
 from experiments.repository import config_keys, constants
 
 BOM = "\ufeff"
+KEYED = re.compile(r"(.+?\.\w+):(.+)")
 MAX_SOURCE_BYTES = 10 * MEGABYTE
 
 
@@ -38,7 +39,7 @@ class Source:
     @classmethod
     def named(cls, place: str, folder: Path) -> "Source":
         """From FILE or FILE:KEY."""
-        match = re.fullmatch(r"(.+?\.\w+):(.+)", place)
+        match = KEYED.fullmatch(place)
         name, key = match.groups() if match else (place, "")
         path = (folder / Path(name).expanduser()).resolve()
         if key and path.suffix.lower() not in FORMATS:

@@ -17,6 +17,7 @@ from experiments.digest import digest
 from experiments.errors import InputError
 from experiments.pipelines.program.pipeline import ProgramPipeline, Ran
 from experiments.pipelines.program.report import EXAMPLE, as_object, last_bill, last_line
+from experiments.pipelines.prompts import Setup
 from experiments.problems.problem import ProblemSpec
 from experiments.programs.process import OUTAGE_STATUS, run_program
 from experiments.providers.base import Json
@@ -47,7 +48,7 @@ class CommandPipeline(ProgramPipeline):
         if re.fullmatch(r"[\w./][\w./-]*\.(py|m?js|ts|sh|rb)", script) and not (folder / script).exists():
             raise InputError(f"The command names {script}, which is not in {folder}.")
 
-    async def run_program(self, problem: ProblemSpec, given: Json) -> Ran:
+    async def run_program(self, problem: ProblemSpec, setup: Setup, given: Json) -> Ran:
         stdin, began = json.dumps({"problem": dict(problem.data), **given}).encode() + b"\n", time.monotonic()
         ended = await run_program(self.command, self.files.folder, stdin, self.timeout, self.python_path)
         result, failure = as_object(last_line(ended.stdout)), ""

@@ -28,7 +28,6 @@ from experiments.providers.base import Json, OutageKind, Request
 from experiments.providers.prices import Billing
 from experiments.providers.reasoning import split_reasoning
 from experiments.providers.registry import PROVIDERS
-from experiments.providers.usage import Usage
 
 DEFAULT_TIMEOUT = 600
 STORED_CHARACTERS = 20_000
@@ -65,6 +64,7 @@ class ProgramPipeline(ABC):
         # Where a checkout of another commit keeps its packages, which an editable install would otherwise hide.
         self.python_path: Sequence[str] = settings.get("python_path", ())
         self.files = ProgramFiles(settings)
+        self.places: Mapping[str, str] = settings.get("prompts", {})
         self.own_placeholders = sorted(map(column_key, settings.get("own_placeholders", ())))
         self.grader = Grader(settings)
         self.metrics = {name: Metric(**metric) for name, metric in settings.get("metrics", {}).items()}
@@ -88,7 +88,7 @@ class ProgramPipeline(ABC):
         """Raise InputError if it can't be started."""
 
     @abstractmethod
-    async def run_program(self, problem: ProblemSpec, given: Json) -> Ran: ...
+    async def run_program(self, problem: ProblemSpec, setup: Setup, given: Json) -> Ran: ...
 
     def identity(self) -> str:
         return digest([self.behaviour, self.program_digest(), float(self.timeout), self.own_placeholders])
@@ -105,7 +105,7 @@ class ProgramPipeline(ABC):
             if not any(iglob(pattern, root_dir=folder, recursive=True)):  # noqa: PTH207
                 raise InputError(f"{pattern!r} is under `watch`, but nothing in {folder} matches it.")
         try:
-            check_placeholders(version, problems, exempt=self.own_placeholders)
+            check_placeholders(version, problems, self.places, exempt=self.own_placeholders)
         except InputError as error:
             raise InputError(f"{error} List those that the program fills under `own_placeholders`.") from None
         self.grader.check(problems, is_only_score=self.metrics.keys() <= {*self.grader.metrics, "mtok"})
@@ -134,7 +134,7 @@ class ProgramPipeline(ABC):
         return await graded(self.grader, trial, await trial.pay(partial(self._attempt, trial, given)))
 
     async def _attempt(self, trial: TrialInput, given: Json) -> Outcome:
-        ran = await self.run_program(trial.problem, given)
+        ran = await self.run_program(trial.problem, trial.setup, given)
         secrets, trace = self._secrets().except_in(as_text(dict(trial.problem.data))), trial.trace
         trace.update(secrets.redact_all(ran.facts), seconds=round(ran.seconds, 3))
         trace.update({stream: _end_of(secrets.redact(text)) for stream, text in ran.printed.items()})
@@ -162,6 +162,9 @@ class ProgramPipeline(ABC):
         if spending.tokens is not None and "mtok" in self.metrics:
             metrics.setdefault("mtok", mtok(tokens))
         _record(report, trace)
+        # Undiscounted, as for every trial, so that the order of calls can't favour one side.
+        if spending.cost is None and (full := _price(spending.usage, trial.billing, cached=False)) not in (None, cost):
+            metrics = {"cost": full or 0.0} | metrics
         return replace(crash, status="DONE", metrics=metrics, diagnoses=list(map(_diagnosis, trace.get("flags", ()))))
 
     def _secrets(self) -> Secrets:
@@ -172,9 +175,8 @@ class ProgramPipeline(ABC):
     def _cost(self, spending: Spending, ran: Ran, billing: Billing) -> float | None:
         if spending.cost is not None:
             return spending.cost
-        priced = [_price(use, billing) for use in spending.usage]
-        if priced and None not in priced:
-            return sum(cost or 0.0 for cost in priced)
+        if (priced := _price(spending.usage, billing, cached=True)) is not None:
+            return priced
         return 0.0 if self.stated_cost is None and ran.is_free and not spending.tokens else self.stated_cost
 
     def brief(self, problem: ProblemSpec, trace: Trace) -> str:
@@ -192,11 +194,19 @@ class ProgramPipeline(ABC):
         return [*filter(None, texts), *self.grader.values(problem)]
 
 
-def _price(use: Use, billing: Billing) -> float | None:
+def _price(uses: Sequence[Use], billing: Billing, *, cached: bool) -> float | None:
     """A program may name its model as an experiment does, with the provider first."""
-    provider, _, bare = use.model.partition(":")
-    tariff = billing.tariff(bare if provider in PROVIDERS else use.model) if use.model else None
-    return tariff.cost(Usage(use.input_tokens, use.output_tokens)) if tariff else None
+    total = 0.0
+    for use in uses:
+        provider, _, bare = use.model.partition(":")
+        tariff = billing.tariff(bare if provider in PROVIDERS else use.model) if use.model else None
+        if use.cost is not None and (cached or not tariff):
+            total += use.cost
+        elif tariff:
+            total += tariff.cost(use.tokens if cached else use.tokens.uncached())
+        else:
+            return None
+    return total if uses else None
 
 
 def _record(report: Report, trace: Trace) -> None:

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from experiments.errors import InputError
 from experiments.providers.base import Json
 from experiments.providers.messages import read_tool_call
+from experiments.providers.usage import Usage, dollars, read_usage
 
 EXAMPLE = '{"metrics": {"correctness": 1}}'
 USAGE_EXAMPLE = '{"model": "gpt-4o-mini", "input_tokens": 120, "output_tokens": 8}'
@@ -23,8 +24,8 @@ class Use(NamedTuple):
     """What the program asked of one model."""
 
     model: str
-    input_tokens: int
-    output_tokens: int
+    tokens: Usage
+    cost: float | None  # The provider's own figure.
 
 
 @dataclass(frozen=True)
@@ -66,7 +67,7 @@ def last_bill(printed: str) -> Json:
 def read_spending(line: Mapping[str, Any]) -> Spending:
     """Never fails, and is read apart from the rest, since a trial that fails has spent money too."""
     usage = [use for use in _uses(line.get("usage")) if use]
-    counted = sum(use.input_tokens + use.output_tokens for use in usage) if usage else None
+    counted = sum(use.tokens.total for use in usage) if usage else None
     tokens = line["tokens"] if _is_amount(line.get("tokens")) else counted
     cost = line["cost"] if _is_amount(line.get("cost")) else None
     models = {name for name in (line.get("model"), *(use.model for use in usage)) if name and isinstance(name, str)}
@@ -111,7 +112,7 @@ def _uses(usage: object) -> Iterator[Use | None]:
         counts = [entry.get(name, entry.get(other)) for name, other in TOKEN_KEYS]
         model = "" if entry.get("model") is None else entry["model"]
         if isinstance(model, str) and all(map(_is_amount, counts)):
-            yield Use(model, *(min(int(count or 0), MAX_TOKENS) for count in counts))
+            yield Use(model, read_usage(entry), dollars(entry.get("cost")))
         else:
             yield None
 

@@ -10,7 +10,7 @@ from experiments.digest import digest
 from experiments.errors import InputError, suggestion
 from experiments.metric import Metric, mtok
 from experiments.pipelines.base import Hyperparameter, Outcome, Trace, TrialInput
-from experiments.pipelines.columns import check_placeholders, excerpt
+from experiments.pipelines.columns import check_format_fields, check_placeholders, excerpt
 from experiments.pipelines.grading import graded
 from experiments.pipelines.hyperparameters import hyperparameter_values
 from experiments.pipelines.prompt.request import (
@@ -46,6 +46,7 @@ class PromptPipeline:
         if not self.grader:
             raise InputError(f"'check' is missing. {suggestion('', CHECKS)}")
         self.metrics = self.grader.metrics | {"mtok": Metric(0.0)}
+        self.places: Mapping[str, str] = settings.get("prompts", {})
         given = settings.get("hyperparameters", {})
         values = hyperparameter_values(HYPERPARAMETERS, given)
         self.hyperparameters = {name: replace(HYPERPARAMETERS[name], default=values[name]) for name in given}
@@ -65,8 +66,9 @@ class PromptPipeline:
 
     def check(self, version: VersionSpec, problems: Sequence[ProblemSpec]) -> None:
         hyperparameter_values(HYPERPARAMETERS, version.hyperparameters)
-        check_placeholders(version, problems)
-        check_requests(version, problems)
+        check_placeholders(version, problems, self.places)
+        check_format_fields(version, problems, self.places)
+        check_requests(version, problems, self.places)
         self.grader.check(problems)
 
     def likely_requests(self, setup: Setup, problem: ProblemSpec) -> Sequence[tuple[Request, float]]:

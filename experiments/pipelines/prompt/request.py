@@ -1,7 +1,7 @@
 """From a version and a case to the one request that is sent."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from re import Match
@@ -9,6 +9,7 @@ from typing import Any
 
 from experiments.errors import InputError
 from experiments.pipelines.base import Trace
+from experiments.pipelines.columns import template_name
 from experiments.pipelines.prompts import Setup, VersionSpec
 from experiments.pipelines.request_parts import TOOLS_FILE, options_in, options_text, tools_in
 from experiments.problems.placeholders import (
@@ -54,18 +55,21 @@ def one_spelling(setup: Setup) -> Setup:
     return replace(setup, templates=templates, hyperparameters={}, request=options_text(options))
 
 
-def check_requests(version: VersionSpec, problems: Sequence[ProblemSpec]) -> None:
+def check_requests(version: VersionSpec, problems: Sequence[ProblemSpec], places: Mapping[str, str]) -> None:
     """Raise InputError unless each case gives a request of its own, all of which the model can be sent."""
     for name in sorted(version.templates.keys() - {"user", "system"}):
-        raise InputError(f"{name}.md would never be used: the prompt pipeline reads user.md and system.md.")
+        read = "`user` and `system` under [prompts]" if places else "user.md and system.md"
+        raise InputError(f"{template_name(name, places)} would never be used: the prompt pipeline reads {read}.")
+    user = "a `user` under [prompts]" if places else "a user.md"
     setup = version.for_category("")
     requests: list[Request] = []
     for problem in problems:
         if history := _conversation(setup, problem):
-            _check_conversation(history, problem, has_user=bool(version.templates.get("user", "").strip()))
+            _check_conversation(history, problem, user, has_user=bool(version.templates.get("user", "").strip()))
         elif not version.templates.get("user", "").strip():
             raise InputError(
-                "The prompt pipeline needs a user.md that isn't empty, in the folder that `prompts` names, "
+                f"The prompt pipeline needs {user} that isn't empty, "
+                f"{'' if places else 'in the folder that `prompts` names, '}"
                 f"since the case {problem.name!r} has no conversation in a column named `messages`."
             )
         if history or not requests:  # One plain case stands for the others.
@@ -127,10 +131,10 @@ def _conversation(setup: Setup, problem: ProblemSpec) -> tuple[Message, ...]:
         return read_messages(value)
 
 
-def _check_conversation(history: Sequence[Message], problem: ProblemSpec, *, has_user: bool) -> None:
+def _check_conversation(history: Sequence[Message], problem: ProblemSpec, user: str, *, has_user: bool) -> None:
     last, expected = history[-1], expected_text(problem).strip()
     if not has_user and all(message.role == "system" for message in history):
-        raise InputError(f"The conversation of the case {problem.name!r} has nothing to answer. Add a user.md.")
+        raise InputError(f"The conversation of the case {problem.name!r} has nothing to answer. Add {user}.")
     if not has_user and last.role == "assistant" and expected and last.text.strip() == expected:
         raise InputError(
             f"The conversation of the case {problem.name!r} ends with the expected answer, which the model would "

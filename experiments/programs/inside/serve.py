@@ -1,6 +1,7 @@
 """Calls the user's function once for each line of input, and answers each with one line.
 
 Arguments: the line's marker, its limit in bytes, the module, the function and the folders to import from.
+The first line holds the prompt files to import it with.
 """
 
 from __future__ import annotations
@@ -18,6 +19,8 @@ import traceback
 from contextlib import suppress
 from functools import partial, reduce
 from typing import Any
+
+from prompt_files import PromptFiles  # type: ignore[import-not-found]
 
 OUTAGE_STATUS = 75
 REACHING_OUT = {"socket.connect", "socket.getaddrinfo", "subprocess.Popen", "os.system", "os.posix_spawn", "os.fork"}
@@ -40,17 +43,21 @@ class Server:
         asyncio.set_event_loop(self.loop)
         self.has_reached_out = False
         sys.addaudithook(self.notice)
+        self.prompt_files = PromptFiles()
 
     def notice(self, event: str, arguments: object) -> None:
         if event in REACHING_OUT:
             self.has_reached_out = True
 
-    def load(self, module: str, name: str) -> None:
+    def load(self, module: str, name: str, files: object) -> None:
+        self.prompt_files.show(files)
         imported: Any = importlib.import_module(module)
         self.function = reduce(getattr, name.split("."), imported)
         self.parameters = list(inspect.signature(self.function).parameters)
 
-    def call(self, arguments: list[Any], offered: dict[str, Any], required: list[str]) -> object:
+    def call(self, arguments: list[Any], offered: dict[str, Any], required: list[str], files: object) -> object:
+        if files is not None:
+            self.prompt_files.show(files)
         taken = {name: offered[name] for name in [*self.parameters[len(arguments) :], *required] if name in offered}
         value = self.function(*arguments, **taken)
         return self.loop.run_until_complete(value) if inspect.isawaitable(value) else value
@@ -78,6 +85,7 @@ class Server:
             os._exit(0)
         self.has_reached_out = self.has_reached_out or has_network_socket()
         result["offline"] = not self.has_reached_out
+        result["prompt_files_read"] = list(self.prompt_files.read)
         self.answers.write(f"\n{self.marker}{json.dumps(result)}\n".encode())
         self.answers.flush()
 
@@ -126,9 +134,9 @@ def is_local(descriptor: int) -> bool:
 def main() -> None:
     marker, limit, module, name, *roots = sys.argv[1:]
     sys.path[:] = [*roots, *(place for place in sys.path if place != os.path.dirname(__file__))]  # noqa: PTH120
-    del sys.argv[1:]
+    del sys.argv[1:], sys.modules["prompt_files"]  # The user may have a module of that name.
     server = Server(marker, int(limit))
-    server.answer(partial(server.load, module, name))
+    server.answer(partial(server.load, module, name, json.loads(server.requests.readline())))
     for line in server.requests:
         server.answer(partial(server.call, *json.loads(line)))
 

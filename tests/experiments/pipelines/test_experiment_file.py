@@ -6,6 +6,7 @@ from experiments.errors import InputError
 from experiments.metric import Metric
 from experiments.pipelines.experiment_file import read_experiment_file
 from experiments.pipelines.registry import SITE_KINDS, build_pipeline
+from experiments.problems.problem import ProblemSpec
 
 FILES = 'problems = "cases.csv"\nprompts = "prompts"\n'
 PROMPT = FILES + 'pipeline = "prompt"\ncheck = "judge"\n'
@@ -88,3 +89,20 @@ def test_the_site_may_not_create_a_command():
 def test_a_mistake_is_named(read, text, message):
     with pytest.raises(InputError, match=f"experiment.toml: .*{message}"):
         read(text)
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "said"),
+    [
+        ("user", "{{qq}}", r"user prompt \(bot.py:TEXT\) has \{\{qq\}\}"),
+        ("user", "{{q}} for {tier!r}", r"user prompt \(bot.py:TEXT\) has \{tier!r\}, which would reach the model"),
+        ("rules", "{{q}}", r"rules prompt \(bot.py:TEXT\) would never be used"),
+        ("system", "{{q}} as {json}", r"needs a `user` under \[prompts\]"),
+    ],
+)
+def test_a_fault_in_a_constant_is_named_by_its_place(read, tmp_path, name, text, said):
+    (tmp_path / "bot.py").write_text(f"TEXT = {text!r}")
+    file = read(f'pipeline = "prompt"\ncheck = "exact"\nproblems = "c.csv"\n[prompts]\n{name} = "bot.py:TEXT"')
+    case = ProblemSpec("one", {"q": "?", "tier": "gold", "expected": "!"})
+    with pytest.raises(InputError, match=said):
+        build_pipeline(file.kind, file.settings).check(file.version, [case])

@@ -184,3 +184,60 @@ def test_imported_modules_are_the_program_wherever_they_are_and_however_late(tmp
     assert pipeline.identity() == before
     write(folder / "../lib/outside.py", "x = 1")
     assert pipeline.identity() != before
+
+
+@pytest.mark.parametrize(
+    ("usage", "cost"),
+    [
+        ({"input_tokens": 0, "cache_creation_input_tokens": 100_000, "cache_read_input_tokens": None}, 0.125),
+        ({"input_tokens": 0, "cache_read_input_tokens": 100_000}, 0.01),
+        ({"prompt_tokens": 100_000, "cache_read_input_tokens": 100_000}, 0.01),
+        ({"input_tokens": 100_000, "input_tokens_details": {"cached_tokens": 100_000}}, 0.01),
+        ({"prompt_tokens": 100_000, "cost": 0.3}, 0.3),
+    ],
+)
+def test_a_vendors_own_usage_is_billed_whole_and_compared_undiscounted(tmp_path, usage, cost):
+    usage |= {"model": "claude-haiku-4-5", "output_tokens": 0}
+    (outcome,) = run(function(tmp_path), f"result['usage'] = {usage}")
+    assert (outcome.tokens, outcome.cost, outcome.metrics["cost"]) == pytest.approx((100_000, cost, 0.1))
+
+
+def answers_under(pipeline, *texts):
+    async def each():
+        case, setups = ProblemSpec("one", {}), (Setup({"main": text}, {}, {}) for text in texts)
+        return [await pipeline.run(TrialInput(9, case, 3, setup, None)) for setup in setups]
+
+    return asyncio.run(each())
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "settings", "reading"),
+    [
+        ("texts.py", 'A = "disk"\nB = A + ""\n', {"prompts": {"main": "texts.py:A"}}, "from texts import B as TEXT"),
+        ("t.json", '{"a": "disk"}', {"prompts": {"main": "t.json:a"}}, "TEXT = json.load(open('t.json', 'rb'))['a']"),
+        ("p/main.md", "disk", {"prompts_folder": "p"}, "TEXT = pathlib.Path('app/../p/main.md').read_text()"),
+    ],
+)
+def test_a_function_that_reads_its_own_prompts_gets_those_of_the_version(tmp_path, name, text, settings, reading):
+    write(tmp_path / name, text)
+    source = f"import json, os, pathlib\n{reading}\n"
+    source += "def answer(case, prompts):\n    return {'output': TEXT, 'metrics': {'pid': os.getpid()}}"
+    outcomes = answers_under(function(tmp_path, source, **settings), "old", "new", "old")
+    assert [outcome.trace["answer"] for outcome in outcomes] == ["old", "new", "old"]
+    assert outcomes[0].metrics == outcomes[2].metrics
+    assert (tmp_path / name).read_text() == text
+    assert not list(tmp_path.glob("__pycache__/texts*"))
+
+
+def test_a_function_that_takes_the_prompts_it_is_given_keeps_one_process_for_all_versions(tmp_path):
+    write(tmp_path / "p/main.md", "disk")
+    source = "import os\ndef answer(case, prompts):\n    return {'metrics': {'pid': os.getpid()}}"
+    old, new = answers_under(function(tmp_path, source, prompts_folder="p"), "old", "new")
+    assert old.metrics == new.metrics
+
+
+def test_a_version_that_cant_be_put_into_the_file_is_never_measured_with_the_text_on_disk(tmp_path):
+    write(tmp_path / "texts.py", 'A = "disk".strip()')
+    source = "from texts import A\ndef answer(case, prompts):\n    return A"
+    (outcome,) = answers_under(function(tmp_path, source, prompts={"main": "texts.py:A"}), "  indented")
+    assert "can't be put into the file" in outcome.error

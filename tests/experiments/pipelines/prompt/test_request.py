@@ -63,7 +63,7 @@ def test_a_template_that_names_the_column_gets_it_as_text():
 )
 def test_what_cannot_be_sent_is_refused_before_any_call(spec, problem, message):
     with pytest.raises(InputError, match=message):
-        check_requests(spec, [problem])
+        check_requests(spec, [problem], {})
 
 
 def test_a_version_without_tools_or_options_keeps_the_digest_that_the_first_release_gave_it():
