@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
+from functools import cached_property
 from typing import Self
 
 from django.conf import settings
@@ -11,6 +12,7 @@ from django.db import connection, models, transaction
 from django.db.models import F
 from django.utils import timezone
 
+from experiments.models.bulk import Repeated
 from experiments.models.experiments import Experiment
 from experiments.models.problems import ProblemSet
 from experiments.models.seen import check_seen
@@ -237,13 +239,17 @@ class Lease(models.Model):
     def __str__(self) -> str:
         return f"lease {self.pk}"
 
+    @cached_property
+    def _locking(self) -> Repeated[Work]:
+        return Repeated(Work.objects.select_for_update(no_key=True).filter(pk=self.work_id))
+
     def lock_work(self) -> Work:
         """PostgreSQL is told to end the transaction if this process freezes, or the lock would outlast the lease."""
         if connection.vendor == "postgresql":
             with connection.cursor() as cursor:
                 timeout = f"{settings.KIBITZER_LEASE_SECONDS}s"
                 cursor.execute("SELECT set_config('idle_in_transaction_session_timeout', %s, true)", [timeout])
-        return Work.objects.lock(self.work_id)
+        return self._locking.instances()[0]
 
     @contextmanager
     def writing(self) -> Iterator[Work]:

@@ -4,14 +4,15 @@ import json
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property, lru_cache
 from typing import Any, cast
 
 from django.db import connection, transaction
-from django.db.models import F, QuerySet
+from django.db.models import Exists, F, OuterRef
 from django.utils import timezone
 
 from experiments.models import Lease, StoredReply, Trace, Trial, Version, Work
-from experiments.models.bulk import insert_rows
+from experiments.models.bulk import Repeated, insert_rows, update_row
 from experiments.models.work import PauseReason
 from experiments.pipelines.base import RUNTIME_ERROR, GradeColumns
 from experiments.pipelines.prompts import Setup
@@ -97,14 +98,20 @@ class Exchange:
 
     def __init__(self, lease: Lease, runs_users_program: bool, only_trial: int | None) -> None:
         self.lease, self.runs_users_program, self.only_trial = lease, runs_users_program, only_trial
+        self._pending = Trial.objects.filter(work=lease.work_id, state=Trial.State.PENDING)
         self._versions: dict[int, Version] = {}
         self._setups: dict[tuple[int, str], tuple[Setup, str]] = {}
+        self._next_trials = lru_cache(maxsize=256)(self._query_for_next)
+
+    @cached_property
+    def _leases(self) -> Repeated[Lease]:
+        return Repeated(limits.all_leases())
 
     @transaction.atomic
     def make(self, beat: int, outbox: Outbox, needs: Needs) -> Grant:
         """Safe to repeat with the same `beat`, for when a connection broke and the commit's fate is unknown."""
         work = self.lease.lock_work()
-        leases = limits.all_leases()
+        leases = self._leases.instances()
         lease = next((lease for lease in leases if lease.pk == self.lease.pk), None)
         if lease is not None and lease.beat >= beat:
             return STOP
@@ -115,21 +122,21 @@ class Exchange:
             if work.state == Work.State.RUNNING:
                 grant = self._grant(work, lease, [other for other in leases if other is not lease], needs)
             held = needs.holding + grant.money
-            Lease.objects.filter(pk=lease.pk).update(
-                beat=beat,
-                planning=grant.plan or (lease.planning and not needs.can_plan),
-                slots=max(grant.slots, needs.slots_held),
-                slots_wanted=lease.slots_wanted if grant.running else 0,
-                reserved_cost=held.cost,
-                reserved_tokens=held.tokens,
-                **({} if needs.waiting_for == lease.waiting_for else {"waiting_for": needs.waiting_for}),
-            )
-        work.save(update_fields=[name for name, value in vars(work).items() if before[name] != value])
+            renewed = {
+                "beat": beat,
+                "planning": grant.plan or (lease.planning and not needs.can_plan),
+                "slots": max(grant.slots, needs.slots_held),
+                "slots_wanted": lease.slots_wanted if grant.running else 0,
+                "reserved_cost": held.cost,
+                "reserved_tokens": held.tokens,
+                "waiting_for": needs.waiting_for,
+            }
+            update_row(lease, renewed)
+        update_row(work, {name: value for name, value in vars(work).items() if before[name] != value})
         return grant
 
     def _grant(self, work: Work, lease: Lease, others: list[Lease], needs: Needs) -> Grant:
-        trials = Trial.objects.filter(work=work)
-        pending = trials.filter(state=Trial.State.PENDING)
+        pending = self._pending
         outstanding = work.trials_outstanding
         allowed = limits.trials_allowed(work, runs_users_program=self.runs_users_program)
         if pause := limits.limit_reached(work, needs, allowed):
@@ -145,7 +152,7 @@ class Exchange:
             allowed = chances if allowed is None else min(allowed, chances)
         claimable = outstanding
         if allowed is not None and allowed < outstanding:
-            leased = trials.filter(state=Trial.State.LEASED).count()
+            leased = Trial.objects.filter(work=work, state=Trial.State.LEASED).count()
             claimable = allowed - leased
             outstanding = max(allowed, leased)
 
@@ -164,25 +171,35 @@ class Exchange:
         if room <= 0 or (active > slots and 2 * room < slots and room < claimable and not needs.trials_failing):
             return grant
         if self.only_trial is not None:
-            return replace(grant, claims=self._claim(pending.filter(pk=self.only_trial), 1))
-        ordinary = pending.filter(workers_lost__lt=LOSSES_BEFORE_ISOLATION)
-        claims = self._claim(ordinary.order_by(SCATTERED if _wants_a_fair_sample(work, needs) else "id"), room)
+            return replace(grant, claims=self._claim(1, scattered=False))
+        claims = self._claim(room, scattered=_wants_a_fair_sample(work, needs))
         if claims or needs.trials_held:
             return replace(grant, claims=claims)
         return replace(grant, suspect=pending.values_list("id", flat=True).first())
 
-    def _claim(self, pending: QuerySet[Trial], count: int) -> list[Claim]:
+    def _query_for_next(self, count: int, *, scattered: bool) -> Repeated[Trial]:
+        if self.only_trial is None:
+            trials = self._pending.filter(workers_lost__lt=LOSSES_BEFORE_ISOLATION)
+        else:
+            trials = self._pending.filter(pk=self.only_trial)
+        trials = trials.annotate(has_replies=Exists(StoredReply.objects.filter(trial=OuterRef("pk"))))
         problem = ("revision__problem__name", "revision__data", "revision__category", "revision__split")
-        rows = list(pending.values_list("id", "seed", "version_id", "revision__digest", *problem)[:count])
-        if not rows:
-            return []
-        ids = [row[0] for row in rows]
-        Trial.objects.filter(pk__in=ids).update(state=Trial.State.LEASED, lease=self.lease)
+        rows = trials.values_list("id", "seed", "version_id", "revision__digest", *problem, "has_replies")
+        return Repeated(rows.order_by(SCATTERED if scattered else "id")[:count])
+
+    def _claim(self, count: int, *, scattered: bool) -> list[Claim]:
+        rows = self._next_trials(count, scattered=scattered).rows()
+        with connection.cursor() as cursor:
+            cursor.executemany(
+                f"UPDATE {Trial._meta.db_table} SET state = %s, lease_id = %s WHERE id = %s",
+                [(Trial.State.LEASED.value, self.lease.pk, row[0]) for row in rows],
+            )
         replies: dict[int | None, dict[str, StoredReply]] = defaultdict(dict)
-        for reply in StoredReply.objects.filter(trial__in=ids):
-            replies[reply.trial_id][reply.position] = reply
+        if begun := [row[0] for row in rows if row[-1]]:
+            for reply in StoredReply.objects.filter(trial__in=begun):
+                replies[reply.trial_id][reply.position] = reply
         claims = []
-        for pk, seed, version_id, digest, name, data, category, split in rows:
+        for pk, seed, version_id, digest, name, data, category, split, _ in rows:
             spec = ProblemSpec(name, data, category, cast(Split, split))
             claims.append(Claim(pk, seed, spec, digest, *self._setup(version_id, category), replies[pk]))
         return claims

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 
 from django.db import connection
-from django.db.models import F
+from django.db.models import F, QuerySet
 
 from experiments.digest import digest
 from experiments.models import Lease, Work
@@ -62,8 +62,8 @@ class Needs:
     waiting_for: str = ""
 
 
-def all_leases() -> list[Lease]:
-    return list(Lease.objects.annotate(limit=F("work__concurrency")))
+def all_leases() -> QuerySet[Lease]:
+    return Lease.objects.annotate(limit=F("work__concurrency"))
 
 
 def adjust_throttle(work: Work, successes: int, *, rate_limited: bool) -> None:

@@ -25,7 +25,7 @@ MAX_ERROR = 4000
 SPENDING = (*ALWAYS_RECORDED, "mtok")
 QUICK_SECONDS = 0.05
 QUICK_TRIALS_PER_SLOT = 8
-CHECKING_SHARE = 0.05  # Of the time, at most, goes to seeing whether the user's program has changed.
+CHECKING_SHARE = 0.01  # Of the time, at most, goes to seeing whether the user's program has changed.
 
 
 class Asker:
