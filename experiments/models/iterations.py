@@ -32,7 +32,8 @@ class Iteration(models.Model):
     problems_edition = models.PositiveIntegerField()
     experiment_edition = models.PositiveIntegerField()
     weights = models.JSONField()
-    policy = models.JSONField(default=dict)  # `seeds`, `require` and `margin`, where the user gave them.
+    # `seeds`, `require` and `margin`, where given. `rechecked` names training problems that a search added to the rest.
+    policy = models.JSONField(default=dict)
     scouting = models.ManyToManyField(Trial, related_name="+")  # Trials that may have chosen the change.
 
     measurement = models.ForeignKey("Measurement", models.PROTECT, null=True, related_name="+")  # The latest.

@@ -11,7 +11,7 @@ from experiments.planning.comparison import Comparison
 from experiments.planning.consulting import OptimizerStep
 from experiments.planning.measurement import recompute_undecided, record_measurement
 from experiments.planning.regrading import RegradeStep, next_regrading
-from experiments.planning.search_budget import affordable
+from experiments.planning.search_verdict import within_means
 from experiments.planning.summary import finish_run, refresh_summaries, summarize_run
 from experiments.planning.sweep import advance_sweep
 from experiments.verdicts import ACCEPTED
@@ -58,10 +58,9 @@ def advance(lease: Lease) -> OptimizerStep | RegradeStep | None:
 
 
 def _advance_comparison(comparison: Comparison, lease: Lease) -> None:
-    answer, work = comparison.ask_gate(), comparison.work
-    if isinstance(answer, Plan) and "trials" in work.options and answer.total > affordable(work, asks=False).trials:
-        comparison = Comparison(comparison.iteration, work, closed=True)  # A search ends with a verdict, not a pause.
-        answer = comparison.ask_gate()
+    answer = comparison.ask_gate()
+    if isinstance(answer, Plan) and "trials" in comparison.work.options:
+        answer = within_means(comparison, answer)
     with lease.writing() as work:
         comparison.drop_outdated()
         if isinstance(answer, Plan):

@@ -79,9 +79,13 @@ def record_measurement(comparison: Comparison, report: Report) -> Measurement:
 
 
 def _scope(comparison: Comparison) -> str:
-    if comparison.iteration.kept_back is not None:
-        return f"This rests only on problems that the search never used, {len(comparison.entries):,} in all."
-    return quoted_note(next(iter(comparison.runs.values())))
+    if comparison.iteration.kept_back is None:
+        return quoted_note(next(iter(comparison.runs.values())))
+    rechecked = len(comparison.entries.keys() & comparison.iteration.policy.get("rechecked", ()))
+    unused = f"problems that the search never used, {len(comparison.entries) - rechecked:,} in all"
+    if rechecked:
+        return f"This rests on {unused}, and on {rechecked:,} that it seemed to break in training."
+    return f"This rests only on {unused}."
 
 
 def _failed_before_top_up(comparison: Comparison) -> str:

@@ -1,28 +1,24 @@
-"""A campaign that searches: carrying out the policy's moves, and putting its best candidate to the gate."""
+"""A campaign that searches: setting problems aside, and carrying out the moves of its policy."""
 
-from collections.abc import Collection
 from dataclasses import replace
 from statistics import fmean
-from typing import Any
 
 from pydantic import TypeAdapter
 
 from experiments.digest import digest
-from experiments.errors import InputError
 from experiments.gate import trial_score
 from experiments.metric import Metric
-from experiments.models import Iteration, Lease, Problem, Search, Trial, Work
+from experiments.models import Lease, Problem, Search, Trial, Work
 from experiments.models.bulk import in_chunks
 from experiments.models.versions import version_of
 from experiments.optimizer.answers import Answers
-from experiments.optimizer.edits import Edit, apply_edits
+from experiments.optimizer.edits import Edit
 from experiments.optimizer.findings import Attempt, Findings
 from experiments.optimizer.invariants import examples_allowed
 from experiments.optimizer.propose import Proposal
-from experiments.optimizer.search import Purse, add_idea, largest_sample, move, verdict_size
+from experiments.optimizer.search import Purse, add_idea, largest_sample, move
 from experiments.optimizer.search_state import START, Idea, Question, Result, State
 from experiments.pipelines.base import RUNTIME_ERROR
-from experiments.pipelines.prompts import VersionSpec
 from experiments.planning.briefing import gather_findings, quality_of, training_trials, tried_versions
 from experiments.planning.consulting import (
     OptimizerStep,
@@ -31,14 +27,13 @@ from experiments.planning.consulting import (
     why_all_were_refused,
     why_it_cannot_work,
 )
-from experiments.planning.opening import open_iteration
 from experiments.planning.reuse import reusable
 from experiments.planning.roster import Entry, quoted_in, roster
 from experiments.planning.search_budget import affordable
+from experiments.planning.search_verdict import conclude, verdict_trials
 from experiments.planning.trials import plan_search_trials
 
 ENOUGH_KEPT_BACK = 100
-SECOND_LOOKS = 0.1  # The gate's trials beyond its seeds, as a share of those.
 LATEST_IDEAS = 10
 STATE = TypeAdapter(State)
 
@@ -58,7 +53,7 @@ def next_move(work: Work, lease: Lease) -> OptimizerStep | None:
     elif (state := state_of(search)).questions:
         return _consult(work, lease, search, state)
     elif state.stage == "done":
-        _conclude(work, lease, search, state)
+        conclude(work, lease, search, state)
     else:
         _go_on(work, lease, search, state)
     return None
@@ -72,8 +67,7 @@ def _go_on(work: Work, lease: Lease, search: Search, state: State) -> None:
         weights = work.experiment.metrics
         state.record(_result(pk, metrics, status == RUNTIME_ERROR, weights) for pk, metrics, status in rows)
     purse = affordable(work)
-    problems, seeds = verdict_size(state.trials + purse.trials, len(search.kept_back))
-    move(state, Purse(purse.trials - int(2 * problems * seeds * (1 + SECOND_LOOKS)), purse.calls))
+    move(state, Purse(purse.trials - verdict_trials(work, search, state.trials + purse.trials), purse.calls))
     entries = {entry.name: entry for entry in roster(work.experiment, search.problems_edition)}
     with lease.writing() as work:
         if not paused_by_change(work):
@@ -209,47 +203,3 @@ def _scores(state: State, line: int) -> dict[str, dict[str, float]]:
     for problem in state.scored(line):
         by_category.setdefault(state.problems[problem], []).append(state.candidates[line].mean(problem))
     return {category: {"score": fmean(scores)} for category, scores in by_category.items()}
-
-
-def _conclude(work: Work, lease: Lease, search: Search, state: State) -> None:
-    problems, seeds = verdict_size(state.trials + (left := affordable(work, asks=False).trials), len(search.kept_back))
-    problems = min(problems, max(left // 2, 1))
-    seeds = max(min(seeds, left // (2 * problems)), 1)
-    with lease.writing() as work:
-        if not state.has_found:
-            work.end(f"{state.ending} It found no change that gains on the training problems.")
-        elif not paused_by_change(work):
-            edits = [_for_review(state.ideas[number]) for number in state.leader.ideas]
-            open_iteration(
-                work,
-                search.parent,
-                version_of(work.experiment, state.spec(state.lines[0])),
-                base=search.base,
-                reason=reason_for(edits),
-                optimizer_model=work.options["model"],
-                edits=edits,
-                kept_back=search.kept_back[:problems],
-                policy={"seeds": seeds},
-            )
-
-
-def _for_review(idea: Idea) -> dict[str, Any]:
-    evidence = {"shown": idea.shown, "mends": idea.mends, "quotes": idea.quotes, "effect_elsewhere": idea.effect}
-    return {"reason": idea.reason, "diff": str(idea.edit), "edit": idea.edit.as_dict(), **evidence}
-
-
-def edits_without(iteration: Iteration, numbers: Collection[int]) -> tuple[VersionSpec, list[dict[str, Any]]]:
-    """The candidate without those edits, and the edits that are left."""
-    every = dict(enumerate(iteration.edits or (), 1))
-    if not (numbers and set(numbers) < every.keys()):
-        raise InputError(f"Choose at least one edit to leave out and one to keep. This iteration has {len(every)}.")
-    left = {number: entry for number, entry in every.items() if number not in numbers}
-    edits = {number: TypeAdapter(Edit).validate_python(entry["edit"]) for number, entry in left.items()}
-    spec, fitted = apply_edits(iteration.parent.spec, edits)
-    if stranded := sorted(left.keys() - fitted):
-        raise InputError(f"Edit {stranded[0]} rewords an edit that you left out, so leave it out too.")
-    return spec, list(left.values())
-
-
-def reason_for(edits: list[dict[str, Any]]) -> str:
-    return str(edits[0]["reason"]) if len(edits) == 1 else f"Make {len(edits)} edits that a search found."

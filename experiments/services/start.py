@@ -98,7 +98,7 @@ def _new_campaign(experiment: Experiment, limits: Limits, model: str | None, **s
 @transaction.atomic
 def leave_out(iteration: Iteration, numbers: Collection[int], author: User | None, limits: Limits) -> Iteration:
     """Measure a search's change again without some of its edits, which are numbered from 1, as a new iteration."""
-    from experiments.planning.search import edits_without, reason_for
+    from experiments.planning.search_verdict import edits_without, reason_for
 
     experiment = locked_and_ready(iteration.experiment)
     if not ReviewItem.objects.filter(iteration=iteration, state=State.AWAITING).exists():

@@ -53,11 +53,12 @@ def _gains(iteration: Iteration | None, scale: Scale) -> dict[str, Any]:
     if not (iteration and iteration.edits and measurement and (overall := measurement.report["overall"])):
         return {}
     search = Search.objects.filter(campaign=iteration.work_id).first()
+    rechecked = len(iteration.policy.get("rechecked", ()))
     found = {
-        "result": overall["score"] | {"problems": overall["problems"]},
+        "result": overall["score"] | {"problems": overall["problems"] - rechecked},
         "training": search and state_of(search).training_gain(),
     }
-    return {
+    return {"rechecked": rechecked} | {
         name: {"change": scale.change(gain["change"]), "problems": gain["problems"]}
         | ({} if gain["before"] is None else {end: scale.level(gain[end]) for end in ("before", "after")})
         for name, gain in found.items()

@@ -6,7 +6,7 @@ from django.shortcuts import redirect, render
 from experiments.access.decorators import SignedInRequest, requires
 from experiments.models import Iteration
 from experiments.pipelines.prompts import VersionSpec
-from experiments.planning.search import edits_without
+from experiments.planning.search_verdict import edits_without
 from experiments.services import approval, estimate, start
 from experiments.views.changes import changed_parts
 from experiments.views.common import errors_as_messages, errors_on

@@ -1,6 +1,7 @@
 """An experiment's line of versions: its history, any two compared, and rollback."""
 
 from django.contrib import messages
+from django.db.models import Q
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.utils.html import format_html_join
@@ -18,7 +19,13 @@ def history(request: SignedInRequest, name: str) -> HttpResponse:
     activations = experiment.activations.select_related("version", "decision__by", "decision__item")
     page = paged(request, activations.defer("version__content").order_by("-id"), 20)
     live, versions = experiment.live_version, experiment.versions.order_by("-number")
-    titles = dict(versions.values_list("number", "proposed_in__item__title"))
+    # A search leaves hundreds of versions that were only tried.
+    listed = versions.filter(
+        Q(pk__in=experiment.activations.values("version"))
+        | Q(pk__in=experiment.runs.values("version"))
+        | Q(number__in=[number_in(request, side) or 0 for side in "ab"])
+    )
+    titles = dict(listed.values_list("number", "proposed_in__item__title"))
     previous = experiment.activations.exclude(version=live).values_list("version__number", flat=True).last()
     default = (previous, live.number) if previous else (live.number, max(titles))
     before = get_object_or_404(versions, number=number_in(request, "a") or default[0])

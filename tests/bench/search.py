@@ -4,6 +4,7 @@ import json
 import os
 import resource
 import subprocess
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from statistics import fmean, stdev
 
@@ -17,7 +18,7 @@ GEPA_SETTINGS = {"default": (100, 3), "minibatch 10, 50 validation cases": (50, 
 
 def measure(large):
     seeds = range(SEEDS * (3 if large else 1))
-    runs = [campaign(World(seed)) for seed in seeds]
+    runs = campaigns([World(seed) for seed in seeds])
     score, calls = (
         fmean(run["true"] for run in runs),
         [max(run[role] for run in runs) for role in ("answerer", "writer")],
@@ -35,8 +36,13 @@ def measure(large):
     yield "search: reported less true gain", measured, "within 1.5", abs(fmean(errors)) <= 1.5
     ms = 1000 * sum(run["cpu"] for run in runs) / sum(run["answerer"] + run["writer"] for run in runs)
     yield "search: CPU a call, with start-up", f"{ms:.2f} ms", "under 2 ms", ms < 2
-    false = sum(campaign(World(seed, helpful=0))["verdict"] == "better" for seed in seeds)
+    false = sum(run["verdict"] == "better" for run in campaigns([World(seed, helpful=0) for seed in seeds]))
     yield "search: `better` where no note helps", f"{false} of {len(seeds)}", "at most 5%", false <= 0.05 * len(seeds)
+
+
+def campaigns(worlds):
+    with ProcessPoolExecutor(2 * os.cpu_count()) as pool:
+        return list(pool.map(campaign, worlds))
 
 
 def campaign(world):

@@ -87,6 +87,8 @@ def test_a_search_ends_with_one_verdict_on_problems_that_it_never_used(zoo, mock
     assert "It doesn't know the bee." in text_of(admin_client.get(iteration.get_absolute_url()))
     assert token_client("viewer").get(f"/api/work/{work.pk}/search").json()["best"] == found["best"]
 
+    assert admin_client.get("/experiments/zoo/versions/").text.count("<option") == 2 * 2 < 2 * zoo.versions.count()
+
     address = f"{iteration.get_absolute_url()}leave-out/"
     asked = admin_client.post(address, {"edit": 1})
     assert "Leave edit 1 out of iteration 1" in text_of(asked) and zoo.iterations.count() == 1
@@ -129,6 +131,22 @@ def test_new_weights_start_it_afresh_and_cancelling_ends_it(zoo, mock):
     work = finish(resume(work, Limits())) if work.state == "paused" else work
     assert outcome(work)["gain"]["after"] == 4 and work.trials_done <= 600
     assert outcome(cancel(start.start_search(zoo, 100, Limits(), WRITER)))["best"] is None
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("is_critical", [False, True])
+def test_a_break_in_training_that_the_user_does_not_tolerate_counts_against_it(zoo, mock, is_critical):
+    Problem.objects.filter(name="z3").update(critical=is_critical, seen_by_optimizer=True)
+    change_scoring(zoo, {"correctness": 1.0}, None if is_critical else 0)
+
+    def breaking(body):
+        asked = [message["content"] for message in body["messages"]]
+        return "no idea" if asked[-1] == question(3) and "Mind" in asked[0] else reply(body)
+
+    mock.reply = breaking
+    measurement = search(zoo, 600).iterations.get().measurement
+    assert (measurement.verdict, measurement.report["broken"]) == ("mixed", ["z3"])
+    assert ("1 that it seemed to break in training" in measurement.sentence) != is_critical
 
 
 def test_it_stops_at_once_when_every_proposal_is_refused(zoo, mock):
