@@ -27,7 +27,7 @@ class CaseForm(forms.Form):
         self.old = {name: value for name, value in trial.revision.data.items() if name != "id"}
         for name in sorted(self.old, key=lambda name: name == "expected"):
             text = as_text(self.old[name])
-            widget = forms.Textarea({"rows": min(12, 1 + text.count("\n") + len(text) // 80)})
+            widget = forms.Textarea({"rows": min(14, 2 + text.count("\n") + len(text) // 40)})
             self.fields[f"column-{name}"] = forms.CharField(
                 label=name, initial=text, required=False, strip=False, widget=widget
             )
