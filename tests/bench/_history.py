@@ -148,7 +148,7 @@ def addresses(name):
     trial = first.runs.get(purpose="candidate").trials.select_related("revision").earliest("id")
     problem, home, live = trial.revision.problem_id, f"/experiments/{name}", experiment.live.number
     tabs = ("", "versions/", "runs/", "problems/", "problems/?q=1", f"problems/{problem}/")
-    tabs += ("models/", "spending/", "scoring/", "top-up/")
+    tabs += ("models/", "spending/", "scoring/", "top-up/", "sweeps/new/", "manage/")
     finished = experiment.runs.filter(state="finished").latest("id")
     of_cases = []
     if experiment.problem_set.kind == "cases":
