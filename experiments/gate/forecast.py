@@ -76,7 +76,7 @@ def estimate(evidence: Sequence[Evidence], weights: Weights, policy: Policy, sca
 
 
 def _rehearsed(replay: Replay, weights: Weights) -> list[float]:
-    """The mean of new trials on each side, over the rehearsals that passed, if any did."""
+    """The mean of new trials on each side. Where a gain is required, it is over the rehearsals that found one."""
     ends: dict[bool, list[list[int]]] = {True: [], False: []}
     for seed in range(min(REHEARSED_PROBLEMS // replay.size + 1, MOST_REHEARSALS)):
         model = _StandIn(replay, weights, np.random.default_rng(seed))
@@ -84,7 +84,7 @@ def _rehearsed(replay: Replay, weights: Weights) -> list[float]:
         while True:
             played = Replay(evidence, tabulate_sides(evidence, weights), replay.policy)
             try:
-                passed = find(played).passed
+                passed = find(played).passed or not replay.policy.requirement.needs_gain
                 break
             except Waiting as waiting:
                 for side, more in waiting.more.items():
