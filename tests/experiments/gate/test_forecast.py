@@ -34,7 +34,6 @@ def test_a_steady_model(size, require):
 def test_a_noisy_model_on_average(size, high, low, require):
     pairs = [forecast_and_truth(size, high, low, require, seed) for seed in range(12)]
     ratio = sum(found.expected_trials for found, _ in pairs) / sum(asked for _, asked in pairs)
-    print(size, high, require, round(ratio, 2))
     assert 0.5 < ratio < 2
 
 
