@@ -53,6 +53,7 @@ of_an_iteration = [
     path("leave-out/", remeasuring.leave_out, name="leave-out"),
     path("recompute/", grades.recompute, name="recompute"),
     path("change.patch", downloads.patch, name="patch"),
+    path("review.html", downloads.html_file, name="html-file"),
     path("summary.md", downloads.summary, name="summary"),
 ]
 urlpatterns = [

@@ -43,7 +43,7 @@ class Site(admin.AdminSite):
 
 
 class Section(admin.ModelAdmin):  # type: ignore[type-arg]  # Generic only in the stubs.
-    """The site has already checked the role. Nothing is deleted, since traces and decisions refer to it."""
+    """The site has already checked the role. Nothing is deleted here, since traces and decisions refer to it."""
 
     show_facets = admin.ShowFacets.NEVER
     view_on_site = False
@@ -68,6 +68,11 @@ class Section(admin.ModelAdmin):  # type: ignore[type-arg]  # Generic only in th
 
     def changelist_view(self, request: HttpRequest, extra_context: dict[str, Any] | None = None) -> HttpResponse:
         return super().changelist_view(request, {"title": capfirst(self.opts.verbose_name_plural)})
+
+    def render_change_form(self, request: HttpRequest, context: dict[str, Any], *args: Any, **kwargs: Any) -> Any:
+        if row := context["original"]:
+            row.refresh_from_db()  # A refused form has written into it, and the guard needs what is stored.
+        return super().render_change_form(request, context, *args, **kwargs)
 
     def page(self, request: HttpRequest, template: str, **context: Any) -> HttpResponse:
         return render(request, f"admin/{template}.html", self.admin_site.each_context(request) | context)

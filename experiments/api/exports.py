@@ -16,6 +16,7 @@ from experiments.models import Trial
 from experiments.pipelines.prompts import HyperparameterValue
 from experiments.providers.base import Json
 from experiments.services import exports, pull_request
+from experiments.views.standalone import iteration_html
 
 router = Router(tags=["exports"], auth=api_auth.viewer)
 
@@ -58,6 +59,12 @@ def get_patch(request: SignedInRequest, iteration_id: Id, real_paths: bool = Fal
 def get_summary(request: SignedInRequest, iteration_id: Id) -> HttpResponse:
     """Markdown for a pull request."""
     return HttpResponse(pull_request.markdown_summary(iteration_numbered(iteration_id)), "text/markdown; charset=utf-8")
+
+
+@router.get("/iterations/{iteration_id}/html", openapi_extra=_answers_with("text/html"))
+def get_html_file(request: SignedInRequest, iteration_id: Id) -> HttpResponse:
+    """One file that needs no account and no network."""
+    return HttpResponse(iteration_html(iteration_numbered(iteration_id)))
 
 
 @router.get("/trials.csv", openapi_extra=_answers_with("text/csv"))

@@ -9,6 +9,7 @@ from experiments.services import exports, pull_request
 from experiments.views.common import errors_as_messages, experiment_named
 from experiments.views.iterations import get_iteration
 from experiments.views.runs import get_run
+from experiments.views.standalone import iteration_html
 
 TRIAL_FORMATS = {"csv": (exports.trials_csv, "text/csv"), "jsonl": (exports.trials_jsonl, "application/jsonl")}
 
@@ -41,6 +42,14 @@ def patch(request: SignedInRequest, pk: int) -> HttpResponseBase:
 def summary(request: SignedInRequest, pk: int) -> HttpResponseBase:
     text = pull_request.markdown_summary(get_iteration(pk))
     return HttpResponse(text, headers=_headers(f"iteration-{pk}.md", "text/markdown"))
+
+
+@requires("viewer")
+def html_file(request: SignedInRequest, pk: int) -> HttpResponseBase:
+    iteration = get_iteration(pk)
+    with errors_as_messages(request):
+        return HttpResponse(iteration_html(iteration), headers=_headers(f"iteration-{pk}.html", "text/html"))
+    return redirect(iteration)
 
 
 @requires("viewer")

@@ -10,7 +10,7 @@ from django.shortcuts import get_object_or_404, render
 from experiments import charts
 from experiments.access.decorators import SignedInRequest, requires
 from experiments.metric import Metric, Scale
-from experiments.models import Iteration, Measurement, ProblemRevision, Run, Trial, Work
+from experiments.models import Iteration, Measurement, ProblemResult, ProblemRevision, Run, Trial, Work
 from experiments.pipelines.base import RUNTIME_ERROR
 from experiments.planning.case_index import has_cases, side
 from experiments.services import approval, top_up
@@ -68,8 +68,24 @@ def detail(request: SignedInRequest, pk: int) -> HttpResponse:
 def _evidence(request: SignedInRequest, iteration: Iteration, measurement: Measurement) -> dict[str, Any]:
     report, weights = measurement.report, iteration.metrics
     overall = report["overall"] or report.get("tried")
-    reported = {name: weights.get(name, Metric(0.0)) for name in [*weights, *(overall["metrics"] if overall else ())]}
     axes = charts.Axes.of(weights, overall["metrics"] if overall else (), request.GET)
+    return figures(iteration, measurement) | {
+        "has_trade": len(report["contributions"] or ()) > 1 and not Scale.of(weights).metric,
+        "axes": axes,
+        "figure": charts.trade_off(iteration, overall, axes) if overall else None,
+        **(
+            {"answers": answers.of_iteration(iteration, measurement, request.GET)}
+            if has_cases(iteration.experiment)
+            else _problems(request, iteration, measurement)
+        ),
+    }
+
+
+def figures(iteration: Iteration, measurement: Measurement) -> dict[str, Any]:
+    """What the verdict and its tables need, whoever reads them."""
+    report, weights = measurement.report, iteration.metrics
+    overall = report["overall"] or report.get("tried")
+    reported = {name: weights.get(name, Metric(0.0)) for name in [*weights, *(overall["metrics"] if overall else ())]}
     categories = [
         (name, group) for name, group in report["categories"].items() if group and len(report["categories"]) > 1
     ]
@@ -83,14 +99,6 @@ def _evidence(request: SignedInRequest, iteration: Iteration, measurement: Measu
         "weights": weights,
         "terms": list(reported.items()),  # A template would take `.items` for a metric of that name.
         "quality": [name for name, metric in weights.items() if metric.is_quality],
-        "has_trade": len(report["contributions"] or ()) > 1 and not Scale.of(weights).metric,
-        "axes": axes,
-        "figure": charts.trade_off(iteration, overall, axes) if overall else None,
-        **(
-            {"answers": answers.of_iteration(iteration, measurement, request.GET)}
-            if has_cases(iteration.experiment)
-            else _problems(request, iteration, measurement)
-        ),
         "broken": measurement.problems.order_by("rank")[: min(len(report["broken"]), 4)],
         "crashed": sum(counts["crashed"] for counts in report["counts"].values()),
         "groups": groups,
@@ -101,14 +109,17 @@ def _evidence(request: SignedInRequest, iteration: Iteration, measurement: Measu
 
 def _problems(request: SignedInRequest, iteration: Iteration, measurement: Measurement) -> dict[str, Any]:
     page = paged(request, measurement.problems.order_by("rank"))
-    diagnosed: dict[int, list[Any]] = {result.revision_id: [] for result in page}
+    return {"page": page, **problem_rows(iteration, list(page))}
+
+
+def problem_rows(iteration: Iteration, results: list[ProblemResult]) -> dict[str, Any]:
+    diagnosed: dict[int, list[Any]] = {result.revision_id: [] for result in results}
     candidate_trials = side(iteration, Run.Purpose.CANDIDATE).filter(revision__in=diagnosed)
     for revision_id, diagnoses in candidate_trials.exclude(diagnoses=[]).values_list("revision", "diagnoses"):
         diagnosed[revision_id].append(diagnoses)
     return {
-        "page": page,
-        "results": [(result, count_diagnoses(diagnosed[result.revision_id])) for result in page],
-        "problem_scores": [result.row["score"] for result in page],
+        "results": [(result, count_diagnoses(diagnosed[result.revision_id])) for result in results],
+        "problem_scores": [result.row["score"] for result in results],
     }
 
 

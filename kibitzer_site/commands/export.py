@@ -18,7 +18,7 @@ output_option = click.option(
 
 @click.group("export")
 def command() -> None:
-    """Write out trials, or an iteration as a patch or summary."""
+    """Write out trials, or an iteration as a patch, a summary or a page."""
 
 
 @command.command("trials")
@@ -54,14 +54,15 @@ def trials_command(name: str, run_id: int | None, number: int | None, form: str,
 @command.command("iteration")
 @click.argument("name")
 @click.argument("number", type=NUMBER)
-@click.option("--format", "form", type=click.Choice(["patch", "markdown"]), default="patch", show_default=True)
+@click.option("--format", "form", type=click.Choice(["patch", "markdown", "html"]), default="patch", show_default=True)
 @click.option("--real-paths", is_flag=True, help="Write the patch for your own files, from the top of the repository.")
 @output_option
 def iteration_command(name: str, number: int, form: str, real_paths: bool, output: IO[bytes]) -> None:
     """Write out one change of the experiment NAME.
 
     Apply the patch with `git apply --directory=PROMPTS`. With --real-paths, or if the experiment file has a [prompts]
-    table, it is for plain `git apply`. The markdown format is a summary for a pull request.
+    table, it is for plain `git apply`. The markdown format is a summary for a pull request, and html is
+    one file for someone who has no account.
     """
     bootstrap.setup()
     from experiments.services.experiments import get_experiment
@@ -71,7 +72,12 @@ def iteration_command(name: str, number: int, form: str, real_paths: bool, outpu
     iteration = get_experiment(name).iterations.filter(number=number).first()
     if iteration is None:
         raise InputError(f"{name} has no iteration {number}.")
-    text = patch(iteration, real_paths=real_paths) if form == "patch" else markdown_summary(iteration)
+    if form == "html":
+        from experiments.views.standalone import iteration_html
+
+        text = iteration_html(iteration)
+    else:
+        text = patch(iteration, real_paths=real_paths) if form == "patch" else markdown_summary(iteration)
     if output.isatty():
         say(text)
     else:
