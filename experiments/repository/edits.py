@@ -3,8 +3,9 @@
 import json
 import os
 import re
+import shutil
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any
 
@@ -63,17 +64,36 @@ class Files(dict[Path, str | None]):
         for path in changes:
             if not os.access(next(place for place in (path, *path.parents) if place.exists()), os.W_OK):
                 raise InputError(f"{path} may not be written, so nothing was changed.")
-        for path, (_, text) in changes.items():
-            if text is None:
-                path.unlink()
-            else:
-                path.parent.mkdir(parents=True, exist_ok=True)
-                path.write_bytes(text.encode())
+        with ExitStack() as drafts:
+            try:
+                ready = {path: _draft(path, text, drafts) for path, (_, text) in changes.items() if text is not None}
+            except OSError as error:
+                raise InputError(f"The files can't be written, so nothing was changed: {error}.") from None
+            for path in changes:
+                if path in ready:
+                    ready[path].replace(path.resolve())
+                else:
+                    path.unlink()
         return list(changes)
 
     def _replace(self, path: Path, text: str) -> None:
         old = self[path] or ""
         self[path] = BOM * old.startswith(BOM) + (re.sub(r"\r?\n", "\r\n", text) if "\r\n" in old else text)
+
+
+def _draft(path: Path, text: str, drafts: ExitStack) -> Path:
+    """Beside the file, since writing into the file itself would leave half of it on a full disk."""
+    path = path.resolve()
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f".{path.name}.{os.getpid()}.new")
+    drafts.callback(draft.unlink, missing_ok=True)
+    draft.touch()
+    if path.exists():
+        shutil.copymode(path, draft)
+        with suppress(PermissionError):
+            os.chown(draft, path.stat().st_uid, path.stat().st_gid)
+    draft.write_bytes(text.encode())
+    return draft
 
 
 def _changed_texts(old: Any, new: Any, path: tuple[str, ...]) -> Iterator[tuple[str, str]]:

@@ -8,6 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from experiments.errors import InputError
+from experiments.repository.edits import Files
 from experiments.repository.sources import Source
 
 # Each has the prompt where it says OLD, among things that must stay.
@@ -139,3 +140,23 @@ def test_a_yaml_text_that_overrides_a_shared_one_is_written(tmp_path):
 def test_a_constant_that_is_replaced_in_any_way_is_refused(tmp_path, line):
     with pytest.raises(InputError, match="more than once"):
         Source(tmp_path / "bot.py", "S").text_in(f"S: str\nS = 'a'\n{line}")
+
+
+def test_a_full_disk_leaves_every_file_whole(tmp_path, monkeypatch):
+    def half(path, data):
+        path.write_text(data.decode()[:1])
+        raise OSError(28, "No space left on device")
+
+    (tmp_path / "a.md").write_text("old")
+    monkeypatch.setattr(Path, "write_bytes", half)
+    with pytest.raises(InputError, match="No space left"):
+        Files({tmp_path / "a.md": "new"}).write()
+    assert {path.name: path.read_text() for path in tmp_path.iterdir()} == {"a.md": "old"}
+
+
+def test_a_written_file_keeps_its_mode_and_the_link_to_it(tmp_path):
+    real, link = tmp_path / "a.md", tmp_path / "link.md"
+    real.touch(0o700)
+    link.symlink_to(real)
+    Files({link: "new"}).write()
+    assert (link.is_symlink(), real.read_text(), real.stat().st_mode & 0o777) == (True, "new", 0o700)
