@@ -1,11 +1,15 @@
 """An iteration as a patch, and as Markdown for a pull request."""
 
 import difflib
+import json
 import math
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
+from experiments.errors import InputError
+from experiments.metric import ALWAYS_RECORDED
 from experiments.models import Iteration, Measurement, Run, Trial
 from experiments.pipelines.columns import excerpt
 from experiments.pipelines.folder import as_files
@@ -13,8 +17,10 @@ from experiments.pipelines.layout import FOLDER, differences, place_of
 from experiments.problems.placeholders import expected_text, input_columns, used_columns
 from experiments.problems.problem import ProblemSpec
 from experiments.problems.rows import as_text
+from experiments.providers.messages import read_messages
 from experiments.services.grades import about_grades
 from experiments.services.own_files import changed_files
+from experiments.verdicts import dollars
 
 # GitHub takes 65,536 characters in a comment.
 MAX_PROBLEMS = 10
@@ -91,7 +97,11 @@ def _change(iteration: Iteration) -> Iterator[str]:
 def _evidence(measurement: Measurement) -> Iterator[str]:
     report = measurement.report
     if overall := report["overall"]:
-        rows = {"M": overall["score"], **overall["metrics"]}
+        weights = measurement.iteration.metrics  # Cost and latency have lines of their own, in their units.
+        shown = {
+            name: each for name, each in overall["metrics"].items() if name not in ALWAYS_RECORDED or name in weights
+        }
+        rows = {"M": overall["score"], **shown}
         rows |= {f"M, {split}": group["score"] for split, group in report["splits"].items() if group}
         yield _table([_row(name, change) for name, change in rows.items()])
     running = measurement.running_cost
@@ -108,10 +118,9 @@ def _evidence(measurement: Measurement) -> Iterator[str]:
     if report["unmeasured"]:
         yield f"Not measured: {len(report['unmeasured']):,} problems."
     crashed = sum(tally["crashed"] for tally in report["counts"].values())
-    cost = "unknown" if measurement.cost is None else f"${measurement.cost:,.2f}"
     yield (
         f"Trials: {measurement.planned_trials:,} planned, {report['missing']:,} missing, {crashed:,} crashed, "
-        f"{measurement.new_trials:,} newly run. Cost: {cost}."
+        f"{measurement.new_trials:,} newly run. Cost: {dollars(measurement.cost)}."
     )
 
 
@@ -141,11 +150,19 @@ def _input(problem: ProblemSpec, iteration: Iteration) -> str:
     """What the prompts take from the case. For a program that takes it all, the columns that give no answer away."""
     columns, experiment = input_columns(problem), iteration.experiment
     used = used_columns("\n".join(iteration.candidate.spec.templates.values()), columns)
-    shown = [columns.get("messages", ""), *used.values()]
+    shown = [_last_turn(columns.get("messages", "")), *used.values()]
     if not any(shown) and experiment.runs_users_program:
         left_out = {problem.name, problem.category, *experiment.pipeline.answers(problem)}
         shown = [text for text in columns.values() if text not in left_out]
     return " / ".join(filter(None, shown))
+
+
+def _last_turn(conversation: str) -> str:
+    """What the model had to answer. The start of a conversation is much the same in every case."""
+    with suppress(InputError, ValueError, IndexError):
+        *earlier, last = read_messages(json.loads(conversation))
+        return "… " * bool(earlier) + last.text
+    return conversation
 
 
 def _answer(trial: Trial) -> str:

@@ -207,6 +207,21 @@ def test_ci_measures_a_change_of_model_and_shows_what_broke(mock):
     summary, number = Path("out.md").read_text(), result["broken"][0][1:]
     assert f"| c{number} | \\#{number}\\# | answer-{number} | answer-{number} | no \\| idea |" in summary
     assert "model changes from openai:gpt-4o to openai:gpt-4o-mini" in summary
+    assert "| cost |" not in summary and "Cost: $0.00." not in summary
+
+
+@pytest.mark.slow
+def test_the_summary_shows_a_conversation_by_its_last_turn(mock):
+    def chat(n):
+        return [{"role": "user", "content": "Hello. " * 50}, {"role": "assistant", "content": f"Order {n}?"}]
+
+    cases = ({"id": f"c{n}", "question": f"#{n}#", "target": f"answer-{n}", "messages": chat(n)} for n in range(SIZE))
+    Path("evals/cases.jsonl").write_text("\n".join(map(json.dumps, cases)))
+    edit("evals/e.toml", "cases.csv", "cases.jsonl")
+    edit("evals/e.toml", "4o", "4o-mini")
+    mock.reply = lambda body: "no idea" if body["model"] == "gpt-4o-mini" else answer(body)
+    number = kibitzer(f"{CI} --summary out.md", status=1)["broken"][0][1:]
+    assert f"| c{number} | … Order {number}? / " in Path("out.md").read_text()
 
 
 @pytest.mark.slow
