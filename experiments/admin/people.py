@@ -13,7 +13,7 @@ from experiments.access.tokens import revoke
 from experiments.access.users import check_hooks, disable, hook_warning, withdraw_links
 from experiments.admin.shell import Section
 from experiments.errors import InputError
-from experiments.models.seen import state_of
+from experiments.models.seen import check_seen, state_of
 
 
 @state_of.register
@@ -85,7 +85,10 @@ class UserAdmin(Section):
         return "yes" if vars(user)["has_link"] else ""
 
     def save_model(self, request: HttpRequest, obj: User, form: Any, change: bool) -> None:
-        if not change:
+        if change:
+            User.objects.select_for_update(no_key=True).get(pk=obj.pk)
+            check_seen(User)
+        else:
             obj.set_unusable_password()
         obj.save()
         if not obj.is_active:

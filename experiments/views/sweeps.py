@@ -88,7 +88,7 @@ def propose_row(request: SignedInRequest, pk: int, row: int) -> HttpResponse:
     if form.is_valid():
         with errors_on(form):
             policy, reason = form.policy(), form.cleaned_data["reason"]
-            if form.confirms(experiment.live_id, policy):
+            if form.confirms(experiment, policy):
                 return redirect(
                     start.propose(experiment, spec, reason, request.user, form.limits(request), policy=policy)
                 )
