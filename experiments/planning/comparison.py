@@ -84,7 +84,10 @@ class Comparison:
             iteration__parent=iteration.parent_id,
             iteration__candidate=iteration.candidate_id,
         )
-        reused = set(self.trials.filter(created_at__lt=self._opened).values_list("id", flat=True))
+        earlier = self.trials.filter(created_at__lt=self._opened)
+        if self.work.options.get("top_up"):  # Checking its own trials would be a chance to replace them.
+            earlier = earlier.exclude(measurements__iteration=iteration).exclude(work__runs__iteration=iteration)
+        reused = set(earlier.values_list("id", flat=True))
         return reused - set(Trial.objects.filter(measurements__in=same_change).values_list("id", flat=True))
 
     def _evidence(self) -> list[Evidence]:

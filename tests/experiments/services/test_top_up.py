@@ -61,6 +61,16 @@ def test_changing_the_cases_and_back_draws_nothing_again(quiz, mock):
     assert "case-3" in iteration.measurement.report["broken"]
 
 
+def test_a_verdict_of_no_gain_gets_no_second_draw(quiz, mock):
+    mock.reply = lambda body: "no" if "Think" in prompt_of(body) and "#3#" in prompt_of(body) else answer(body)
+    iteration = measured(quiz, saying(quiz, "Think"))
+    calls = mock.count
+    for critical in (True, False):
+        cases.set_critical(Problem.objects.get(name="case-17"), critical)
+        iteration = topped_up(iteration)
+    assert (iteration.item.verdict, mock.count) == ("no-gain", calls)
+
+
 def test_cases_that_turn_a_verdict_are_declared(quiz, mock):
     mock.reply = lambda body: "yes" if "Idle" in prompt_of(body) and "chosen" in prompt_of(body) else answer(body)
     iteration = measured(quiz, saying(quiz, "Idle"))
