@@ -34,10 +34,13 @@ class SweepForm(LimitsForm):
         super().__init__(request.POST or None, initial=initial)
         self.experiment, self.offered = experiment, {live.number: live.spec}
         labels = {live.number: f"{live}, the live prompts"}
-        for version in experiment.versions.order_by("-number")[: 10 * VERSIONS_OFFERED]:
+        versions = list(experiment.versions.order_by("-number")[: 10 * VERSIONS_OFFERED])
+        proposed = experiment.iterations.filter(candidate__in=versions).exclude(item=None)
+        titles = dict(proposed.order_by("-id").values_list("candidate", "item__title"))
+        for version in versions:
             spec = replace(version.spec, models=live.spec.models, checkout=live.spec.checkout)
             if spec not in self.offered.values() and len(labels) < VERSIONS_OFFERED:
-                title = version.proposed_in.exclude(item=None).values_list("item__title", flat=True).first()
+                title = titles.get(version.pk)
                 self.offered[version.number], labels[version.number] = (
                     spec,
                     f"{version}: {title}" if title else str(version),

@@ -10,6 +10,7 @@ def test_the_number_of_queries_does_not_grow_with_the_rows(transactional_db, adm
         first = measured_iteration(make_quiz(name, "practice", problems), "user", "Think.", 2)
         lengthen(first, 5 * problems * iterations, iterations)
         counts = {}
+        admin_client.get("/")  # The queue writes to the session when its filter has changed.
         for address in addresses(name):
             with CaptureQueriesContext(connection) as captured:
                 assert admin_client.get(address).status_code == 200, address
