@@ -15,6 +15,8 @@ OWN_PAIRS = 4  # For each edit, on the problems that it mends.
 MOST_PASSES = 4
 HARM_Z = -1.5
 MENDS_STILL = 0.2
+TRIED_WITHOUT = 3
+ADDS_NOTHING = "It adds nothing beside the other edits."
 
 
 def deal_halves(state: State, trials: int, rng: Random) -> list[Order]:
@@ -50,7 +52,24 @@ def worth_keeping(state: State) -> list[int]:
         idea.effect = fmean(elsewhere) if elsewhere else None
         worth = fmean([max(gained.get(problem, 0), 0) for problem in idea.mends] or [0])
         if own and fmean(own) <= MENDS_STILL * worth:
-            idea.fate = "It adds nothing beside the other edits."
+            idea.fate = ADDS_NOTHING
         elif z_score(elsewhere) < HARM_Z and -fmean(elsewhere) * len(passing) > idea.credit * worth:
             idea.fate = "It costs more on other problems than it mends."
+    return [number for number in ideas if not state.ideas[number].fate]
+
+
+def tries_without(state: State, ideas: list[int]) -> dict[int, list[Order]]:
+    """Two edits that do one job both look useful in halves. So the edits before each are tried on what it mends."""
+    return {
+        idea: [Order(state.candidate_with(ideas[:place], START), p) for p in state.ideas[idea].mends[-TRIED_WITHOUT:]]
+        for place, idea in enumerate(ideas)
+        if place
+    }
+
+
+def without_repeats(state: State, ideas: list[int]) -> list[int]:
+    for number, orders in tries_without(state, ideas).items():
+        tried = [(state.candidates[candidate], problem) for candidate, problem in orders]
+        if all(problem in before.results and not before.fails(problem) for before, problem in tried):
+            state.ideas[number].fate = ADDS_NOTHING
     return [number for number in ideas if not state.ideas[number].fate]

@@ -11,7 +11,7 @@ from statistics import fmean
 
 from experiments.optimizer.edits import Edit
 from experiments.optimizer.invariants import is_too_large
-from experiments.optimizer.pruning import deal_halves, worth_keeping
+from experiments.optimizer.pruning import TRIED_WITHOUT, deal_halves, tries_without, without_repeats, worth_keeping
 from experiments.optimizer.search_state import START, Idea, Order, Question, Stage, State, z_score
 
 TRIALS_PER_CALL = 31  # of the optimizer
@@ -99,7 +99,8 @@ class _Move:
             "try": self._split,
             "split": self._race,
             "race": self._combine,
-            "weigh": self._prune,
+            "weigh": self._trim,
+            "trim": self._check,
             "check": self._choose_last,
         }
         while not (state.orders or state.questions or state.stage == "done"):
@@ -335,13 +336,20 @@ class _Move:
         state = self.state
         state.ending = ending
         state.lines.sort(key=lambda line: -(state.candidates[line].score or 0))
-        trials = self.purse.trials - self._one_pass
+        trials = self.purse.trials - self._one_pass - TRIED_WITHOUT * len(state.leader.ideas)
         self._run("weigh", deal_halves(state, trials, self.rng) if len(state.leader.ideas) > 1 and trials > 0 else [])
 
-    def _prune(self) -> None:
+    def _trim(self) -> None:
         state = self.state
-        kept = worth_keeping(state) if state.halves else state.leader.ideas
-        last = state.candidate_with(kept, state.lines[0])
+        state.running = worth_keeping(state) if state.halves else list(state.leader.ideas)
+        tries = [order for orders in tries_without(state, state.running).values() for order in orders]
+        orders = [order for candidate, problem in tries for order in self._lacking(candidate, [problem])]
+        self._run("trim", orders[: max(self.purse.trials - self._one_pass, 0)])
+
+    def _check(self) -> None:
+        state = self.state
+        last = state.candidate_with(without_repeats(state, state.running), state.lines[0])
+        state.running = []
         if state.candidates[last].score is None:  # It may have been made as one of the halves.
             state.candidates[last].parent = state.lines[0]
         state.finalists = [last]

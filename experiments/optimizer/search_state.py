@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 from experiments.optimizer.edits import Edit, apply_edits
 from experiments.pipelines.prompts import VersionSpec
 
-Stage = Literal["new", "pilot", "measure", "ask", "try", "split", "race", "weigh", "check", "done"]
+Stage = Literal["new", "pilot", "measure", "ask", "try", "split", "race", "weigh", "trim", "check", "done"]
 START = 0  # The candidate with no edits.
 
 

@@ -41,7 +41,7 @@ def measure(large):
 
 
 def campaigns(worlds):
-    with ProcessPoolExecutor(2 * os.cpu_count()) as pool:
+    with ProcessPoolExecutor() as pool:
         return list(pool.map(campaign, worlds))
 
 
