@@ -156,8 +156,8 @@ def _campaign(outcome: Mapping[str, Any]) -> Iterator[str]:
         if gain := outcome.get(key):
             levels = "" if gain["before"] is None else f", from {gain['before']:.3f} to {gain['after']:.3f}"
             yield f"  On {where}, M changed by {gain['change']:+.3f}{levels}."
-    for proposal in outcome["refusals"][:REFUSALS_SHOWN]:
-        if not proposal["repaired"]:
-            yield f"Step {proposal['step']} made an invalid proposal: {' '.join(proposal['text'].split())[:300]}"
+    step = "Generation" if "best" in outcome else "Step"
+    for proposal in [each for each in outcome["refusals"] if not each["repaired"]][:REFUSALS_SHOWN]:
+        yield f"{step} {proposal['step']} made an invalid proposal: {' '.join(proposal['text'].split())[:300]}"
     if outcome["state"] == "finished":
         yield outcome["message"]
