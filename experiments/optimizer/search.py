@@ -173,11 +173,11 @@ class _Move:
         for idea in (state.ideas[each] for each in new):
             idea.credit = gained * len(idea.mends) / max(sum(len(state.ideas[each].mends) for each in new), 1)
         kept = state.candidate_with([idea for idea in finalist.ideas if not state.ideas[idea].fate], finalist.parent)
-        if kept not in state.lines or kept == number:
+        if kept == number or state.candidates[kept].score is None:
             # The finalist's results stand for it. Whatever goes to the verdict is first measured itself.
             candidate = state.candidates[kept]
-            candidate.results = {problem: list(results) for problem, results in finalist.results.items()}
-            candidate.results |= {p: list(state.candidates[START].results[p]) for p in state.quoted(finalist.ideas)}
+            known = state.candidates[START].results | finalist.results  # A quoted problem isn't tried.
+            candidate.results = {problem: list(known[problem]) for problem in state.problems}
             candidate.score = fmean(map(candidate.mean, state.scored(kept)))
             candidate.trials_before = state.trials
         return kept

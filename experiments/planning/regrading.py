@@ -163,7 +163,10 @@ def _may_count(work: Work) -> QuerySet[Trial]:
         runs |= Q(version=work.experiment.live_id)
     in_runs = Run.trials.through.objects.filter(run__in=work.experiment.runs.filter(runs))
     scouting = Iteration.scouting.through.objects.filter(iteration__runs__work=work, iteration__runs__state="open")
-    return trials.filter(Q(pk__in=in_runs.values("trial")) | Q(pk__in=scouting.values("trial")))
+    counted = Q(pk__in=in_runs.values("trial")) | Q(pk__in=scouting.values("trial"))
+    if "trials" in work.options:  # A search's own are in no run.
+        counted |= Q(pk__in=work.trials.done().filter(batch=work.batch).values("pk"))
+    return trials.filter(counted)
 
 
 def _step(work: Work, grader: Grader, trial_ids: list[int]) -> RegradeStep:

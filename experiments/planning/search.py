@@ -8,7 +8,7 @@ from pydantic import TypeAdapter
 from experiments.digest import digest
 from experiments.gate import trial_score
 from experiments.metric import Metric
-from experiments.models import Lease, Problem, Search, Trial, Work
+from experiments.models import Lease, Problem, Search, Trial, Version, Work
 from experiments.models.bulk import in_chunks
 from experiments.models.versions import version_of
 from experiments.optimizer.answers import Answers
@@ -27,7 +27,8 @@ from experiments.planning.consulting import (
     why_all_were_refused,
     why_it_cannot_work,
 )
-from experiments.planning.reuse import reusable
+from experiments.planning.regrading import behind
+from experiments.planning.reuse import Finished, reusable
 from experiments.planning.roster import Entry, quoted_in, roster
 from experiments.planning.search_budget import affordable
 from experiments.planning.search_verdict import conclude, verdict_trials
@@ -99,7 +100,7 @@ def _begin(work: Work, lease: Lease) -> None:
     )
     problems = {entry.name: entry.category for entry in training}
     state = State(f"{parent.digest}/{experiment.work.count()}", parent.spec, problems, examples)
-    stored = {entry.name: found[:2] for entry, found in reusable(experiment, parent, work.identity, training).items()}
+    stored = _stored_trials(work, parent, training)
     state.candidates[START].results = {
         name: [_result(trial.id, trial.metrics, trial.crashed, experiment.metrics) for trial in trials]
         for name, trials in stored.items()
@@ -123,6 +124,15 @@ def _begin(work: Work, lease: Lease) -> None:
         editions = {"problems_edition": edition, "experiment_edition": work.experiment_edition}
         names = [entry.name for entry in kept_back]
         return _save(Search(campaign=work, parent=parent, base=base, kept_back=names, **editions), state)
+
+
+def _stored_trials(work: Work, parent: Version, training: list[Entry]) -> dict[str, list[Finished]]:
+    """Up to two of each problem, among those that the present checks have graded."""
+    experiment, grader = work.experiment, work.experiment.pipeline.grader
+    experiment.study_cases()
+    outdated = set(behind(experiment.trials.all(), grader).values_list("id", flat=True)) if grader else set()
+    found = reusable(experiment, parent, work.identity, training)
+    return {entry.name: [trial for trial in trials if trial.id not in outdated][:2] for entry, trials in found.items()}
 
 
 def _set_aside(work: Work, entries: list[Entry]) -> tuple[list[Entry], list[Entry]]:

@@ -10,6 +10,7 @@ from experiments.runner.foreground import finish
 from experiments.services import start
 from experiments.services.control import cancel, resume
 from experiments.services.experiments import change_scoring, create_experiment
+from experiments.services.grades import correct
 from experiments.services.limits import Limits
 from experiments.services.outcomes import outcome
 from experiments.services.problems import import_problems
@@ -147,6 +148,15 @@ def test_a_break_in_training_that_the_user_does_not_tolerate_counts_against_it(z
     measurement = search(zoo, 600).iterations.get().measurement
     assert (measurement.verdict, measurement.report["broken"]) == ("mixed", ["z3"])
     assert ("1 that it seemed to break in training" in measurement.sentence) != is_critical
+
+
+@pytest.mark.slow
+def test_a_search_counts_a_persons_corrections(zoo, mock, reviewer):
+    run(zoo)
+    for trial in Trial.objects.filter(revision__data__expected="cat"):
+        correct(trial, "correctness", 1.0, reviewer)
+    best = outcome(search(zoo))["best"]["system"]
+    assert "Mind the bee" in best and "Mind the cat" not in best
 
 
 def test_it_stops_at_once_when_every_proposal_is_refused(zoo, mock):
