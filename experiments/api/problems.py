@@ -10,7 +10,6 @@ from pydantic import JsonValue
 from experiments.access import api_auth
 from experiments.access.decorators import SignedInRequest
 from experiments.api.common import Body, Id, NameOrArchivedIn, Seen, narrowed
-from experiments.errors import InputError
 from experiments.models import Problem, ProblemRevision, ProblemSet
 from experiments.problems.columns import Columns
 from experiments.problems.problem import ProblemSpec, SetKind, Split
@@ -113,8 +112,6 @@ def import_problems(
     dry_run: Form[bool] = False,
 ) -> Report:
     """Adds or updates a set from any file that `kibitzer problems import` takes, with the same options."""
-    if request.GET:  # Or `?dry_run=true` would be passed over, and the file imported.
-        raise InputError("This operation takes its options as fields of the form, not in the address.")
     held = Held.of(file)
     try:
         problems = held.read(keep_examples, Columns.from_fields(**columns.dict()))

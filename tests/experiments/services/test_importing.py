@@ -67,7 +67,7 @@ def test_the_api_has_a_dry_run(sums, token_client):
         return token_client("admin").post(address, {"name": "sums", "file": file, **fields})
 
     assert send("/api/problem-sets", dry_run="true").json()["new"] == ["d"]
-    assert send("/api/problem-sets?dry_run=true").status_code == 400
+    assert send("/api/problem-sets?dry_run=true").status_code == 422
     assert "d" not in answers()
 
 

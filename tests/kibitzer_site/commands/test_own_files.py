@@ -197,6 +197,7 @@ def test_ci_passes_without_a_call_where_nothing_that_is_measured_has_changed(moc
     edit("evals/cases.csv", "#1#", "#1#?")
     result = kibitzer(CI)
     assert (result["changed"], result["passed"], mock.count) == (False, True, 0)
+    assert kibitzer("status")["experiments"] == kibitzer("problems list")["sets"] == []
 
 
 def test_ci_measures_a_change_of_model_and_shows_what_broke(mock):
