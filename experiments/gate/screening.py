@@ -21,15 +21,9 @@ NO_DOUBT = 0.001
 
 TINY_SET = 16  # A race would save nothing.
 WORKING_SAMPLE = 5
-RACE = (
-    (2, -0.15),
-    (3, 0.25),
-    (4, 0.55),
-    (6, 0.95),
-    (9, 1.4),
-    (12, 1.8),
-)  # candidate seeds, and the z below which it is dropped
-PROMISING_Z = 2.5  # ends the race early
+# Candidate seeds at each look, and the z below which it is dropped.
+RACE = ((2, -0.2), (3, 0.2), (4, 0.55), (6, 0.95), (9, 1.45), (12, 1.9))
+PROMISING_Z = 2.8  # ends the race early
 
 
 def screen(replay: Replay) -> Look | None:
@@ -118,7 +112,7 @@ def _survives_race(replay: Replay) -> bool:
         replay.need({"baseline": seeds * raced}, counted=False)
         before = replay.arms["baseline"].moments(replay.read["baseline"])
         rooms = room(replay, before)
-        raced = raced & (rooms >= rooms[raced].max(initial=0) / 4)  # The rest only had bad luck.
+        raced = raced & (rooms >= rooms[raced].max(initial=0) / 3)  # The rest only had bad luck.
     working = replay.first(WORKING_SAMPLE, replay.touched & ~raced)
     for seeds, futile in RACE:
         replay.need_pairs(seeds * raced + working)

@@ -28,12 +28,13 @@ class Stage(NamedTuple):
 
 
 FEW_PROBLEMS = (
-    Stage(1, 0.005, -0.8),
-    Stage(1, 0.009, 0.0),
+    Stage(1, 0.004, -0.8),
+    Stage(1, 0.008, 0.0),
     Stage(1, 0.013, 0.4),
     Stage(1, 0.017, 0.8),
-    Stage(1, 0.021, 1.1),
-    Stage(2, 0.025, 0),
+    Stage(1, 0.02, 1.0),
+    Stage(2, 0.02, 1.55),
+    Stage(2, 0.02, 0),
 )
 MANY_PROBLEMS = (Stage(1, CHURN_CHANCE, 0.9), Stage(1, 0.03, 1.3), Stage(1, 0.025, 0))
 # Ruling out a small loss takes longer, and is given up only when the loss is shown.
