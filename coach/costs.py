@@ -3,12 +3,14 @@
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
-from datetime import UTC, date, datetime, timedelta
+from datetime import date, datetime, timedelta
 from functools import lru_cache
-from heapq import heappush, heappushpop
+from heapq import nlargest
 from operator import mul
+from typing import Any
 
-from django.db.models import Count, QuerySet, Sum
+from django.db.models import Count, DateField, Q, QuerySet, Sum
+from django.db.models.functions import Cast
 
 from coach.events import Tokens
 from coach.models import EpisodeTurn, Project, Session, Suggestion, Turn
@@ -25,6 +27,8 @@ WORST = 3
 WEEKS = 8
 # A long prompt may be billed at higher rates, which begin at a multiple of this.
 RATE_STEP = 4_000
+# The dollars, turns, tokens and priced turns of an episode, and its suggestion's id. The dearer one is the greater.
+Sums = tuple[float, int, int, int, int]
 
 
 @dataclass
@@ -33,13 +37,6 @@ class Spent:
     tokens: int = 0
     dollars: float | None = None  # Of the turns that have a price.
     unpriced_turns: int = 0
-
-    def add(self, other: "Spent") -> None:
-        self.turns += other.turns
-        self.tokens += other.tokens
-        self.unpriced_turns += other.unpriced_turns
-        if other.dollars is not None:
-            self.dollars = (self.dollars or 0) + other.dollars
 
 
 @dataclass(kw_only=True)
@@ -96,57 +93,61 @@ def _rates(model: str, prompt: int) -> tuple[float, ...] | None:
 def cost_in(origins: list[str], family: str, rule: str) -> Spent:
     """Of one pattern in these sessions, with their subagents and forks."""
     sessions = Session.objects.filter(origin__in=origins)
-    turns = EpisodeTurn.objects.filter(suggestion__session__in=sessions, suggestion__family=family, rule=rule)
-    return _spent(*turns.aggregate(**_sums("turn")).values())
+    suggestions = Suggestion.objects.filter(session__in=sessions, family=family, rule=rule)
+    return Spent(**_total(list(_measured(suggestions).values())))
 
 
 def costs_of(projects: Iterable[Project] | None) -> Costs:
     """For these projects, or for all the real ones."""
     chosen = Project.objects.filter(kind=Project.Kind.REAL) if projects is None else projects
     sessions = Session.objects.filter(project__in=chosen)
-    overall = Turn.objects.filter(session__in=sessions).aggregate(dollars=Sum("dollars"))
+    # A turn of no tokens is a prompt, or part of a reply that another turn has paid for.
+    unpriced = Q(dollars=None) & ~Q(tokens=0) & ~Q(calls=[])
+    overall = Turn.objects.filter(session__in=sessions).aggregate(
+        paid=Sum("dollars"), lacks=Count("pk", filter=unpriced)
+    )
     origins = sessions.aggregate(count=Count("origin", distinct=True))["count"]
-    active = sessions.datetimes("last_at", "week", "DESC", tzinfo=UTC)[:WEEKS]
+    active = sessions.values_list(Cast("last_at", DateField()), flat=True).distinct()
     rules, unmeasured = _by_rule(Suggestion.objects.filter(project__in=chosen), set(map(_monday, active)))
     weeks = [week.monday for week in rules[0].weeks] if rules else []
-    return Costs(rules, origins, overall["dollars"], weeks, _caveat(rules, unmeasured))
+    lacks_prices = bool(overall["lacks"]) or any(rule.unpriced_turns for rule in rules)
+    return Costs(rules, origins, overall["paid"], weeks, _caveat(lacks_prices, unmeasured))
 
 
 def _by_rule(suggestions: QuerySet[Suggestion], active_weeks: set[date]) -> tuple[list[RuleCost], int]:
     """And the number of firings whose turns are not known."""
-    rows = suggestions.values_list("rule", "pk", "session", "at", "delivery", "reason").annotate(
-        **_sums("episode__turn")
+    measured, unmeasured = _measured(suggestions), 0
+    episodes: defaultdict[str, defaultdict[date, list[Sums]]] = defaultdict(lambda: defaultdict(list))
+    would_speak = dict.fromkeys(RULES, 0)
+    rows = suggestions.values_list("pk", "rule", "delivery", "reason", Cast("at", DateField()))
+    for pk, name, delivery, reason, day in rows:
+        episodes[name][_monday(day)].append(measured.get(pk) or (0, 0, 0, 0, pk))
+        would_speak[name] += delivery == "spoken" or reason == "past"
+        unmeasured += pk not in measured and reason != "redirected"
+    mondays = sorted(active_weeks.union(*episodes.values()))[-WEEKS:]
+    rules = [_rule_cost(name, weeks, mondays, would_speak[name]) for name, weeks in episodes.items()]
+    return sorted(rules, key=lambda rule: (rule.dollars or 0, rule.turns, rule.episodes), reverse=True), unmeasured
+
+
+def _rule_cost(name: str, weeks: dict[date, list[Sums]], mondays: list[date], would_speak: int) -> RuleCost:
+    episodes = [episode for week in weeks.values() for episode in week]
+    worst = {episode[-1]: _total([episode]) for episode in nlargest(WORST, episodes)}
+    rows = Suggestion.objects.in_bulk(worst)
+    return RuleCost(
+        **_total(episodes),
+        rule=name,
+        title=RULES[name].title,
+        line=RULES[name].principle,
+        episodes=len(episodes),
+        would_speak=would_speak,
+        worst=[EpisodeCost(**worst[pk], at=rows[pk].at, url=rows[pk].get_absolute_url()) for pk in worst if pk in rows],
+        weeks=[WeekCost(**_total(weeks.get(monday, [])), monday=monday) for monday in mondays],
     )
-    rules: dict[str, RuleCost] = {}
-    episodes: defaultdict[str, list[tuple[float, int, datetime, int, int, Spent]]] = defaultdict(list)
-    weeks: dict[tuple[str, date], WeekCost] = {}
-    unmeasured = 0
-    for name, pk, session, at, delivery, reason, *sums in rows.iterator():
-        if name not in rules:
-            rules[name] = RuleCost(rule=name, title=RULES[name].title, line=RULES[name].principle)
-        rule, spent, monday = rules[name], _spent(*sums), _monday(at)
-        rule.add(spent)
-        rule.episodes += 1
-        rule.would_speak += delivery == "spoken" or reason == "past"
-        unmeasured += not spent.turns and reason != "redirected"
-        if (name, monday) not in weeks:
-            weeks[name, monday] = WeekCost(monday=monday)
-        weeks[name, monday].add(spent)
-        keep = heappush if len(episodes[name]) < WORST else heappushpop
-        keep(episodes[name], (*_weight(spent), at, pk, session, spent))
-    mondays = sorted(active_weeks | {monday for _, monday in weeks})[-WEEKS:]
-    for name, rule in rules.items():
-        rule.weeks = [weeks.get((name, monday), WeekCost(monday=monday)) for monday in mondays]
-        rule.worst = [
-            EpisodeCost(**vars(spent), at=at, url=Suggestion(pk=pk, session_id=session).get_absolute_url())
-            for *_, at, pk, session, spent in sorted(episodes[name], reverse=True)
-        ]
-    return sorted(rules.values(), key=lambda rule: (*_weight(rule), rule.episodes), reverse=True), unmeasured
 
 
-def _caveat(rules: list[RuleCost], unmeasured: int) -> str:
+def _caveat(lacks_prices: bool, unmeasured: int) -> str:
     sentences = []
-    if any(rule.unpriced_turns for rule in rules):
+    if lacks_prices:
         sentences.append(
             "The dollars leave out turns without a price: hooks carry no tokens, so import those sessions' "
             "transcripts, and some models are not on the price list."
@@ -156,18 +157,19 @@ def _caveat(rules: list[RuleCost], unmeasured: int) -> str:
     return " ".join(sentences)
 
 
-def _sums(turn: str) -> dict[str, Count | Sum]:
-    dollars = f"{turn}__dollars"
-    return {"all": Count(turn), "used": Sum(f"{turn}__tokens"), "paid": Sum(dollars), "priced": Count(dollars)}
+def _measured(suggestions: QuerySet[Suggestion]) -> dict[int, Sums]:
+    """By id, those whose turns are known."""
+    episodes = EpisodeTurn.objects.filter(suggestion__in=suggestions).values_list("suggestion")
+    rows = episodes.annotate(Sum("turn__dollars"), Count("pk"), Sum("turn__tokens"), Count("turn__dollars"))
+    return {pk: (dollars or 0, turns, tokens or 0, priced, pk) for pk, dollars, turns, tokens, priced in rows}
 
 
-def _spent(turns: int, tokens: int | None, dollars: float | None, priced: int) -> Spent:
-    return Spent(turns, int(tokens or 0), dollars, turns - priced)
+def _total(episodes: list[Sums]) -> dict[str, Any]:
+    """The fields of `Spent`."""
+    dollars, turns, tokens, priced = (sum(episode[place] for episode in episodes) for place in range(4))
+    return {"turns": turns, "tokens": tokens, "dollars": dollars if priced else None, "unpriced_turns": turns - priced}
 
 
-def _weight(spent: Spent) -> tuple[float, int]:
-    return spent.dollars or 0, spent.turns
-
-
-def _monday(at: datetime) -> date:
-    return at.date() - timedelta(days=at.weekday())
+@lru_cache(maxsize=1024)
+def _monday(day: date) -> date:
+    return day - timedelta(days=day.weekday())

@@ -53,14 +53,14 @@ def _reply(turn: TurnBuilder, line: Json, place: str) -> Iterator[Event]:
     reply = text(message.get("id")) or place
     if uses and reply != turn.reply:
         yield from turn.flush()
-        turn.reply = reply
+        turn.reply, turn.billed = reply, False
         model, folder = label(message.get("model")), label(line.get("cwd"), 500)
         if (model, folder) != (turn.context.model, turn.context.folder):
             turn.context = replace(turn.context, model=model, folder=folder)
     for use in uses:
         call = read_call(label(use.get("id")) or place, use.get("name"), mapping(use.get("input")), turn.context.folder)
         turn.add_call(call, moment(line.get("timestamp"), turn.at))
-    if reply == turn.reply and turn.calls:
+    if reply == turn.reply and turn.calls and not turn.billed:
         # Each line of a reply repeats its usage, with the output as counted so far.
         turn.tokens = max(turn.tokens, _tokens(message.get("usage")), key=sum)
 

@@ -16,6 +16,7 @@ class TurnBuilder:
     calls: dict[str, Call] = field(default_factory=dict)
     reply: str = ""  # the id of the model's reply that the calls belong to
     tokens: Tokens = NO_TOKENS  # that reply's
+    billed: bool = False  # they went with its earlier calls, since the user spoke in the middle of it
     at: datetime = field(init=False)  # when the latest turn began
 
     def __post_init__(self) -> None:
@@ -33,7 +34,7 @@ class TurnBuilder:
     def flush(self) -> Iterator[Event]:
         calls, self.calls = tuple(self.calls.values()), {}
         if calls:
-            tokens, self.tokens = self.tokens, NO_TOKENS
+            tokens, self.tokens, self.billed = self.tokens, NO_TOKENS, True
             yield replace(self.context, kind="turn", id=calls[0].id, at=self.at, calls=calls, tokens=tokens)
 
     def prompt(self, id: str, at: datetime) -> Iterator[Event]:

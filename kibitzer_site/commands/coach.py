@@ -113,8 +113,8 @@ def principle(folder: Path, family: str, as_json: bool) -> None:
 
 
 def _set_up_for_importing() -> None:
-    bootstrap.setup()
     gc.set_threshold(50_000)  # Looking for cycles among so many short-lived objects took a seventh of the time.
+    bootstrap.setup()
 
 
 def _imported(counts: dict[str, Any]) -> Iterator[str]:
@@ -139,7 +139,7 @@ def _ranked(costs: "Costs") -> Iterator[str]:
         yield "The coach has no session yet. Name your transcripts with `kibitzer coach import PATH`."
         return
     if not costs.rules:
-        yield f"The coach found no pattern in {sessions}."
+        yield fill(f"The coach found no pattern in {sessions}. {costs.caveat}", 100)
         return
     yield f"What each pattern cost in {sessions}:"
     yield f"{'':<28}{'cost':>12}{'turns':>9}{'episodes':>10}{'would speak':>13}"

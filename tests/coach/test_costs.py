@@ -77,6 +77,20 @@ def test_a_reply_counts_once_with_the_output_of_its_last_line(folder):
     assert costs_of(None).rules[0].dollars == pytest.approx(TURN_DOLLARS)
 
 
+def test_a_reply_counts_once_though_the_user_speaks_in_the_middle_of_it(folder):
+    first, second, *results = transcript([[miss(), miss()]], usage=USAGE).splitlines(keepends=True)
+    (folder / "a.jsonl").write_bytes(b"".join([first, results[0], transcript(["Wait"]), second, results[1]]))
+    import_paths([folder])
+    assert costs_of(None).dollars == pytest.approx(TURN_DOLLARS)
+
+
+def test_the_total_says_what_it_lacks_though_no_pattern_does(folder):
+    write(folder, "priced", ["Go", [read()]])
+    assert "without a price" not in run("import").stdout
+    (folder / "a.jsonl").write_bytes(transcript(["Go", [read()]], usage=USAGE).replace(b"claude-opus", b"own"))
+    assert "without a price" in " ".join(run("import").stdout.split())
+
+
 def test_turns_without_a_price_are_counted_and_never_free(folder):
     failing_session("live")
     (folder / "a.jsonl").write_bytes(transcript([[miss()], [miss()]], usage=USAGE).replace(b"claude-opus", b"own"))
