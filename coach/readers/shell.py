@@ -97,7 +97,7 @@ def _action(words: Words) -> Action:
     if name == "git" and not {"--help", "-h", "--dry-run"}.intersection(words):
         return GIT.get(task, "other")
     if name in SEARCHERS:
-        return "search"
+        return "move" if name == "find" and {"-delete", *MOVERS}.intersection(words) else "search"
     return "idle" if name in IDLE else "other"
 
 

@@ -45,17 +45,20 @@ class AnalysisLoop(Rule):
 
 
 def _watches_a_job(episode: Episode, event: Event) -> bool:
-    """Whether the turn waits, comes straight after a wait, or looks only at files that such a turn looked at."""
+    """Whether the turn waits, comes straight after a wait, or looks only at files read then or with `tail`."""
     waits = any(act.waits for call in event.calls for act in call.acts)
     if not (waits or event.work):
         return False
-    after_a_wait = episode.pop("waited", False)
+    watching = episode.pop("waited", False) or waits
     if waits:
-        episode["waited"] = True
-    elif not after_a_wait and "watched" not in episode:
-        return False
+        if episode.get("has_waited"):  # One wait may fall within a loop, but between two the agent checks on its job.
+            episode.pop("turns", None)
+        episode.update(waited=True, has_waited=True)
+    # Not a search, which may be of the whole project.
+    for _, act in event.acts("read"):
+        if (watching or act.words[:1] == ("tail",)) and file_key(act.path) not in episode.setdefault("watched", []):
+            episode["watched"] = [*episode["watched"], file_key(act.path)][-5:]
+    if watching or "watched" not in episode:
+        return watching
     files = {act.path and file_key(act.path) for _, act in event.acts("read", "search")}
-    if waits or after_a_wait:
-        episode["watched"] = [*episode.get("watched", []), *sorted(files - {"", *episode.get("watched", [])})][-5:]
-        return True
     return bool(files) and files <= set(episode["watched"])

@@ -43,6 +43,10 @@ def test_silent_when_much_of_the_work_is_not_reading():
         ["sleep 30; grep -c ERROR build.log"],
         ["sleep 60", "cat out.txt"],
         ["sleep 60", "tail out.txt", "grep FAIL out.txt", "head out.txt", "tail -n 50 out.txt"],
+        ["sleep 20", "tail a.log", "grep -c ERROR b.log", "ls out"],
+        ["sleep 20", "ps aux | grep make", "cat out.txt"],
+        ["tail -n 5 build.log", "grep -c ERROR build.log"],
+        ["find src -name '*.js' -exec git mv {} lib \\;"],
         ["timeout 20 tail -f out.txt"],
         ["git mv a.py lib/ && ls lib"],
         ["ls", "ls lib", "ls app", "for f in *.py; do git mv $f lib; done"],
@@ -57,4 +61,9 @@ def test_watching_a_job_or_moving_files_is_not_analysis(turns):
 
 def test_one_wait_does_not_hide_a_loop():
     turns = [*searches(10), bash("sleep 5"), read("build.log"), *searches(5)]
+    assert list(Agent(model=OPUS).does(*turns)) == [17]
+
+
+def test_a_folder_searched_after_a_wait_is_not_a_jobs_output():
+    turns = [bash("sleep 5"), *(call("Grep", pattern="x", path="src") for _ in range(16))]
     assert list(Agent(model=OPUS).does(*turns)) == [17]
