@@ -2,11 +2,12 @@
 
 import posixpath
 import random
+from dataclasses import replace
 
 from coach.engine import Coach, Delivery, Draw, Firing, Reason, Response
 from coach.events import Event, family_of
 from coach.models import Project, Session, Suggestion
-from coach.models.hot_queries import add_to_episodes, locked_session, save_progress
+from coach.models.hot_queries import add_to_episodes, locked_session, main_session, save_progress
 from coach.models.projects import long_names
 from coach.ratchet.recommend import News, reconsider
 from coach.readers.loose import file_path
@@ -40,14 +41,14 @@ def open_session(event: Event, project: Project | None = None, trusted: bool = T
     """The event's session, locked until the transaction ends. It stays in the project where it began."""
     if session := locked_session(event.session, event.agent):
         return session
-    new = {"client": event.client, "started_at": event.began or event.at, "last_at": event.at, "trusted": trusted}
-    parent = Session.objects.filter(key=event.session, agent="").first()
-    if not parent:
-        defaults = {**new, "origin": event.session, "project": project or project_at(event.folder)}
-        parent = Session.objects.get_or_create(key=event.session, agent="", defaults=defaults)[0]
+    new = Session(key=event.session, agent=event.agent, origin=event.session, client=event.client, trusted=trusted)
+    new.started_at, new.last_at = event.began or event.at, event.at
     if event.agent:
-        defaults = {**new, "origin": parent.origin, "parent": parent, "project_id": parent.project_id}
-        Session.objects.get_or_create(key=event.session, agent=event.agent, defaults=defaults)
+        parent = main_session(event.session) or open_session(replace(event, agent=""), project, trusted)
+        new.parent, new.origin, new.project_id = parent, parent.origin, parent.project_id
+    else:
+        new.project = project or project_at(event.folder)
+    Session.objects.bulk_create([new], ignore_conflicts=True)  # Another request may have just made it.
     return open_session(event)
 
 

@@ -58,13 +58,13 @@ class Coach:
                 self._follow_up(rule, memory["waiting"], event, response)
             if event.kind == "stop":
                 continue
-            episode, mode = memory["episode"], self.settings[rule.name].mode
+            episode = memory["episode"]
             advice = self._watch(rule, episode, event)
             if episode.get("fired") and episode.pop("marked", None):
                 response.continued.append((rule.name, str(episode["fired"])))
             if not advice or episode.get("fired"):
                 continue
-            if mode == "observe":
+            if self.settings[rule.name].mode == "observe":
                 self._fire(rule, advice, event, response, "observed", "mode")
             elif self._backs_off(rule):
                 self._fire(rule, advice, event, response, "observed", "backed-off")

@@ -3,11 +3,10 @@
 from dataclasses import dataclass, replace
 from datetime import datetime
 
-from django.db.models import Q
-
 from coach.coaching import open_session
 from coach.events import Event
 from coach.models import Session, Suggestion, Turn
+from coach.models.hot_queries import locked_relatives, origins_of_copies, turns_in_origin
 
 # A provider's ids are long and random. A short one may be a local server's counter, which starts again each session.
 LONG_ID = 20
@@ -15,7 +14,7 @@ LONG_ID = 20
 
 @dataclass
 class Lineage:
-    """The sessions of one origin, with their subagents, as far as one of them may share turns with them."""
+    """The sessions of one origin, and those of their subagents that share turns with our own."""
 
     own: Session
     members: dict[int, Session]
@@ -23,11 +22,10 @@ class Lineage:
     @classmethod
     def of(cls, session: Session, events: list[Event]) -> "Lineage":
         """Not every fork says that it is one, so relatives are also known by their copies of these turns."""
-        relatives = Q(key__in=_holders_of_copies(session, events)) | Q(forked_from=session.key, agent="")
-        if parent := session.forked_from:
-            relatives |= Q(key=parent) | Q(forked_from=parent, agent="")
-        origins = {session.origin, *Session.objects.filter(relatives).values_list("origin", flat=True)}
-        members = Session.objects.filter(origin__in=origins).select_for_update(no_key=True).order_by("pk")
+        times = {event.id: event.at for event in events if event.calls and _is_distinctive(event)}
+        known = {session.origin, *origins_of_copies(session, times)}
+        members = locked_relatives(known, {session.key, session.forked_from} - {""}, session.forked_from)
+        origins = known | {member.origin for member in members}
         lineage = cls(session, {member.pk: member for member in members} | {session.pk: session})
         origin = min(lineage.members.values(), key=lineage.rank).key
         if origins != {origin}:
@@ -47,7 +45,9 @@ class Lineage:
         """The rows that hold each of these events already, the rightful owner's first."""
         by_id = {event.id: event for event in events}
         found: dict[str, list[Turn]] = {}
-        for turn in Turn.objects.filter(session__in=self.members, key__in=by_id):
+        for turn in turns_in_origin(self.own.origin, by_id):
+            if turn.session_id not in self.members:
+                self.members[turn.session_id] = Session.objects.select_for_update(no_key=True).get(pk=turn.session_id)
             turn.session = self.members[turn.session_id]
             if self._is_same(turn, by_id[turn.key]):
                 found.setdefault(turn.key, []).append(turn)
@@ -85,12 +85,3 @@ def _is_parent(session: Session, of: Session) -> bool:
 def _is_distinctive(event: Event) -> bool:
     """Whether its id and time together could hardly be another turn's by chance."""
     return len(event.id) >= LONG_ID or bool(event.at.microsecond)
-
-
-def _holders_of_copies(session: Session, events: list[Event]) -> set[str]:
-    times = {event.id: event.at for event in events if event.calls and _is_distinctive(event)}
-    if not times:
-        return set()
-    alike = Turn.objects.filter(key__in=times, at__range=(min(times.values()), max(times.values())))
-    rows = alike.exclude(session=session).values_list("key", "at", "session__key")
-    return {holder for key, at, holder in rows if at == times[key]}

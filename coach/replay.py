@@ -10,7 +10,6 @@ from datetime import date
 from typing import Any
 
 from django.db import transaction
-from django.db.models import Max
 
 from coach.coaching import open_session, project_at, suggestion_of
 from coach.costs import price_of
@@ -18,7 +17,7 @@ from coach.engine import Coach, Delivery, Reason, Response, without_speaking
 from coach.events import Event, family_of
 from coach.forks import Lineage, open_codex_subagent
 from coach.models import EpisodeTurn, Project, Session, Suggestion, Turn
-from coach.models.hot_queries import add_to_episodes, add_turns, save_progress
+from coach.models.hot_queries import add_to_episodes, add_turns, begin_by, last_turn_id, save_progress
 from coach.ratchet.recommend import News
 from coach.readers.calls import with_own_tests
 from coach.readers.loose import Json
@@ -61,7 +60,7 @@ class Replay:
         self.latest: dict[str, Episode] = {}
         self.owners: dict[str, Session] = {}  # Of the turns that are copies of another session's.
         self.is_fresh = False
-        self.last_turn_before = Turn.objects.aggregate(last=Max("id"))["last"] or 0
+        self.last_turn_before = last_turn_id()
         self.tools: Tools = {}
         self.tools_day: date | None = None
         self.settings: dict[str, dict[str, Setting]] = {}
@@ -94,8 +93,9 @@ class Replay:
         if session.live or stored:  # Hooks know a prompt by another id.
             session.turns.filter(calls=[], tokens=None, at__lte=events[-1].at).exclude(key__in=seen).delete()
         add_turns(session, new)
-        if self.is_fresh:
+        if rewatched:
             self._revise(rewatched)
+        if self.is_fresh:
             self._save_episodes(session, may_be_logged=bool(stored) or session.live)
         self.episodes = list(self.latest.values())
         self._save_sessions(lineage, counts_before)
@@ -112,7 +112,7 @@ class Replay:
             session.started_at, session.forked_from = started_at, forked_from or session.forked_from
             session.save(update_fields=["started_at", "forked_from"])
         if session.parent_id:
-            Session.objects.filter(pk=session.parent_id, started_at__gt=started_at).update(started_at=started_at)
+            begin_by(session.parent_id, started_at)
         if last.at >= session.last_at or not session.model:
             session.model = next((event.model for event in reversed(events) if event.model), session.model)
         session.last_at = max(session.last_at, last.at)

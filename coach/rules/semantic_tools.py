@@ -26,8 +26,7 @@ class SemanticTools(Rule):
         episode["calls"] = episode.get("calls", 0) + sum(call.ran for call in event.calls)
         episode["lookups"] = episode.get("lookups", 0) + len(lookups)
         episode["used"] = episode.get("used") or any(call.does("semantic") for call in event.calls)
-        capability = _best(tools)
-        if episode["used"] or not capability or not lookups:
+        if episode["used"] or not lookups or not (capability := _best(tools)):
             return None
         mark(episode, event)
         if episode["calls"] <= limits["calls"] or episode["lookups"] <= limits["lookups"]:

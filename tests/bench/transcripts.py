@@ -6,6 +6,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from itertools import product
 from pathlib import Path
 
 from tests.coach.payloads import USAGE, bash, call, edit, miss, read, transcript
@@ -16,7 +17,7 @@ SOURCE = "def total(lines):\n    return sum(line.amount for line in lines)\n" * 
 PEAK = "import os, subprocess, sys; print(os.wait4(subprocess.Popen(sys.argv[1:]).pid, 0)[2].ru_maxrss // 1024)"
 
 
-def write_session(path, megabytes, day="2026-03-01"):
+def write_session(path, megabytes, day="2026-03-01", session=None, **fields):
     """About 3 KB a call. Real transcripts have about 10, which makes them quicker by the megabyte."""
     calls = 0
     with path.open("wb") as file:
@@ -24,7 +25,7 @@ def write_session(path, megabytes, day="2026-03-01"):
             reads = [[call("Read", SOURCE, file_path=f"src/{name}.py")] for name in "abc"]
             edits = [[miss()], [miss()], [read()], *([edit()] for _ in range(5))]
             turns = [*reads, *edits, [bash(f"cd api && uv run pytest -k t{calls} | tail -20", SOURCE)]]
-            file.write(transcript(turns, session=path.stem, usage=USAGE, day=day))
+            file.write(transcript(turns, session or path.stem, USAGE, day, **fields))
             calls += len(turns)
     return calls
 
@@ -42,10 +43,13 @@ def imported(folder, megabytes):
     return seconds, int(peak)
 
 
-def first_report(folder):
-    """Seconds for a newcomer's one command, on 200 sessions of a megabyte each, with no database yet."""
+def first_report(folder, sessions, subagents):
+    """Seconds for a newcomer's one command, on 200 MB in files of one size, with no database yet."""
     (projects := folder / "claude" / "projects").mkdir(parents=True)
-    calls = sum(write_session(projects / f"s{n}.jsonl", 1, f"2026-03-{n % 30 + 1:02}") for n in range(200))
+    calls, size = 0, 200 / sessions / (1 + subagents)
+    for n, agent in product(range(sessions), ["", *map(str, range(subagents))]):
+        path = projects / f"s{n}-{agent}.jsonl"
+        calls += write_session(path, size, f"2026-03-{n % 30 + 1:02}", f"s{n}", agentId=agent)
     homes = {"KIBITZER_HOME": "home", "CLAUDE_CONFIG_DIR": "claude", "CODEX_HOME": "codex"}
     env = os.environ | {name: str(folder / home) for name, home in homes.items()}
     start = time.perf_counter()
@@ -59,11 +63,12 @@ def measure(large):
     size = 100 if large else 10
     with tempfile.TemporaryDirectory() as folder:
         results = {megabytes: imported(Path(folder), megabytes) for megabytes in (size, 10 * size)}
-        month = first_report(Path(folder))
+        month, delegated = first_report(Path(folder, "a"), 200, 0), first_report(Path(folder, "b"), 40, 39)
     (seconds, peak), (more_seconds, more_peak) = results.values()
     sizes = f"{size:,} and {10 * size:,} MB of transcript"
     return [
         ("a first `coach report` on 200 MB", f"{month:.1f} s", "10 s", month < 10),
+        ("the same in 1,600 files, most of them subagents'", f"{delegated:.1f} s", "10 s", delegated < 10),
         ("importing 100 MB of transcript", f"{results[100][0]:.1f} s", "10 s", results[100][0] < 10),
         (f"{sizes}, time", f"{seconds:.1f}, {more_seconds:.1f} s", "in proportion", more_seconds <= 12 * seconds),
         (f"{sizes}, memory", f"{peak}, {more_peak} MB", "flat", more_peak <= 1.25 * peak),

@@ -1,6 +1,7 @@
 import json
 from datetime import date
 from pathlib import Path
+from unittest.mock import patch
 
 import pytest
 from click.testing import CliRunner
@@ -153,3 +154,14 @@ def test_a_subagent_that_is_imported_first_ends_in_its_sessions_project(load):
     load(transcript([[miss()], [miss()]], agentId="a1", cwd="/tmp/worktree"))
     load(WHOLE)
     assert set(Suggestion.objects.values_list("project__folder", "session__project__folder")) == {(FOLDER, FOLDER)}
+
+
+def test_a_subagent_is_imported_without_loading_its_siblings(tmp_path):
+    def sessions_loaded(agent):
+        (tmp_path / agent).write_bytes(transcript([[read()]], agentId=agent))
+        with patch.object(Session, "from_db", side_effect=Session.from_db) as loading:
+            import_paths([tmp_path / agent])
+        return loading.call_count
+
+    counts = [sessions_loaded(f"a{number}") for number in range(6)]
+    assert counts[-1] == counts[1] > 0
