@@ -2,6 +2,7 @@
 
 import json
 import random
+import re
 import signal
 import time
 from contextlib import suppress
@@ -38,7 +39,10 @@ def start(lab, name):
 
 def without_latency(figures):
     """It is read off the clock, so no two runs agree on it."""
-    return {name: value for name, value in figures.items() if name != "latency"}
+    kept = {name: value for name, value in figures.items() if name != "latency"}
+    if "sentence" in kept:
+        kept["sentence"] = re.sub(r"takes .*? a case", "", kept["sentence"])
+    return kept
 
 
 def results(lab, name):
