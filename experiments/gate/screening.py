@@ -7,7 +7,7 @@ import numpy as np
 
 from experiments.gate.chance import z_score
 from experiments.gate.falls import LOSS_CHANCE, beyond_luck, is_loss_beyond_churn
-from experiments.gate.replay import Replay
+from experiments.gate.replay import STEADY_REPEATS, Replay
 from experiments.gate.score import TINY, Floats, Mask
 from experiments.gate.stages import LEANS_TO_LOSS, Look, look_at_problems
 from experiments.gate.table import Moments
@@ -22,7 +22,7 @@ NO_DOUBT = 0.001
 TINY_SET = 16  # A race would save nothing.
 WORKING_SAMPLE = 5
 # Candidate seeds at each look, and the z below which it is dropped.
-RACE = ((2, -0.2), (3, 0.2), (4, 0.55), (6, 0.95), (9, 1.45), (12, 1.9))
+RACE = ((2, -0.2), (3, 0.2), (4, 0.55), (6, 0.95), (9, 1.5), (12, 2.0))
 PROMISING_Z = 2.8  # ends the race early
 
 
@@ -96,6 +96,8 @@ def _race_set(replay: Replay) -> Mask | None:
     if 2 * failing.sum() > replay.size:
         return None
     replay.steer_by(2 * failing)
+    if not replay.varies and failing.sum() < STEADY_REPEATS // 2:
+        replay.steer_by(4 * failing)  # So few can repeat themselves by luck.
     if not replay.varies:
         return None
     replay.steer_by(2 * rows)
