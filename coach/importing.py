@@ -17,7 +17,7 @@ from coach.models import Project, Session, Turn
 from coach.ratchet.recommend import reconsider, recount
 from coach.readers.loose import file_path, label
 from coach.readers.transcript import Transcript
-from coach.replay import Gains, Replay
+from coach.replay import Gains, Rerun
 from coach.rules import RULES
 from experiments.errors import InputError
 
@@ -80,7 +80,7 @@ class Import:
         if not first or not f"{file_path(first.folder, '')}/".startswith(self.within):
             return
         events = chain([first], events)
-        replays: defaultdict[tuple[str, str], Replay] = defaultdict(lambda: Replay(self.gains))
+        replays: defaultdict[tuple[str, str], Rerun] = defaultdict(lambda: Rerun(self.gains))
         while chunk := list(islice(events, CHUNK)):
             by_agent = defaultdict(list)
             for event in chunk:

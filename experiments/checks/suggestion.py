@@ -20,33 +20,33 @@ MOST_LABELS = 150
 SHORT_WORDS = 5
 
 
-class Suggestion(NamedTuple):
+class FittingCheck(NamedTuple):
     check: str
     why: str
 
 
-def suggest_check(problems: Sequence[ProblemSpec]) -> Suggestion:
+def suggest_check(problems: Sequence[ProblemSpec]) -> FittingCheck:
     cases = [problem for problem in problems if as_text(problem.data.get("expected")).strip()]
     cases = cases[:: len(cases) // SAMPLE + 1]
     texts = [as_text(problem.data["expected"]).strip() for problem in cases]
     if not texts:
-        return Suggestion("judge", "No case has an expected answer, so write a rubric for a judge to grade by.")
+        return FittingCheck("judge", "No case has an expected answer, so write a rubric for a judge to grade by.")
     if all(text[0] in "{[" for text in texts):
         if all('"arguments"' in text for text in texts) and _fits("tool-call", cases):
-            return Suggestion("tool-call", "The expected answers are calls of tools.")
+            return FittingCheck("tool-call", "The expected answers are calls of tools.")
         if _fits("json-fields", cases):
-            return Suggestion("json-fields", "The expected answers are JSON objects, so each field can earn credit.")
+            return FittingCheck("json-fields", "The expected answers are JSON objects, so each field can earn credit.")
     words = median(len(text.split()) for text in texts)
     if all(re.fullmatch(r"[^\w{\[]*\d[\d\W]*(?: ?[^\W\d]+)?", text) for text in texts) and _fits("number", cases):
-        return Suggestion("number", "Every expected answer is a number.")
+        return FittingCheck("number", "Every expected answer is a number.")
     distinct = len({text.casefold() for text in texts})
     if words <= SHORT_WORDS and (
         distinct <= min(MOST_LABELS, len(texts) / 2) or all(len(t.strip("()")) == 1 for t in texts)
     ):
-        return Suggestion("label", f"The expected answers are {distinct:,} labels that recur.")
+        return FittingCheck("label", f"The expected answers are {distinct:,} labels that recur.")
     if words <= SHORT_WORDS:
-        return Suggestion("contains", "The expected answers are short, and mostly differ from case to case.")
-    return Suggestion("judge", "The expected answers are long, so a right reply would seldom use the same words.")
+        return FittingCheck("contains", "The expected answers are short, and mostly differ from case to case.")
+    return FittingCheck("judge", "The expected answers are long, so a right reply would seldom use the same words.")
 
 
 def preview(settings: Mapping[str, Any], problems: Sequence[ProblemSpec], reply: str = "") -> list[dict[str, Any]]:

@@ -1,20 +1,20 @@
 """Given the trials so far, the gate names the next trials to run or gives a verdict. See docs/gate.md."""
 
-from experiments.gate.evidence import Evidence, Plan, Policy, Sample, Trials
-from experiments.gate.forecast import Estimate, estimate
+from experiments.gate.evidence import Evidence, Plan, Policy, Sample, Wanted
+from experiments.gate.forecast import Forecast, estimate
 from experiments.gate.report import Report
 from experiments.gate.reporting import decide
 from experiments.gate.score import trial_score, widen
 from experiments.gate.summary import are_apart, summarize
 
 __all__ = [
-    "Estimate",
     "Evidence",
+    "Forecast",
     "Plan",
     "Policy",
     "Report",
     "Sample",
-    "Trials",
+    "Wanted",
     "are_apart",
     "decide",
     "estimate",

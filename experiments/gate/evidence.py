@@ -60,7 +60,7 @@ class Policy:
         return cls(asked.get("seeds"), Requirement.of(asked), **rest)
 
 
-class Trials(NamedTuple):
+class Wanted(NamedTuple):
     problem: str
     side: Side
     more: int
@@ -70,7 +70,7 @@ class Trials(NamedTuple):
 class Plan:
     """The next batch: never empty, and all of it can run at once."""
 
-    trials: tuple[Trials, ...]
+    trials: tuple[Wanted, ...]
 
     @property
     def total(self) -> int:

@@ -12,7 +12,7 @@ import numpy as np
 from experiments.gate import held_out
 from experiments.gate.chance import normal_quantile
 from experiments.gate.evidence import SIDES, Evidence, Policy, Sample, Side
-from experiments.gate.replay import STEADY_REPEATS, Replay, Waiting, shuffled, tabulate_sides
+from experiments.gate.replay import STEADY_REPEATS, Replay, TrialsNeeded, shuffled, tabulate_sides
 from experiments.gate.rule import find
 from experiments.gate.score import TINY, Counts, Floats, Weights, gated, trial_score, worst
 from experiments.gate.screening import LARGE_SAMPLE, races
@@ -28,7 +28,7 @@ REHEARSED_PROBLEMS, MOST_REHEARSALS = 500, 5
 
 
 @dataclass(frozen=True)
-class Estimate:
+class Forecast:
     """New trials for one verdict."""
 
     expected_trials: int  # for a candidate that passes; a dud costs less
@@ -43,12 +43,12 @@ def tried_first(names: Sequence[str]) -> list[int]:
     return sorted(shuffled(tuple(names))[:LARGE_SAMPLE].tolist())
 
 
-def estimate(evidence: Sequence[Evidence], weights: Weights, policy: Policy, scale: float = 1.0) -> Estimate:
+def estimate(evidence: Sequence[Evidence], weights: Weights, policy: Policy, scale: float = 1.0) -> Forecast:
     """`scale` is the number of problems that each of these stands for."""
     replay = Replay(evidence, tabulate_sides(evidence, weights), policy)
     rows = replay.touched
     if not replay.size:
-        return Estimate(0, 0, 0, None)
+        return Forecast(0, 0, 0, None)
     spreads, stages = _spreads(replay), schedule(replay)
     # A model that has looked steady may yet vary, and then each stage has its spare seeds.
     seeds = np.cumsum([stage_seeds(replay, spreads + TINY * rows, stage.rounds) for stage in stages], axis=0)
@@ -70,7 +70,7 @@ def estimate(evidence: Sequence[Evidence], weights: Weights, policy: Policy, sca
     needs_all = policy.seeds or policy.tolerated_breaks is not None or replay.must.any()
     tried = scale if needs_all or scale <= 1.5 else 1.0
     guesses_noise = not policy.seeds and _repeats(replay) < min(STEADY_REPEATS, replay.size)
-    return Estimate(
+    return Forecast(
         round(sum(expected) * tried), round(most * scale), round(expected[0] * tried), detectable, guesses_noise
     )
 
@@ -86,7 +86,7 @@ def _rehearsed(replay: Replay, weights: Weights) -> list[float]:
             try:
                 passed = find(played).passed or not replay.policy.requirement.needs_gain
                 break
-            except Waiting as waiting:
+            except TrialsNeeded as waiting:
                 for side, more in waiting.more.items():
                     for row in np.flatnonzero(more).tolist():
                         drawn = [model.draw(row, side) for _ in range(more[row])]

@@ -21,7 +21,7 @@ STEADY_REPEATS = 16
 TRIFLE = 0.005  # of the range of quality
 
 
-class Waiting(Exception):
+class TrialsNeeded(Exception):
     def __init__(self, more: dict[Side, Counts]) -> None:
         self.more = more
 
@@ -68,7 +68,7 @@ class Replay:
                 self.counted[side] = np.maximum(self.counted[side], counts)
         more = {side: np.maximum(self.read[side] - self.arms[side].counts, 0) for side in SIDES}
         if any(counts.any() for counts in more.values()):
-            raise Waiting(more)
+            raise TrialsNeeded(more)
 
     def need_pairs(self, seeds: Counts, *, counted: bool = True) -> None:
         self.need(dict.fromkeys(PAIRED, seeds), counted=counted)
@@ -77,7 +77,7 @@ class Replay:
         """Give up the first baseline trials for steering, until each problem has this many."""
         arm, lacking = self.arms["baseline"], np.maximum(seeds - self.steering.n[:, 0].astype(np.int64), 0)
         if (lacking > arm.counts).any():
-            raise Waiting({"baseline": np.maximum(lacking - arm.counts, 0)})
+            raise TrialsNeeded({"baseline": np.maximum(lacking - arm.counts, 0)})
         self.steering += arm.moments(lacking)
         self.arms["baseline"] = arm.only(~arm.among_first(lacking))
 

@@ -54,7 +54,7 @@ class Carries(TypedDict):
     shown: bool  # The gate found the gain beyond churn.
 
 
-class Tally(TypedDict):
+class TrialCounts(TypedDict):
     finished: int
     crashed: int
     counted: int
@@ -81,7 +81,7 @@ class Report:
     contributions: dict[str, float] | None
     held_out: HeldOut
     carries: Carries | None
-    counts: dict[Side, Tally]
+    counts: dict[Side, TrialCounts]
     missing: int
     problems: list[Row]
     counted: list[int]  # The trials behind the figures, by id.

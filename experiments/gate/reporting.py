@@ -6,12 +6,12 @@ from dataclasses import replace
 import numpy as np
 
 from experiments.gate.chance import chance_of, lower_bound, normal_quantile, student_quantile
-from experiments.gate.evidence import PAIRED, Evidence, Plan, Policy, Trials
+from experiments.gate.evidence import PAIRED, Evidence, Plan, Policy, Wanted
 from experiments.gate.falls import Flips
 from experiments.gate.figures import INTERVAL_TAIL, Difference, Figures
 from experiments.gate.held_out import contests
-from experiments.gate.replay import Replay, Waiting, tabulate_sides
-from experiments.gate.report import Carries, Change, Group, HeldOut, Report, Row, Tally
+from experiments.gate.replay import Replay, TrialsNeeded, tabulate_sides
+from experiments.gate.report import Carries, Change, Group, HeldOut, Report, Row, TrialCounts
 from experiments.gate.rule import Finding, find
 from experiments.gate.score import Floats, Mask, Weights
 from experiments.gate.screening import room
@@ -24,10 +24,10 @@ def decide(evidence: Sequence[Evidence], weights: Weights, policy: Policy) -> Pl
     """The next trials to run, or the verdict. The same evidence always gets the same answer."""
     try:
         finding = find(Replay(evidence, tabulate_sides(evidence, weights), policy))
-    except Waiting as waiting:
+    except TrialsNeeded as waiting:
         wanted = waiting.more.items()
         rows = [(row, side, int(more[row])) for side, more in wanted for row in np.flatnonzero(more).tolist()]
-        return Plan(tuple(Trials(evidence[row].name, side, more) for row, side, more in rows))
+        return Plan(tuple(Wanted(evidence[row].name, side, more) for row, side, more in rows))
     finding.replay.take_columns_from(tabulate_sides(evidence, weights, with_others=True))
     return _report(finding)
 
@@ -88,7 +88,7 @@ def _report(finding: Finding) -> Report:
         held_out=_held_out(finding, failure),
         carries=_carries(finding) if overall else None,
         counts={
-            side: Tally(finished=len(arm.crashed), crashed=int(arm.crashed.sum()), counted=len(counted[side]))
+            side: TrialCounts(finished=len(arm.crashed), crashed=int(arm.crashed.sum()), counted=len(counted[side]))
             for side, arm in replay.given.items()
         },
         missing=replay.policy.missing,

@@ -1,4 +1,4 @@
-"""From trials to a verdict. Every function here raises Waiting when it needs more trials."""
+"""From trials to a verdict. Every function here raises TrialsNeeded when it needs more trials."""
 
 from dataclasses import dataclass, field, replace
 

@@ -14,11 +14,13 @@ Value = TypeVar("Value")
 
 
 @dataclass(frozen=True)
-class Conflict:
+class MergeConflict:
     places: list[str]
 
 
-def reapply(old_parent: VersionSpec, old_candidate: VersionSpec, new_parent: VersionSpec) -> VersionSpec | Conflict:
+def reapply(
+    old_parent: VersionSpec, old_candidate: VersionSpec, new_parent: VersionSpec
+) -> VersionSpec | MergeConflict:
     """The result equals `new_parent` if that has the change already."""
     versions = old_parent, old_candidate, new_parent
     base, ours, theirs = map(changes.texts, versions)
@@ -39,7 +41,7 @@ def reapply(old_parent: VersionSpec, old_candidate: VersionSpec, new_parent: Ver
     places += [f"hyperparameter {name}" for name in clashing] + [f"model {role}" for role in roles]
     places += [changes.place(name, category) for name, category in texts if (name, None) not in texts and category]
     if places:
-        return Conflict(places)
+        return MergeConflict(places)
     merged_parent = replace(new_parent, tools=tools_text(tools.values()), request=options_text(options))
     return replace(changes.with_texts(merged_parent, texts), hyperparameters=hyperparameters, models=models)
 

@@ -26,7 +26,7 @@ from experiments.services.problems import BUILTIN
 
 
 @dataclass(frozen=True)
-class Change:
+class WorkingTreeChange:
     experiment: Experiment
     before: VersionSpec
     after: VersionSpec
@@ -38,7 +38,7 @@ class Change:
 
 
 @contextmanager
-def change_since(path: Path, ref: str) -> Iterator[Change]:
+def change_since(path: Path, ref: str) -> Iterator[WorkingTreeChange]:
     """The commit is checked out for as long as this lasts, or as work that needs it is unfinished."""
     path = path.resolve()
     head, top = read_experiment_file(path), git.top_folder(path.parent)
@@ -52,7 +52,7 @@ def change_since(path: Path, ref: str) -> Iterator[Change]:
         experiment = _experiment_for(path, name, head)
         with located(f"In commit {commit[:10]}"):
             before = _version_before(experiment, head, base, git.python_projects(top, folder, name), notes)
-        yield Change(experiment, before, head.version, notes)
+        yield WorkingTreeChange(experiment, before, head.version, notes)
     finally:
         waiting = Iteration.objects.filter(work__in=Work.objects.unfinished().filter(kind=Work.Kind.COMPARE))
         if not any(folder.name in iteration.parent.spec.checkout for iteration in waiting.select_related("parent")):

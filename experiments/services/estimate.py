@@ -236,7 +236,7 @@ def _forecast(
     candidate: VersionSpec | None,
     policy: dict[str, Any],
     completing: Iteration | None = None,
-) -> gate.Estimate:
+) -> gate.Forecast:
     aimed_at = None
     if len(touched) < len(entries):
         aimed_at = completing.candidate.created_at if completing else timezone.now()

@@ -17,7 +17,7 @@ from experiments.gate.evidence import Side
 WORLDS = Path(__file__).parents[3] / "shared" / "gate"
 CAMPAIGN = ["no-change"] * 6 + ["harm"] * 2 + ["trade", "gain"]
 REAL_CAMPAIGN = {"shuffled": 6, "clear loss": 3, "clear gain": 1}
-REPEATS = 2000
+REPEATS = 1000
 REAL_REPEATS = 100
 Figures = dict[str, dict[str, float]]
 
@@ -93,11 +93,11 @@ def print_calibration() -> None:
     if not worlds:
         raise SystemExit(f"There are no worlds in {WORLDS}.")
     for size, crashes in ((None, 0), (None, 0.015), (100, 0), (40, 0), (20, 0)):
-        found = real_changes(REAL_REPEATS // 4 if crashes else REAL_REPEATS, size, crashes)
+        found = real_changes(REAL_REPEATS // 5 if crashes or size else REAL_REPEATS, size, crashes)
         print(f"Real, {size or 'all'} problems, {crashes:.1%} crashes: campaign {campaign_passes(found):.2f} passes")
         for kind, figures in sorted(found.items()):
             show(f"  {kind}", figures)
-    cost = campaign_cost([worlds[name] for name in CAMPAIGN], REPEATS // 4)
+    cost = campaign_cost([worlds[name] for name in CAMPAIGN], REPEATS // 2)
     print(f"Simulated worlds: campaign {cost:.0f} trials", flush=True)
     gain = worlds["gain"]
     lower = [

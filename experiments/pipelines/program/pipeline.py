@@ -17,7 +17,7 @@ from experiments.pipelines.base import PROGRAM, RUNTIME_ERROR, Diagnosis, Outcom
 from experiments.pipelines.columns import check_placeholders, excerpt
 from experiments.pipelines.grading import graded
 from experiments.pipelines.hyperparameters import declared_hyperparameters, hyperparameter_values
-from experiments.pipelines.program.report import Report, Spending, Use, last_line, read_report, read_spending
+from experiments.pipelines.program.report import ProgramOutput, Spending, Use, last_line, read_report, read_spending
 from experiments.pipelines.prompts import Setup, VersionSpec
 from experiments.problems.placeholders import EVERY_PLACEHOLDER, fill, input_columns
 from experiments.problems.problem import ProblemSpec, SetKind
@@ -209,7 +209,7 @@ def _price(uses: Sequence[Use], billing: Billing, *, cached: bool) -> float | No
     return total if uses else None
 
 
-def _record(report: Report, trace: Trace) -> None:
+def _record(report: ProgramOutput, trace: Trace) -> None:
     extras = {
         "log": _end_of(report.log),
         "session": report.session[:200],

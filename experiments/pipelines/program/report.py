@@ -37,7 +37,7 @@ class Spending:
 
 
 @dataclass(frozen=True)
-class Report:
+class ProgramOutput:
     metrics: dict[str, float]
     output: str | None
     tool_calls: list[Json]
@@ -74,7 +74,7 @@ def read_spending(line: Mapping[str, Any]) -> Spending:
     return Spending(None if tokens is None else min(int(tokens), MAX_TOKENS), cost, usage, ", ".join(sorted(models)))
 
 
-def read_report(line: Mapping[str, Any], *, is_graded: bool) -> Report:
+def read_report(line: Mapping[str, Any], *, is_graded: bool) -> ProgramOutput:
     """An InputError's message is the rest of a sentence that begins with the program's name."""
     metrics, output, flags = line.get("metrics"), line.get("output"), line.get("flags") or []
     calls = _tool_calls(line.get("tool_calls") or [])
@@ -95,7 +95,7 @@ def read_report(line: Mapping[str, Any], *, is_graded: bool) -> Report:
         raise InputError(f"gave a 'usage' that is not like {USAGE_EXAMPLE}, or a list of those.")
     if not isinstance(flags, list) or not all(isinstance(flag, str) for flag in flags):
         raise InputError("gave 'flags' that are not a list of strings.")
-    return Report(
+    return ProgramOutput(
         metrics={name: float(value) for name, value in metrics.items() if value is not None},
         output=None if output is None and not calls else _text(output),
         tool_calls=calls,

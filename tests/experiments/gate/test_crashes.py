@@ -2,7 +2,7 @@ import math
 
 import pytest
 
-from experiments.gate import Evidence, Policy, Sample, Trials, decide
+from experiments.gate import Evidence, Policy, Sample, Wanted, decide
 from tests.experiments.gate.benchmarks import CRASH, ONE, always, compare, mark, problems
 
 RIGHT, WRONG = always(1.0), always(0.0)
@@ -19,7 +19,7 @@ def test_missing_trials_give_no_verdict_and_no_score():
 @pytest.mark.parametrize("crash", [CRASH, Sample({"words": 3}), mark(math.nan), mark(math.inf)])
 def test_a_lone_crash_gets_a_fresh_seed(crash):
     evidence = [Evidence("a", baseline=[mark(1.0)] * 2, candidate=[crash, mark(1.0)])]
-    assert decide(evidence, ONE, Policy(seeds=2)).trials == (Trials("a", "candidate", 1),)
+    assert decide(evidence, ONE, Policy(seeds=2)).trials == (Wanted("a", "candidate", 1),)
 
 
 def test_a_gain_made_of_lone_baseline_crashes_is_incomplete():

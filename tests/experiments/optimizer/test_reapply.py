@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from experiments.optimizer.reapply import Conflict, reapply
+from experiments.optimizer.reapply import MergeConflict, reapply
 from tests.experiments.optimizer.benchmark import PARENT, edited
 
 
@@ -30,7 +30,7 @@ def test_separate_edits_merge(base, ours, theirs, merged):
 
 @pytest.mark.parametrize(("ours", "theirs"), [("aXc", "aYc"), ("aXc", "ac"), ("axbc", "aybc"), ("abxc", "a")])
 def test_edits_of_one_place_conflict(ours, theirs):
-    assert reapply(version("abc"), version(ours), version(theirs)) == Conflict(["template system"])
+    assert reapply(version("abc"), version(ours), version(theirs)) == MergeConflict(["template system"])
 
 
 def test_guidance_hyperparameters_and_models():
@@ -38,14 +38,14 @@ def test_guidance_hyperparameters_and_models():
     theirs = replace(PARENT, guidance={"maths": {"user": "y"}}, models={"answerer": "ollama:other"})
     assert reapply(PARENT, ours, theirs) == replace(ours, guidance={"maths": {"user": "y\nx"}}, models=theirs.models)
     hotter = replace(PARENT, hyperparameters={"temperature": 2, "max_tokens": 100})
-    assert reapply(PARENT, ours, hotter) == Conflict(["hyperparameter temperature"])
+    assert reapply(PARENT, ours, hotter) == MergeConflict(["hyperparameter temperature"])
 
 
 def test_a_change_to_a_template_that_is_gone():
     without = replace(PARENT, templates={"user": PARENT.templates["user"]})
-    assert reapply(PARENT, edited(system="New."), without) == Conflict(["template system"])
+    assert reapply(PARENT, edited(system="New."), without) == MergeConflict(["template system"])
     guided = replace(PARENT, guidance={"maths": {"system": "x"}})
-    assert reapply(PARENT, guided, without) == Conflict(["guidance system for maths"])
+    assert reapply(PARENT, guided, without) == MergeConflict(["guidance system for maths"])
 
 
 def test_guidance_added_to_guidance_that_was_rejected():
@@ -57,7 +57,7 @@ def test_guidance_added_to_guidance_that_was_rejected():
 @given(st.text("abc", max_size=6), st.text("abcX", max_size=6), st.text("abcY", max_size=6))
 def test_a_merge_loses_no_new_line(base, ours, theirs):
     merged = reapply(version(base), version(ours), version(theirs))
-    if not isinstance(merged, Conflict):
+    if not isinstance(merged, MergeConflict):
         text = merged.templates["system"]
         assert (text.count("X"), text.count("Y")) == (ours.count("X"), theirs.count("Y"))
     assert reapply(version(base), version(ours), version(base)) == version(ours)

@@ -8,7 +8,7 @@ from experiments.errors import InputError
 from experiments.models.versions import tidied
 from experiments.optimizer.invariants import violations
 from experiments.optimizer.proposal import read_proposal
-from experiments.optimizer.reapply import Conflict, reapply
+from experiments.optimizer.reapply import MergeConflict, reapply
 from experiments.pipelines.folder import read_folder, write_folder
 from experiments.pipelines.prompt.pipeline import PromptPipeline
 from experiments.pipelines.prompt.request import build_request, check_requests, one_spelling, traced
@@ -113,4 +113,4 @@ def test_changes_to_different_tools_and_options_are_reapplied_and_the_same_ones_
     merged = reapply(version(), version([reworded], {"seed": 1}), version([REFUND | narrowed, track], {"top_p": 1}))
     assert merged == version([reworded | narrowed, track], {"seed": 1, "top_p": 1})
     clash = reapply(version(), version([reworded], {"seed": 1}), version([track], {"seed": 2}))
-    assert clash == Conflict(["description of the tool refund", "request option seed"])
+    assert clash == MergeConflict(["description of the tool refund", "request option seed"])
