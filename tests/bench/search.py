@@ -13,7 +13,8 @@ from tests.mock_model import MockModel
 from tests.search_world import START, World
 
 CALLS, SEEDS = 4000, 20
-GEPA_SETTINGS = {"default": (100, 3), "minibatch 10, 50 validation cases": (50, 10)}
+# Its validation cases, and the size of its minibatch.
+GEPA_SETTINGS = {"default": (100, 3), "best of five settings": (50, 3)}
 
 
 def measure(large):
