@@ -17,7 +17,7 @@ from experiments.planning.comparison import Comparison
 from experiments.planning.grading import answers_of_verdict
 from experiments.planning.running_cost import running_cost, with_running_cost
 from experiments.planning.summary import finish_run, quoted_note, summarize_run
-from experiments.verdicts import priority
+from experiments.verdicts import Requirement, priority
 
 UNDECIDED = [ReviewItem.State.MEASURING, ReviewItem.State.AWAITING, ReviewItem.State.STALE]
 STATUS_ORDER = ["broken", "lost", "fixed", "gained", "unchanged", "unmeasured", "untouched"]
@@ -29,10 +29,11 @@ def record_measurement(comparison: Comparison, report: Report) -> Measurement:
     running = running_cost(comparison, report)
     report = with_running_cost(report, running, simulated=comparison.iteration.candidate.simulated)
     report = replace(report, sentence=f"{answers['warning']} {report.sentence} {_scope(comparison)}".strip())
-    if failed_as := _failed_before_top_up(comparison) if report.passed else "":
+    iteration = comparison.iteration
+    if failed_as := _failed_on_earlier_cases(iteration) if report.passed and iteration.item_id else "":
         since = f"It was {failed_as} before the cases were changed, so approving it needs a reason."
         report = replace(report, sentence=f"{report.sentence} {since}")
-    iteration, content = comparison.iteration, report.as_dict() | answers | running._asdict()
+    content = report.as_dict() | answers | running._asdict()
     rows = sorted(content.pop("problems"), key=_regressions_first)
     counted = content.pop("counted")
     for outdated in in_chunks(content.pop("outdated")):
@@ -88,12 +89,20 @@ def _scope(comparison: Comparison) -> str:
     return f"This rests only on {unused}."
 
 
-def _failed_before_top_up(comparison: Comparison) -> str:
-    """Whoever has seen a verdict can choose cases that turn it, and the gate's test doesn't allow for that."""
-    if not comparison.work.options.get("top_up"):
-        return ""
-    failed = comparison.iteration.measurements.filter(report__passed=False).exclude(verdict="incomplete")
-    return failed.values_list("verdict", flat=True).last() or ""
+def _failed_on_earlier_cases(iteration: Iteration) -> str:
+    """Whoever has seen a verdict can choose cases that turn it, and the gate's test doesn't allow for that.
+
+    Reapplying the same change, or proposing it again, reuses its trials just as a top-up does.
+    """
+    failed = Measurement.objects.filter(
+        iteration__parent=iteration.parent_id,
+        iteration__candidate=iteration.candidate_id,
+        iteration__runs__problems_edition__lt=iteration.problems_edition,
+        report__passed=False,
+    ).exclude(verdict="incomplete")
+    required = Requirement.of(iteration.policy).name
+    verdicts = failed.order_by("-id").values_list("verdict", "iteration__policy")
+    return next((verdict for verdict, policy in verdicts if Requirement.of(policy).name == required), "")
 
 
 @transaction.atomic

@@ -8,6 +8,7 @@ from django.db import transaction
 from experiments.errors import Conflict, InputError
 from experiments.models import Comment, Decision, ReviewItem
 from experiments.text import checked_text
+from experiments.verdicts import ACCEPTED
 
 MAX_COMMENT = 20_000
 State = ReviewItem.State
@@ -48,7 +49,9 @@ def decide(item: ReviewItem, by: User, *, approve: bool, reason: str = "") -> De
     if approve and item.state != State.AWAITING:
         raise Conflict(f"It is stale and can't be approved. {item.note}")
     if approve and item.approval_needs_reason and not reason:
-        raise InputError(f"The verdict is {item.verdict}, so approving it needs a reason.")
+        is_turned = item.verdict == ACCEPTED
+        why = "It passed only after the cases were changed" if is_turned else f"The verdict is {item.verdict}"
+        raise InputError(f"{why}, so approving it needs a reason.")
     item.state = State.APPROVED if approve else State.REJECTED
     item.save(update_fields=["state"])
     decision = Decision.objects.create(item=item, approved=approve, by=by, reason=reason)

@@ -3,10 +3,10 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
-from experiments.errors import Conflict
+from experiments.errors import Conflict, InputError
 from experiments.models import Iteration, Problem, Trial
 from experiments.runner.foreground import finish
-from experiments.services import cases, top_up
+from experiments.services import cases, review, start, top_up
 from experiments.services.experiments import get_experiment
 from experiments.services.limits import Limits
 from experiments.services.problems import set_retired
@@ -71,11 +71,32 @@ def test_a_verdict_of_no_gain_gets_no_second_draw(quiz, mock):
     assert (iteration.item.verdict, mock.count) == ("no-gain", calls)
 
 
-def test_cases_that_turn_a_verdict_are_declared(quiz, mock):
+def reapplied(iteration):
+    again = start.reapply(Iteration.objects.get(pk=iteration.pk), None, Limits())
+    finish(again.work)
+    return Iteration.objects.get(pk=again.pk)
+
+
+def proposed_again(iteration):
+    return measured(get_experiment("quiz"), iteration.candidate.spec)
+
+
+@pytest.mark.parametrize("again", [topped_up, reapplied, proposed_again])
+def test_cases_that_turn_a_verdict_are_declared(quiz, mock, admin_user, again):
     mock.reply = lambda body: "yes" if "Idle" in prompt_of(body) and "chosen" in prompt_of(body) else answer(body)
     iteration = measured(quiz, saying(quiz, "Idle"))
     for number in range(8):
         cases.add_case(quiz, {"question": f"chosen #{number}#", "expected": "yes"})
-    item = topped_up(iteration).item
+    item = again(iteration).item
     assert (item.verdict, item.approval_needs_reason) == ("better", True)
     assert "It was no-gain before the cases were changed" in item.summary
+    with pytest.raises(InputError, match="passed only after the cases were changed"):
+        review.decide(item, admin_user, approve=True)
+
+
+def test_failing_to_be_better_does_not_count_against_being_no_worse(quiz, mock):
+    spec = measured(quiz, saying(quiz, "Idle")).candidate.spec
+    cases.add_case(quiz, {"question": "another #1#", "expected": "yes"})
+    again = start.propose(quiz, spec, "", None, Limits(), policy={"require": "no-worse", "margin": 0.5})
+    finish(again.work)
+    assert Iteration.objects.get(pk=again.pk).item.passed
