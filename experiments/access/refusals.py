@@ -7,7 +7,8 @@ from django.shortcuts import render
 from django.utils.http import url_has_allowed_host_and_scheme
 
 CSRF_FIELD, SEEN_FIELD, PAGE_FIELD = "csrfmiddlewaretoken", "guard", "guard_page"
-NOT_TYPED = {CSRF_FIELD, SEEN_FIELD, PAGE_FIELD, "action", "back", "form", "start"}
+LISTED_FIELD = "guard_listed"  # The state of the rows of a list, of which only the chosen ones matter.
+NOT_TYPED = {CSRF_FIELD, SEEN_FIELD, PAGE_FIELD, LISTED_FIELD, "action", "back", "form", "start"}
 UNSENT = "unsent"
 
 

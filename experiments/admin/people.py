@@ -25,6 +25,11 @@ def _state_of_user(user: User) -> dict[str, Any]:
     }
 
 
+@state_of.register
+def _state_of_token(token: Token) -> dict[str, Any]:
+    return {"The token has been revoked.": bool(token.revoked_at)}
+
+
 class UserForm(forms.ModelForm):  # type: ignore[type-arg]
     role = forms.ChoiceField(
         choices=[(role, role) for role in ROLES],

@@ -5,9 +5,10 @@ from click.testing import CliRunner
 from django.contrib.auth.models import User
 
 from experiments.access.models import SignInLink, Token
-from experiments.access.roles import local_owner, role_of
+from experiments.access.roles import local_owner, role_of, set_role
 from experiments.access.tokens import create_token, find_token
 from kibitzer_site.commands.people import login_command, user_command
+from tests.experiments.views.reading import guard_of
 
 USERS = "/admin/auth/user/"
 
@@ -72,3 +73,10 @@ def test_the_command_names_the_hooks_before_it_disables_their_owner(db):
     assert "/srv/shop" in str(refused.exception) and find_token(secret)
     done = CliRunner().invoke(user_command, ["disable", owner.username, "--stop-hooks"])
     assert "coach install" in done.stderr and not find_token(secret)
+
+
+def test_no_link_is_made_for_someone_whose_role_has_changed_since_the_list(admin_client, viewer):
+    form = guard_of(admin_client.get(USERS)) | {"action": "make_links", "_selected_action": viewer.pk}
+    set_role(viewer, "admin")
+    assert "Their role has changed." in admin_client.post(USERS, form, follow=True).text
+    assert not SignInLink.objects.exists()

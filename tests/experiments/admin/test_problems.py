@@ -160,3 +160,22 @@ def test_an_import_can_name_the_files_columns(admin_client):
     file = SimpleUploadedFile("sums.csv", b"question,target\n1+1,2\n")
     import_after_preview(admin_client, file, set_name="mine", column_expected="Target")
     assert ProblemRevision.objects.get().data == {"question": "1+1", "expected": "2"}
+
+
+def test_a_list_action_applies_to_the_rows_as_they_were_listed(admin_client):
+    half, bond = stored("functions", "half", HALF), stored("cases", "bond", CASE)
+    form = guard_of(admin_client.get(LIST)) | {"action": "retire", "index": 0}
+    stored("cases", "bond", CASE | {"code": "008"})
+    stored("cases", "later", CASE | {"id": "later"})
+
+    def retired_after(**choice):
+        page = admin_client.post(LIST, form | choice, follow=True).text
+        return page, list(Problem.objects.filter(retired=True))
+
+    page, retired = retired_after(_selected_action=[half.pk, bond.pk])
+    assert ("The problem has been edited." in page, retired) == (True, [])
+    page, retired = retired_after(_selected_action=half.pk, select_across=1)
+    assert ("has gained or lost rows" in page, retired) == (True, [])
+    assert retired_after(_selected_action=half.pk)[1] == [half]
+    form = guard_of(admin_client.get(LIST)) | {"action": "retire", "index": 0}
+    assert len(retired_after(_selected_action=bond.pk, select_across=1)[1]) == 3
