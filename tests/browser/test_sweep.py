@@ -20,6 +20,10 @@ def test_from_a_sweep_to_an_approval(quiz, page, assert_accessible):
     expect(page.locator(".chart")).to_contain_text("On the frontier", timeout=30_000)
     assert_accessible(page)
 
+    page.set_viewport_size({"width": 390, "height": 800})
+    rows = page.get_by_role("region", name="Rows of the sweep")
+    assert rows.evaluate("box => box.scrollWidth - box.clientWidth") == 0
+    assert_accessible(page)
     page.get_by_role("link", name="Propose row 2").click()
     page.get_by_role("button", name="Start").click()
     page.wait_for_url("**/iterations/*/")
