@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any
 
 from django.db.models import Max
@@ -85,4 +86,13 @@ def _title(iteration: Iteration) -> str:
     line = " ".join(SENTENCE_END.split(iteration.reason.strip())[0].split()).removesuffix(".")
     if len(line) > TITLE_LENGTH:
         line = line[: TITLE_LENGTH - 1].rstrip() + "…"
-    return line or f"Change from {iteration.parent} to {iteration.candidate}"
+    return line or _swap(iteration) or f"Change from {iteration.parent} to {iteration.candidate}"
+
+
+def _swap(iteration: Iteration) -> str:
+    """Where only the models differ, they say more than the versions' numbers."""
+    before, after = iteration.parent.spec, iteration.candidate.spec
+    if replace(before, models=after.models) != after:
+        return ""
+    new = dict.fromkeys(model for role, model in after.models.items() if model != before.models.get(role))
+    return f"Use {' and '.join(new)}"[:TITLE_LENGTH] if new else ""

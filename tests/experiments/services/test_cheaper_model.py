@@ -67,6 +67,13 @@ def test_a_cheaper_model_that_is_no_worse_needs_no_excuse(shop, reviewer, review
     assert decide(iteration.item, reviewer, approve=True).approved
 
 
+def test_a_swap_without_a_reason_is_titled_by_its_model(quiz):
+    swap = replace(live_spec(quiz), models={"answerer": CHEAP})
+    with_more = replace(saying(quiz, "Think"), models=swap.models)
+    titles = [start.propose(quiz, spec, "", None, Limits()).item.title for spec in (swap, with_more)]
+    assert titles == [f"Use {CHEAP}", "Change from v1 to v3"]
+
+
 def test_a_candidate_that_is_dropped_early_has_its_costs(shop):
     measurement = proposed(shop, POOR).measurement
     assert measurement.verdict == "worse" and measurement.report["unmeasured"]
