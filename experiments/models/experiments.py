@@ -17,6 +17,8 @@ if TYPE_CHECKING:
     from experiments.models.iterations import Iteration
     from experiments.pipelines.base import Pipeline
 
+REGRADED = "Grades under its verdict have changed. Recompute the verdict on its page, which costs nothing."
+
 
 def as_metrics(weights: Mapping[str, Mapping[str, Any]]) -> dict[str, Metric]:
     """Heaviest first, since PostgreSQL doesn't keep the order of JSON keys."""
@@ -150,7 +152,7 @@ class Experiment(models.Model):
         if iteration.experiment_edition != self.edition:
             return "The weights, the pipeline's settings or its program have changed since it was measured."
         if iteration.measurement and iteration.measurement.regraded_trials().exists():
-            return "Grades under its verdict have changed. Recompute the verdict on its page, which costs nothing."
+            return REGRADED
         if iteration.parent_id != self.live_id and iteration.base_id not in standing:
             return f"Its parent is neither the live version, {self.live}, nor waiting to follow it."
         return ""

@@ -11,6 +11,7 @@ from experiments import charts
 from experiments.access.decorators import SignedInRequest, requires
 from experiments.metric import Metric, Scale
 from experiments.models import Iteration, Measurement, ProblemResult, ProblemRevision, Run, Trial, Work
+from experiments.models.experiments import REGRADED
 from experiments.pipelines.base import RUNTIME_ERROR
 from experiments.planning.case_index import has_cases, side
 from experiments.services import approval, top_up
@@ -44,6 +45,7 @@ def detail(request: SignedInRequest, pk: int) -> HttpResponse:
         "item": item,
         "scale": Scale.of(iteration.metrics),
         "can_top_up": item and item.state == "stale" and iteration in top_up.waiting(iteration.experiment),
+        "can_recompute": item and item.state == "stale" and item.note == REGRADED,
         "measuring": measuring,
         "simulated": iteration.candidate.simulated,
         "parts": changed_parts(iteration.parent.spec, iteration.candidate.spec, iteration.experiment.places),

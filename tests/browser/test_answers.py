@@ -65,6 +65,15 @@ def test_reading_and_correcting_by_keyboard_then_topping_up(iteration, page, moc
     expect(page.locator(".case")).to_contain_text(["case-12"])
 
 
+def test_after_correcting_a_grade_the_decision_offers_the_free_step(iteration, page):
+    page.goto(iteration.get_absolute_url())
+    press(page, "j", "g", "Enter")
+    decision = page.get_by_role("region", name="Decision")
+    expect(decision.get_by_role("button", name="Reapply")).to_have_count(0)
+    decision.get_by_role("button", name="Recompute").click()
+    expect(decision.get_by_role("button", name="Approve")).to_be_visible()
+
+
 def test_one_metric_is_named_and_plotted_against_cost(iteration, page):
     for address in (iteration.runs.last().get_absolute_url(), "/", "/experiments/quiz/", iteration.get_absolute_url()):
         page.goto(address)
