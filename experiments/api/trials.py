@@ -12,6 +12,7 @@ from experiments.access import api_auth
 from experiments.access.decorators import SignedInRequest
 from experiments.api.common import Id, RunState, TrialState, Url, experiment_named, narrowed
 from experiments.models import Experiment, Iteration, ProblemRevision, Run, StoredReply, Trial, Version
+from experiments.services.grades import with_present_grades
 
 router = Router(tags=["runs and trials"], auth=api_auth.viewer)
 
@@ -29,6 +30,10 @@ class RunOut(Schema):
     summary: dict[str, Any] | None = Field(description="`statuses`, `train` and `held_out`. Null while it is open.")
     created_at: datetime
     url: Url
+
+    @staticmethod
+    def resolve_summary(run: Run) -> Any:
+        return with_present_grades(run).summary
 
 
 class TrialOut(Schema):

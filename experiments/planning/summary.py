@@ -52,9 +52,10 @@ def finish_run(run: Run, summary: dict[str, Any]) -> None:
     store_run_index(run)
 
 
-def refresh_summaries(experiment: Experiment) -> None:
+def refresh_summaries(experiment: Experiment, **only: int) -> None:
     """Regrading takes away the summary of each run whose grades it changes."""
-    for run in experiment.runs.filter(summary__isnull=True).exclude(state=Run.State.OPEN).select_related("work"):
+    outdated = experiment.runs.filter(summary__isnull=True, **only).exclude(state=Run.State.OPEN)
+    for run in outdated.select_related("work"):
         if run.work.weights.keys() != experiment.weights.keys():  # Checks have come or gone since.
             run.work.weights = experiment.weights
             run.work.save(update_fields=["weights"])

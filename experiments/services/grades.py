@@ -15,7 +15,7 @@ from experiments.checks.judge import JUDGE, Judge
 from experiments.checks.statistics import agreement
 from experiments.checks.table import GRADING_SETTINGS
 from experiments.errors import Conflict, InputError
-from experiments.models import Experiment, Iteration, Measurement, Trial
+from experiments.models import Experiment, Iteration, Measurement, Run, Trial
 from experiments.models.bulk import in_chunks
 from experiments.pipelines.grading import UNGRADED
 from experiments.pipelines.registry import build_pipeline
@@ -41,8 +41,6 @@ def correct(
 
     It holds for every trial that gives the same answer to the same case. `seen` is the grade that the person saw.
     """
-    from experiments.planning.summary import refresh_summaries
-
     experiment = Experiment.objects.lock(trial.experiment_id)
     entries = {entry["name"]: entry for entry in grades_of(trial)}
     if not entries:
@@ -58,8 +56,18 @@ def correct(
     answer = {"revision_id": trial.revision_id, "answer_digest": trial.answer_digest}
     experiment.corrections.create(**answer, name=name, value=value, blind=blind, trial=trial, user=by)
     changed = store_grades(experiment, stored_answers(experiment.trials.filter(**answer).exclude(status=UNGRADED)))
-    refresh_summaries(experiment)
     return len(changed)
+
+
+def with_present_grades(run: Run) -> Run:
+    """Call it before showing a run's summary. One trial may serve many runs, so a correction only clears theirs."""
+    if run.summary is None and run.state != Run.State.OPEN:
+        from experiments.planning.summary import refresh_summaries
+
+        with transaction.atomic():
+            refresh_summaries(Experiment.objects.lock(run.experiment_id), pk=run.pk)
+        run.refresh_from_db(fields=["summary", "state", "work"])
+    return run
 
 
 def grades_of(trial: Trial) -> list[dict[str, Any]]:

@@ -11,6 +11,7 @@ from experiments.access.decorators import SignedInRequest, authorize, requires
 from experiments.metric import Scale
 from experiments.models import Experiment, Iteration, ReviewItem, Run
 from experiments.services.experiments import change_scoring, weighable_metrics
+from experiments.services.grades import with_present_grades
 from experiments.views.common import errors_on, experiment_named, paged
 
 
@@ -38,6 +39,9 @@ def detail(request: SignedInRequest, name: str) -> HttpResponse:
     whole_runs = experiment.runs.filter(purpose=Run.Purpose.BENCHMARK, state=Run.State.FINISHED)
     if program := experiment.program.partition(":")[0]:
         whole_runs = whole_runs.filter(work__identity=program)
+    live_run = whole_runs.filter(
+        version=experiment.live, problems_edition=experiment.problem_set.edition, work__weights=experiment.weights
+    ).last()
     context = {
         "experiment": experiment,
         "axes": axes,
@@ -45,9 +49,7 @@ def detail(request: SignedInRequest, name: str) -> HttpResponse:
         "progress": charts.score_over_iterations(experiment),
         "path": charts.path_of_versions(experiment, axes),
         "problems": experiment.problem_set.current_revisions().count(),
-        "live_run": whole_runs.filter(
-            version=experiment.live, problems_edition=experiment.problem_set.edition, work__weights=experiment.weights
-        ).last(),
+        "live_run": live_run and with_present_grades(live_run),
         "live_iteration": iterations.filter(
             Q(candidate=experiment.live) | Q(parent=experiment.live),
             problems_edition=experiment.problem_set.edition,

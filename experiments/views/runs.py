@@ -12,6 +12,7 @@ from experiments.metric import Scale
 from experiments.models import ProblemRevision, Run
 from experiments.models.experiments import as_metrics
 from experiments.planning.case_index import has_cases
+from experiments.services.grades import with_present_grades
 from experiments.views import answers
 from experiments.views.common import experiment_named, paged
 from experiments.views.tallies import Tally, tally
@@ -20,7 +21,8 @@ CELLS_A_PAGE = 1_000
 
 
 def get_run(pk: int | None) -> Run:
-    return get_object_or_404(Run.objects.select_related("experiment", "version", "work", "iteration"), pk=pk)
+    runs = Run.objects.select_related("experiment", "version", "work", "iteration")
+    return with_present_grades(get_object_or_404(runs, pk=pk))
 
 
 def page_size(trials: int, problems: int) -> int:
@@ -35,7 +37,9 @@ def by_revision(run: Run, revision_ids: list[int]) -> dict[int, Tally]:
 def index(request: SignedInRequest, name: str) -> HttpResponse:
     experiment = experiment_named(name)
     runs = experiment.runs.prefetch_related("version", "iteration", "work").order_by("-id")
-    return render(request, "experiments/runs.html", {"experiment": experiment, "page": paged(request, runs)})
+    page = paged(request, runs)
+    context = {"experiment": experiment, "page": page, "runs": list(map(with_present_grades, page))}
+    return render(request, "experiments/runs.html", context)
 
 
 @requires("viewer")

@@ -8,6 +8,7 @@ from experiments.access.decorators import SignedInRequest, authorize, requires
 from experiments.models import Work
 from experiments.optimizer.search import ENOUGH_PROBLEMS, suggested_trials
 from experiments.services import control, estimate, start
+from experiments.services.grades import with_present_grades
 from experiments.views import sweeps
 from experiments.views.common import back_or, errors_as_messages, errors_on, experiment_named, paged
 from experiments.views.limit_forms import CampaignForm, RunForm, limits_of
@@ -57,11 +58,12 @@ def detail(request: SignedInRequest, pk: int) -> HttpResponse:
     work = get_object_or_404(Work.objects.select_related("experiment__live"), pk=pk)
     if work.kind == Work.Kind.SWEEP:
         return sweeps.detail(request, work)
+    runs = work.runs.filter(iteration=None).select_related("version", "work").order_by("-id")[:10]
     context = {
         "work": work,
         "experiment": work.experiment,
         "page": paged(request, work.iterations.select_related("item", "measurement").order_by("-id"), 25),
-        "runs": work.runs.filter(iteration=None).select_related("version", "work").order_by("-id")[:10],
+        "runs": list(map(with_present_grades, runs)),
         "invalid_proposals": work.invalid_proposals.order_by("-id")[:20],
         "calls": work.replies.count(),
     }

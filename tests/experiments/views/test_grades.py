@@ -29,11 +29,29 @@ def test_a_correction_holds_for_that_answer_to_that_case_from_then_on(quiz, revi
     text = text_of(reviewer_client.post(address, form, follow=True))
     assert "Changed the grade of 2 trials" in text and "Graded by reviewer" in text
     assert "has changed since you saw it" in text_of(reviewer_client.post(address, form, follow=True))
-    assert Run.objects.get().summary["train"]["score"] == pytest.approx(before + 1 / 16)
+    shown = reviewer_client.get(Run.objects.get().get_absolute_url()).context["run"]
+    assert shown.summary["train"]["score"] == pytest.approx(before + 1 / 16)
     assert run(quiz).runs.get().summary["train"]["score"] == pytest.approx(before + 1 / 16)
     reviewer_client.post(address, form | {"value": "", "seen": 1})
     assert set(Trial.objects.filter(revision=trial.revision).values_list("status", flat=True)) == {"FAILED"}
     assert Correction.objects.count() == 2
+
+
+def test_every_place_that_shows_a_run_counts_a_correction(quiz, reviewer, reviewer_client):
+    work = run(quiz)
+    pk, failed = work.runs.get().pk, iter(Trial.objects.filter(status="FAILED", revision__split="train"))
+    score = Run.objects.get().summary["train"]["score"]
+    for address, summary_in in {
+        "/experiments/quiz/": lambda page: page.context["live_run"].summary,
+        "/experiments/quiz/runs/": lambda page: page.context["runs"][0].summary,
+        work.get_absolute_url(): lambda page: page.context["runs"][0].summary,
+        f"/runs/compare/?a={pk}&b={pk}": lambda page: page.context["runs"][0].summary,
+        f"/api/runs/{pk}": lambda page: page.json()["summary"],
+        "/api/runs": lambda page: page.json()["items"][0]["summary"],
+    }.items():
+        grades.correct(next(failed), "correctness", 1, reviewer)
+        score += 1 / 16
+        assert summary_in(reviewer_client.get(address))["train"]["score"] == pytest.approx(score), address
 
 
 def test_a_verdict_says_that_its_grades_changed_and_is_recomputed_without_a_call(quiz, mock, reviewer, reviewer_client):
