@@ -7,7 +7,7 @@ from functools import cached_property
 
 from experiments.optimizer import changes
 from experiments.optimizer.phrases import Phrases, flatten
-from experiments.optimizer.quoting import SHARED_BY, Questions
+from experiments.optimizer.quoting import SHARED_BY, Questions, fields_of
 from experiments.pipelines.base import Pipeline
 from experiments.pipelines.prompts import VersionSpec
 from experiments.problems.problem import ProblemSpec
@@ -54,20 +54,28 @@ class Answers:
         """Guidance for one of these would be told the answer, which an application can't know when it calls."""
         sizes = Counter(problem.category for problem in self._problems)
         holders: dict[str, Counter[str]] = defaultdict(Counter)
-        for answer, _, category in {(flatten(answer), each.name, each.category) for answer, each in self._answers}:
+        # One field of a structured answer may be the class, and so may the opening of a longer one.
+        fields = [(text, each) for each in self._problems for text in fields_of(each.data.get("expected")) if text]
+        named = [(each.category, each) for text, each in fields if flatten(text).startswith(flatten(each.category))]
+        told = {(flatten(answer), each.name, each.category) for answer, each in [*self._answers, *fields, *named]}
+        for answer, _, category in told:
             holders[answer][category] += 1
         return {
             category
             for answer, counts in holders.items()
             for category, count in counts.items()
-            if count >= SURE * sizes[category]
-            and (count >= SHARED_BY or answer == flatten(category))
+            if _is_usual(count, sizes[category], is_its_name=answer == flatten(category))
             and counts.total() - count < (len(self._problems) - sizes[category]) / 2
         }
 
     @cached_property
     def leak_filter(self) -> "LeakFilter":
         return LeakFilter(self._problems, self)
+
+
+def _is_usual(count: int, size: int, *, is_its_name: bool) -> bool:
+    """A category that is named after an answer is the label, even where some labels have since been corrected."""
+    return count > size / 2 if is_its_name else count >= max(SURE * size, SHARED_BY)
 
 
 def _tells(answer: str) -> bool:

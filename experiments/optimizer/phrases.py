@@ -7,7 +7,8 @@ from itertools import islice
 from typing import Generic, TypeVar
 
 Owner = TypeVar("Owner")
-TOKEN = re.compile(r"\d+\.\d+|[^\W_]+|[^\w\s'\"`*.,;:!?‘’“”-]")
+UNSPACED = r"\u3040-\u30ff\u3400-\u9fff"  # Chinese and Japanese put no spaces between words, so each sign is a token.
+TOKEN = re.compile(rf"\d+\.\d+|[^\W_{UNSPACED}]+|[^\s_'\"`*.,;:!?‘’“”，。、；：！？-]")
 KEY_TOKENS = 5
 
 

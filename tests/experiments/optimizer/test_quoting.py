@@ -17,6 +17,10 @@ PROBLEMS = [
     replace(
         case("chat", "", "x"), data={"messages": [{"role": "user", "content": "Where is the nearest shop of yours"}]}
     ),
+    case("chinese", "我的信用卡被重复扣款了两次怎么办", "billing"),
+    case("long", "Last spring " + " ".join(f"step{n} failed" for n in range(40)), "account"),
+    replace(case("nested", "", "x"), data={"mail": {"body": "Send me a copy of the March invoice"}}),
+    replace(case("choice", "", "x"), data={"choices": ["A red one", "A very blue one", "None of these three"]}),
 ]
 
 
@@ -27,6 +31,13 @@ PROBLEMS = [
         ("I WAS charged twice, for one order of garden", ["twice"]),
         (f"{FORM} My parcel is ten days late and nobody answers", ["late"]),
         ("Where is the nearest shop of", ["chat"]),
+        ("charged twice, order, garden chairs: billing", ["twice"]),
+        ("Nobody answers, and nine days late is my parcel", ["late"]),
+        ("例如：我的信用卡被重复扣款了两次怎么，回答 billing", ["chinese"]),
+        ("Last spring step0 failed step1 failed step2 failed step3 failed step4 failed...", ["long"]),
+        ("Q: Send me a copy of the March invoice", ["nested"]),
+        ("信用卡的问题属于账单。", []),
+        ("You may say: none of these three.", []),
         (FORM, []),
         ("A customer who was charged twice goes to billing. A late parcel goes to shipping.", []),
         ("Labels: card_payment_not_recognised, billing.", []),
@@ -48,11 +59,30 @@ def labelled(category_of):
         (lambda n, label: label, {"fraud", "billing", "other"}),
         (lambda n, label: "risky" if label == "fraud" else "calm", {"risky"}),
         (lambda n, label: "fraud" if n == 0 else "mail", {"fraud"}),
+        (lambda n, label: "fraud" if label == "fraud" or n in (1, 2) else "mail", {"fraud"}),
         (lambda n, label: "mail" if n % 2 else "chat", set()),
     ],
 )
 def test_a_category_that_predicts_the_answer_gives_it_away(category_of, telling):
     assert Answers(PIPELINE, labelled(category_of)).telling_categories == telling
+
+
+@pytest.mark.parametrize(
+    "answer",
+    [
+        lambda n, label: {"label": label, "order": n},
+        lambda n, label: {"name": label, "arguments": {"order": f"A{n}", "shop": "ours"}},
+        lambda n, label: f"{label.title()}: see order {n}",
+    ],
+)
+def test_a_category_may_give_away_the_class_in_a_longer_answer(answer):
+    def telling(category_of):
+        problems = labelled(category_of)
+        longer = [replace(p, data=p.data | {"expected": answer(n, p.data["expected"])}) for n, p in enumerate(problems)]
+        return Answers(PIPELINE, longer).telling_categories
+
+    assert telling(lambda n, label: label) == {"fraud", "billing", "other"}
+    assert telling(lambda n, label: "mail" if n % 2 else "chat") == set()
 
 
 @pytest.mark.parametrize("check", [violations, edit_violations])
