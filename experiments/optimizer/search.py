@@ -30,6 +30,7 @@ MENDS = 0.5  # of what a problem lacked
 LEAST_RACE = 8
 RACE_Z, LEAD_Z, RIVAL_Z, CHECK_Z = -1.5, -0.3, -1.5, -1.3
 STALLED_AFTER = 6
+TOO_LOW = "Stopped because its limits are too low to try any change. Give it more trials, dollars or tokens."
 
 
 @dataclass(frozen=True)
@@ -115,7 +116,10 @@ class _Move:
 
     @property
     def _spent(self) -> str:
-        return "It spent what it had." if self.state.generation else "Its limits are too low to try any change."
+        if not self.state.generation:
+            return TOO_LOW
+        lacking = "calls of the optimizer" if self.purse.calls < 2 else "trials"
+        return f"Its limits left too few {lacking} for another generation."
 
     @property
     def _seeds(self) -> int:

@@ -11,7 +11,7 @@ from experiments.gate import Plan, Report
 from experiments.models import Experiment, Iteration, Lease, Search, Trial, Work
 from experiments.models.versions import version_of
 from experiments.optimizer.edits import Edit, apply_edits
-from experiments.optimizer.search import verdict_size
+from experiments.optimizer.search import TOO_LOW, verdict_size
 from experiments.optimizer.search_state import START, Idea, State
 from experiments.pipelines.prompts import VersionSpec
 from experiments.planning.briefing import quality_of
@@ -43,7 +43,9 @@ def conclude(work: Work, lease: Lease, search: Search, state: State) -> None:
     problems = max(min(problems, left // 2 - len(rechecked)), 1)
     seeds = max(min(seeds, left // (2 * (problems + len(rechecked)))), 1)
     with lease.writing() as work:
-        if not state.has_found:
+        if state.ending == TOO_LOW:
+            work.end(TOO_LOW, Work.State.CANCELLED)
+        elif not state.has_found:
             work.end(f"{state.ending} It found no change that gains on the training problems.")
         elif not paused_by_change(work):
             edits = [_for_review(state.ideas[number]) for number in state.leader.ideas]

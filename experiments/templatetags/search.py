@@ -11,6 +11,7 @@ from experiments.models import Iteration, Search, Work
 from experiments.models.experiments import as_metrics
 from experiments.optimizer.changes import place
 from experiments.planning.search import state_of
+from experiments.verdicts import ACCEPTED
 
 register = template.Library()
 
@@ -54,11 +55,13 @@ def _gains(iteration: Iteration | None, scale: Scale) -> dict[str, Any]:
         return {}
     search = Search.objects.filter(campaign=iteration.work_id).first()
     rechecked = len(iteration.policy.get("rechecked", ()))
+    low, high = overall["score"]["low"], overall["score"]["high"]
+    interval = None if None in (low, high) else f"{scale.change(low, unit=False)} to {scale.change(high)}"
     found = {
         "result": overall["score"] | {"problems": overall["problems"] - rechecked},
         "training": search and state_of(search).training_gain(),
     }
-    return {"rechecked": rechecked} | {
+    return {"rechecked": rechecked, "interval": interval, "is_better": measurement.verdict == ACCEPTED} | {
         name: {"change": scale.change(gain["change"]), "problems": gain["problems"]}
         | ({} if gain["before"] is None else {end: scale.level(gain[end]) for end in ("before", "after")})
         for name, gain in found.items()

@@ -155,9 +155,12 @@ def _campaign(outcome: Mapping[str, Any]) -> Iterator[str]:
     ):
         if gain := outcome.get(key):
             levels = "" if gain["before"] is None else f", from {gain['before']:.3f} to {gain['after']:.3f}"
-            yield f"  On {where}, M changed by {gain['change']:+.3f}{levels}."
+            low, high = gain.get("low"), gain.get("high")
+            interval = "" if None in (low, high) else f" Its 95% interval is {low:+.3f} to {high:+.3f}."
+            yield f"  On {where}, M changed by {gain['change']:+.3f}{levels}.{interval}"
     step = "Generation" if "best" in outcome else "Step"
-    for proposal in [each for each in outcome["refusals"] if not each["repaired"]][:REFUSALS_SHOWN]:
-        yield f"{step} {proposal['step']} made an invalid proposal: {' '.join(proposal['text'].split())[:300]}"
+    refusals = dict.fromkeys((each["step"], each["text"]) for each in outcome["refusals"] if not each["repaired"])
+    for number, text in list(refusals)[:REFUSALS_SHOWN]:
+        yield f"{step} {number} made an invalid proposal: {' '.join(text.split())[:300]}"
     if outcome["state"] == "finished":
         yield outcome["message"]

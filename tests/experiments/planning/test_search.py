@@ -14,6 +14,7 @@ from experiments.services.grades import correct
 from experiments.services.limits import Limits
 from experiments.services.outcomes import outcome
 from experiments.services.problems import import_problems
+from kibitzer_site.commands._output import _campaign
 from tests.experiments.views.reading import button_value, text_of
 from tests.mock_model import QUOTA, prompt_of
 from tests.quiz import live_spec, measured, run
@@ -85,6 +86,7 @@ def test_a_search_ends_with_one_verdict_on_problems_that_it_never_used(zoo, mock
 
     page = text_of(admin_client.get(work.get_absolute_url()))
     assert "on 16 problems that the search never used" in page and "Training gain" in page and " added" in page
+    assert "Its 95% interval is +" in page and "did not call it better" not in page
     assert "It doesn't know the bee." in text_of(admin_client.get(iteration.get_absolute_url()))
     assert token_client("viewer").get(f"/api/work/{work.pk}/search").json()["best"] == found["best"]
 
@@ -164,6 +166,31 @@ def test_it_stops_at_once_when_every_proposal_is_refused(zoo, mock):
     work = search(zoo, 1000)
     assert work.state == "cancelled" and "The reply has no change" in work.message
     assert work.replies.count() <= 6 and outcome(work)["best"] is None
+    assert len(list(_campaign(outcome(work)))) == 1 < len(outcome(work)["refusals"])
+
+
+def test_limits_that_allow_no_change_stop_it_with_that_cause(zoo):
+    work = search(zoo, None, budget=0.05)
+    assert (work.state, work.replies.count()) == ("cancelled", 0) and "limits are too low" in work.message
+
+
+@pytest.mark.slow
+def test_it_names_the_limit_that_ended_it(zoo, mock):
+    def tiring(body):
+        is_tired = body["model"].startswith("claude") and "<attempts>" in prompt_of(body)
+        return "Hmm." if is_tired else reply(body).replace("Mind the cat", "Mind it")
+
+    mock.reply = tiring
+    assert "too few calls of the optimizer" in search(zoo).message
+
+
+@pytest.mark.slow
+def test_a_gain_that_is_not_shown_comes_with_its_interval(zoo, admin_client):
+    work = search(zoo, 40)
+    found, page = outcome(work), text_of(admin_client.get(work.get_absolute_url()))
+    assert found["verdict"] == "no-gain" and found["gain"]["change"] > 0
+    assert "Its 95% interval is −" in page and "did not call it better" in page
+    assert "Its 95% interval is -" in " ".join(_campaign(found))
 
 
 @pytest.mark.slow
