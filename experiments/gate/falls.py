@@ -22,6 +22,7 @@ STEADY = 0.1  # a standard deviation this small is reliable at any level
 GATHERED_CHANCE = 0.005
 GROUP_SAMPLE = 30
 GROUP_SEEDS = 3
+LARGE_GROUP = 100
 
 
 def beyond_luck(changes: Floats, problems: int) -> bool:
@@ -150,8 +151,8 @@ class Grouping(NamedTuple):
     name: str
 
 
-def fallen_groups(replay: Replay, *, closely: bool) -> dict[Grouping, float]:
-    """The categories and labels whose quality falls beyond churn, and by how much. `closely` may cost trials."""
+def fallen_groups(replay: Replay, allowed: float, *, closely: bool) -> dict[Grouping, float]:
+    """The categories and labels shown to fall by more than is allowed, and by how much. `closely` may cost trials."""
     members: dict[Grouping, list[int]] = defaultdict(list)
     for row in np.flatnonzero(replay.touched).tolist():
         members[Grouping("category", replay.evidence[row].category)].append(row)
@@ -172,7 +173,8 @@ def fallen_groups(replay: Replay, *, closely: bool) -> dict[Grouping, float]:
     seeds = np.minimum(replay.counted["baseline"], replay.counted["candidate"])
     found = losses(seeds)
     if closely and not replay.policy.seeds:
-        chances = [chance_of(each) for each in found]
+        # A large group has problems enough to show a fall that matters.
+        chances = [chance_of(each) if 0 < len(each) <= LARGE_GROUP and each.mean() > allowed else 1 for each in found]
         doubtful = [rows for rows, p in zip(members.values(), chances, strict=True) if 0.002 / len(found) < p < 0.06]
         if doubtful and not replay.proves_steady():
             seeds = np.maximum(seeds, GROUP_SEEDS * np.any([mask(rows) & (seeds > 0) for rows in doubtful], axis=0))
@@ -182,7 +184,8 @@ def fallen_groups(replay: Replay, *, closely: bool) -> dict[Grouping, float]:
     return {
         group: float(each.mean())
         for group, each, chance in zip(members, found, chance_among(found), strict=True)
-        if chance <= GROUP_CHANCE or _gathers_the_breaks(each, everywhere) * len(found) <= GATHERED_CHANCE
+        if (chance <= GROUP_CHANCE or _gathers_the_breaks(each, everywhere) * len(found) <= GATHERED_CHANCE)
+        and each.mean() > allowed
     }
 
 

@@ -109,7 +109,7 @@ def _trade(replay: Replay, look: Look, passes: bool) -> Trade:
         breaks=bool(are_too_many or (confirmed & strict).any()),
         metrics=[name for column, name, matters in metrics if matters and is_shown_to_fall(replay, column, rows)],
         unreported=[name for column, name, _ in metrics if goes_unreported(replay, column)],
-        groups={group: fall for group, fall in fallen_groups(replay, closely=passes).items() if fall > allowed},
+        groups=fallen_groups(replay, allowed, closely=passes),
     )
     if trade or not passes:
         return trade

@@ -81,6 +81,8 @@ def run_stages(replay: Replay) -> Look:
         on_seeds = _look_at_seeds(replay, pairs, stage.chance, is_settled, is_last)
         if on_problems.gain and (chance_of(pairs.differences) <= stage.chance or replay.proves_steady()):
             return on_problems
+        if on_problems.no_worse and not (requirement.needs_gain or replay.is_few):
+            return Look(no_worse=True)
         if replay.is_few or on_seeds.passes(requirement):
             look_again(replay, replay.touched, closely=on_seeds.passes(requirement))
         broke = Flips.of(replay).broken.any(axis=1).sum() > (replay.policy.tolerated_breaks or 0)

@@ -351,3 +351,12 @@ def test_a_small_category_that_takes_all_the_breaks_makes_a_gain_mixed():
 
 def test_a_loss_with_nothing_fixed_is_followed_until_it_is_named():
     assert share(reports(10, *steady(0, 10, 90)), "worse") == 1
+
+
+def test_a_small_loss_on_a_large_set_is_no_worse_after_one_pass():
+    evidence, (before, after) = problems(1000, held_out=200), steady(10, 22, 968)
+    for row, problem in enumerate(evidence):
+        problem.label = "ab"[row % 2]
+    before[500:507] = after[500:507] = [coin(0.5)] * 7
+    report = compare(before, after, evidence, require="no-worse")
+    assert (report.passed, trials(report)) == (True, 2000)
