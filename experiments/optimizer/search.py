@@ -208,12 +208,16 @@ class _Move:
         state.running = []
         failing = {line: [p for p in state.scored(line) if state.candidates[line].fails(p)] for line in state.lines}
         failures = len(failing[state.lines[0]])
-        spare = self._spare if state.generation else self.purse.trials
+        # A small search that has found nothing has nothing to prune, and can't afford to save for it.
+        is_needy = not state.generation or (len(state.problems) <= FEW_PROBLEMS and not state.has_found)
+        spare = self.purse.trials if is_needy else self._spare
         generations = max(
             (spare - LIKELY_TRIALS * self.purse.calls) // self._one_pass, spare // (4 * self._one_pass), 1
         )
+        # Each may take a repair, but a budget that covers only one call is still worth a first question.
+        calls = self.purse.calls
         count = min(
-            self.purse.calls // max(generations, 2) or self.purse.calls // 2,  # Each may take a repair.
+            calls // max(generations, 2) or calls // 2 or (0 if state.generation else calls),
             (spare - self._one_pass) // TRIALS_PER_QUESTION,
             failures,
             MOST_QUESTIONS,

@@ -5,7 +5,7 @@ follow the first, and how the provider counts tokens, which shows when their own
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from random import Random
 from statistics import fmean
@@ -189,6 +189,15 @@ def quote_trial(experiment: Experiment, spec: VersionSpec, entries: Sequence[Ent
     if not earlier and len(spec.models) > 1:
         quote += Quote(guesses=(f"a trial makes {sum(each.calls for each in now.values()):.1f} calls",))
     return quote
+
+
+def worst_costs(experiment: Experiment, spec: VersionSpec, problem: ProblemSpec) -> Iterator[tuple[float, str]]:
+    """The most that each call of a trial could cost where that is known, with its model."""
+    models = {**spec.models, **experiment.pipeline.grader.models}
+    for request, _ in _likely_requests(experiment, spec, problem, Answer("")):
+        if model := models.get(request.role):
+            provider = open_provider(model, experiment.billing)
+            yield provider.worst_cost(provider.with_room(request)) or 0.0, model
 
 
 def judge_requests(

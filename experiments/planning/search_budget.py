@@ -3,10 +3,14 @@
 from dataclasses import dataclass
 from statistics import fmean
 
+from experiments.errors import InputError
 from experiments.models import Work
 from experiments.optimizer.search import Purse, optimizer_calls
+from experiments.planning.pricing import worst_costs
+from experiments.problems.problem import ProblemSpec
 from experiments.providers.base import ANSWER_ROOM
 from experiments.providers.registry import price
+from experiments.verdicts import dollars
 
 RECENT_TRIALS = 100
 GUESSED_CALL = (5000, 600)  # The optimizer's tokens in and out, until it has replied.
@@ -34,6 +38,18 @@ class _Limit:
         return (OPTIMIZER_SHARE * self.total - self.on_calls) / (GROWTH * self.call) if self.call else float("inf")
 
 
+def check_budget(work: Work, problem: ProblemSpec) -> None:
+    experiment, optimizer = work.experiment, work.options["model"]
+    asking = price(optimizer, *WORST_CALL, billing=experiment.billing) or 0.0
+    cost, model = max([(asking, optimizer), *worst_costs(experiment, experiment.live_version.spec, problem)])
+    if cost > work.budget:
+        raise InputError(
+            f"The ${work.budget:g} budget is too low for a search: one call of {model} could cost {dollars(cost)}, "
+            "and a call is made only if its worst case fits. Raise the budget, or choose a cheaper model.",
+            field="budget",
+        )
+
+
 def affordable(work: Work, *, asks: bool = True) -> Purse:
     """The verdict's trials are part of it. If it `asks` the optimizer no more, nothing is set aside for that."""
     replies = list(work.replies.values_list("cost", "input_tokens", "output_tokens"))
@@ -52,7 +68,7 @@ def _limits(work: Work, replies: list[tuple[float | None, int, int]]) -> list[_L
     billing = work.experiment.billing
     trials = list(work.trials.done().order_by("-id").values_list("cost", "tokens")[:RECENT_TRIALS]) or [(0.0, 0)]
     calls = replies or [(price(work.options["model"], *GUESSED_CALL, billing=billing), *GUESSED_CALL)]
-    dollars = [cost or 0.0 for cost, _, _ in calls]
+    costs = [cost or 0.0 for cost, _, _ in calls]
     tokens = [sent + received if cost is None else 0 for cost, sent, received in calls]
     worst = [price(model, *WORST_CALL, billing=billing) or 0.0 for model in work.model_specs]
     return [
@@ -61,8 +77,8 @@ def _limits(work: Work, replies: list[tuple[float | None, int, int]]) -> list[_L
             spent=work.committed_cost,
             headroom=max([*worst, 2 * (work.dearest_trial or 0.0)]),
             trial=fmean([cost or 0.0 for cost, _ in trials]),
-            call=fmean(dollars),
-            on_calls=sum(dollars[: len(replies)]),
+            call=fmean(costs),
+            on_calls=sum(costs[: len(replies)]),
         ),
         _Limit(
             total=work.max_tokens,

@@ -71,6 +71,7 @@ def _search_outcome(work: Work) -> dict[str, Any]:
         "gain": overall and overall["score"],
         "training_gain": iteration and state_of(work.search).training_gain(),
         "optimizer_calls": work.replies.count(),
+        "weights": work.weights,
     }
 
 

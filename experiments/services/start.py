@@ -68,11 +68,16 @@ def start_campaign(experiment: Experiment, steps: int, limits: Limits, model: st
     return _new_campaign(experiment, limits, model, steps=steps)
 
 
+@transaction.atomic
 def start_search(experiment: Experiment, trials: int | None, limits: Limits, model: str | None = None) -> Work:
     """Without a number of trials, it is the budget that ends it."""
+    from experiments.planning.search_budget import check_budget
+
     if trials is not None and limits.max_trials is None:
         limits = replace(limits, max_trials=search_trials(experiment, trials))
-    return _new_campaign(experiment, limits, model, trials=search_trials(experiment, trials))
+    work = _new_campaign(experiment, limits, model, trials=search_trials(experiment, trials))
+    check_budget(work, current_problems(work.experiment)[0])
+    return work
 
 
 def search_trials(experiment: Experiment, trials: int | None) -> int:

@@ -4,7 +4,7 @@ from urllib.parse import urlencode
 
 from django import forms
 from django.contrib import messages
-from django.db.models import Count, QuerySet
+from django.db.models import Case, Count, QuerySet, Value, When
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST
@@ -12,8 +12,10 @@ from django.views.decorators.http import require_POST
 from experiments.access.decorators import SignedInRequest, requires
 from experiments.errors import InputError
 from experiments.models import Experiment, Iteration, ReviewItem, Work
+from experiments.models.review import ReviewItemQuerySet
 from experiments.services import review, top_up
 from experiments.services.approval import approve_stack
+from experiments.verdicts import NO_WORSE
 from experiments.views.common import errors_as_messages, paged
 
 State = ReviewItem.State
@@ -32,7 +34,7 @@ class QueueFilter(forms.Form):
         super().__init__(request.GET)
         self.chosen = {name: request.GET[name] for name in FILTERS if request.GET.get(name)}
         for name, anything in FILTERS.items():
-            known = set(ReviewItem.objects.listed().values_list(name, flat=True).distinct())
+            known = set(_matching({}).values_list(_column(name), flat=True).distinct())
             values = sorted((known | {self.chosen.get(name, "")}) - {""})
             choices = [("", anything), *((value, value) for value in values)]
             self.fields[name] = forms.ChoiceField(choices=choices, required=False)
@@ -42,7 +44,7 @@ class QueueFilter(forms.Form):
 @requires("viewer")
 def queue(request: SignedInRequest) -> HttpResponse:
     form = QueueFilter(request)
-    items = ReviewItem.objects.listed().filter(**form.chosen)
+    items = _matching(form.chosen)
     tab = request.GET["show"] if request.GET.get("show") in TABS else "awaiting"
     shown = _listed(tab, form.chosen)
     if request.session.get(LAST_LIST, ["awaiting", {}]) != [tab, form.chosen]:
@@ -64,15 +66,26 @@ def queue(request: SignedInRequest) -> HttpResponse:
     return render(request, "experiments/queue.html", context)
 
 
+def _column(name: str) -> str:
+    return "shown_verdict" if name == "verdict" else name
+
+
+def _matching(filters: dict[str, str]) -> ReviewItemQuerySet:
+    """A verdict is filtered as the queue shows it."""
+    shown = Case(When(verdict="no-gain", passed=True, then=Value(NO_WORSE)), default="verdict")
+    items = ReviewItem.objects.listed().annotate(shown_verdict=shown)
+    return items.filter(**{_column(name): value for name, value in filters.items()})
+
+
 def _listed(tab: str, filters: dict[str, str]) -> QuerySet[ReviewItem]:
-    items = ReviewItem.objects.listed().filter(**filters)
+    items = _matching(filters)
     return items.awaiting_decision() if tab == "awaiting" else items.filter(state__in=TABS[tab]).order_by("-id")
 
 
 def _after(request: SignedInRequest, item: ReviewItem) -> HttpResponse:
     """To the next item of the list that this one was opened from. `item` is as it was before the decision."""
     tab, filters = request.session.get(LAST_LIST, ["awaiting", {}])
-    if any(getattr(item, name) != value for name, value in filters.items()):
+    if any(getattr(item, "standing" if name == "verdict" else name) != value for name, value in filters.items()):
         filters = {}
     if tab != "stale" or item.state not in TABS[tab]:
         tab = "awaiting"

@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from experiments.metric import ALWAYS_RECORDED, Metric, Scale
-from experiments.verdicts import standing
+from experiments.verdicts import dollars, standing
 from kibitzer_site.cli import CONTROL_CHARACTERS
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
@@ -43,7 +43,7 @@ def describe(outcome: Mapping[str, Any]) -> str:
         lines.append(f"In {outcome['cut_off']:,} of the trials, the answer was cut off at the token limit.")
     if outcome["state"] == "cancelled" and not any(outcome["message"] in line for line in lines):
         lines.append(outcome["message"])
-    cost = "cost unknown" if outcome["cost"] is None else f"${outcome['cost']:,.2f}"
+    cost = "cost unknown" if outcome["cost"] is None else dollars(outcome["cost"])
     lines.append(f"{outcome['trials']:,} trials run, {outcome['tokens']:,} tokens, {cost}.")
     lines += filter(None, [outcome["estimate_note"]])
     for name, key in (("Caching the shared prompt", "cache_saving"), ("The flex tier", "flex_saving")):
@@ -57,8 +57,7 @@ def describe(outcome: Mapping[str, Any]) -> str:
 
 
 def uncertain_spending(cost: float, tokens: int) -> str:
-    dollars = f"${max(cost, 0.01):,.2f}" if cost else ""
-    return " and ".join(filter(None, [dollars, f"{tokens:,} tokens" if tokens else ""]))
+    return " and ".join(filter(None, [dollars(cost) if cost else "", f"{tokens:,} tokens" if tokens else ""]))
 
 
 def _crashes(outcome: Mapping[str, Any]) -> Iterator[str]:
@@ -154,10 +153,13 @@ def _campaign(outcome: Mapping[str, Any]) -> Iterator[str]:
         ("training_gain", "those that it learned from"),
     ):
         if gain := outcome.get(key):
-            levels = "" if gain["before"] is None else f", from {gain['before']:.3f} to {gain['after']:.3f}"
-            low, high = gain.get("low"), gain.get("high")
-            interval = "" if None in (low, high) else f" Its 95% interval is {low:+.3f} to {high:+.3f}."
-            yield f"  On {where}, M changed by {gain['change']:+.3f}{levels}.{interval}"
+            scale = Scale.of({name: Metric(**metric) for name, metric in outcome["weights"].items()})
+            line = f"  On {where}, {scale.name} changed by {scale.change(gain['change'])}"
+            if gain["before"] is not None:
+                line += f", from {scale.level(gain['before'])} to {scale.level(gain['after'])}"
+            if None not in (gain.get("low"), gain.get("high")):
+                line += f". Its 95% interval is {scale.change(gain['low'], unit=False)} to {scale.change(gain['high'])}"
+            yield f"{line}."
     step = "Generation" if "best" in outcome else "Step"
     refusals = dict.fromkeys((each["step"], each["text"]) for each in outcome["refusals"] if not each["repaired"])
     for number, text in list(refusals)[:REFUSALS_SHOWN]:

@@ -11,6 +11,7 @@ from django.db import Error, connection
 from experiments.models import Work
 from experiments.planning.surprise import MOST_TRIALS, surprise
 from experiments.services.control import waiting_for
+from experiments.verdicts import dollars
 from kibitzer_site.cli import CONTROL_CHARACTERS
 from kibitzer_site.commands._output import say, uncertain_spending
 
@@ -20,26 +21,27 @@ CHECK_INTERVAL = 0.5
 
 
 @contextmanager
-def progress(work: Work) -> Iterator[None]:
-    done = threading.Event()
-    watcher = threading.Thread(target=_bar if sys.stderr.isatty() else _log, args=(work.pk, done), daemon=True)
+def progress(work: Work) -> Iterator[threading.Event]:
+    """The event is set once the person has been told that the estimate is far out."""
+    done, warned = threading.Event(), threading.Event()
+    watcher = threading.Thread(target=_bar if sys.stderr.isatty() else _log, args=(work.pk, done, warned), daemon=True)
     watcher.start()
     try:
-        yield
+        yield warned
     finally:
         done.set()
         watcher.join(1)
 
 
-def _log(work_id: int, done: threading.Event) -> None:
+def _log(work_id: int, done: threading.Event, warned: threading.Event) -> None:
     def show(work: Work) -> None:
         done, total, unit = _counts(work)
         say(f"{done:,} of {total:,} {unit}. {_status(work)} {waiting_for(work)}".rstrip(), err=True)
 
-    _watch(work_id, done, LOG_INTERVAL, show, lambda text: say(text, err=True))
+    _watch(work_id, done, warned, LOG_INTERVAL, show, lambda text: say(text, err=True))
 
 
-def _bar(work_id: int, done: threading.Event) -> None:
+def _bar(work_id: int, done: threading.Event, warned: threading.Event) -> None:
     from rich.console import Console
     from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 
@@ -67,11 +69,16 @@ def _bar(work_id: int, done: threading.Event) -> None:
                 description=f"{_status(work)} {cause and 'Waiting.'}",
             )
 
-        _watch(work_id, done, BAR_INTERVAL, show, tell)
+        _watch(work_id, done, warned, BAR_INTERVAL, show, tell)
 
 
 def _watch(
-    work_id: int, done: threading.Event, interval: float, show: Callable[[Work], None], tell: Callable[[str], None]
+    work_id: int,
+    done: threading.Event,
+    warned: threading.Event,
+    interval: float,
+    show: Callable[[Work], None],
+    tell: Callable[[str], None],
 ) -> None:
     """An estimate that is far out is told at once, however seldom progress is shown."""
     show_at, is_checking = time.monotonic() + interval, True
@@ -81,6 +88,7 @@ def _watch(
             if is_checking:
                 if note := surprise(work):
                     tell(note)
+                    warned.set()
                 is_checking = not note and work.trials_done < MOST_TRIALS
             if time.monotonic() >= show_at:
                 show(work)
@@ -98,7 +106,8 @@ def _status(work: Work) -> str:
     if work.resume_at:
         return f"Waiting until {work.resume_at.astimezone():%H:%M:%S}: {work.message!r}"
     step = f"Step {max(work.steps_done, 1)} of {work.options['steps']}. " if "steps" in work.options else ""
-    spent = f"${work.cost:,.2f} of ${work.budget:,g}" if work.cost and work.cost_is_known else f"{work.tokens:,} tokens"
+    is_priced = work.cost and work.cost_is_known
+    spent = f"{dollars(work.cost)} of ${work.budget:,g}" if is_priced else f"{work.tokens:,} tokens"
     if uncertain := uncertain_spending(work.uncertain_cost, work.uncertain_tokens):
         spent += f", and up to {uncertain} uncertain"
     return f"{step}{spent}."

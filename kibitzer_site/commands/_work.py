@@ -192,12 +192,14 @@ def carry_out(work: "Work", options: WorkOptions) -> tuple[dict[str, Any], int]:
 
     if options.detach:
         return outcome(work), 0
-    with watching(), stop_on_signals() as stop, progress(work):
+    with watching(), stop_on_signals() as stop, progress(work) as warned:
         work = finish(work, wait=options.wait, stop=stop)
         if stop.is_set() and not work.is_over:
             # Otherwise a running `serve` would go on spending.
             work = pause(work, "Interrupted.")
     result = outcome(work)
+    if warned.is_set() and not options.as_json:
+        result["estimate_note"] = ""
     if path := work.options.get("summary"):
         _write_summary(work, path)
     if work.state == work.State.PAUSED:

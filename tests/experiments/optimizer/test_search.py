@@ -8,7 +8,7 @@ import pytest
 
 from experiments.optimizer.edits import Edit
 from experiments.optimizer.pruning import deal_halves, worth_keeping
-from experiments.optimizer.search import Purse, add_idea, move, optimizer_calls
+from experiments.optimizer.search import TRIALS_PER_QUESTION, Purse, add_idea, move, optimizer_calls
 from experiments.optimizer.search_state import Idea, Order, Result, State
 from experiments.pipelines.prompts import VersionSpec
 from tests.search_world import NOTE, START, World
@@ -65,6 +65,13 @@ def test_rewrites_that_exclude_each_other_are_raced_and_the_best_is_built_on():
         lambda prompt, failures: f"Level {next(levels)}",
     )
     assert best_prompt(state) == "Level 16"
+
+
+@pytest.mark.parametrize("trials", [50, 60, 70])
+def test_a_small_search_that_has_found_nothing_saves_no_trials_for_pruning(trials):
+    state = searched(map(str, range(40)), trials, lambda *_: False, lambda prompt, failures: f"Mind {failures}.")
+    next_generation = len(state.problems) + TRIALS_PER_QUESTION
+    assert "too few calls" in state.ending or trials - state.trials < next_generation
 
 
 def test_each_briefing_shows_other_failures():

@@ -14,7 +14,7 @@ from experiments.services.grades import correct
 from experiments.services.limits import Limits
 from experiments.services.outcomes import outcome
 from experiments.services.problems import import_problems
-from kibitzer_site.commands._output import _campaign
+from kibitzer_site.commands._output import _campaign, describe
 from tests.experiments.views.reading import button_value, text_of
 from tests.mock_model import QUOTA, prompt_of
 from tests.quiz import live_spec, measured, run
@@ -73,6 +73,9 @@ def test_a_search_ends_with_one_verdict_on_problems_that_it_never_used(zoo, mock
     assert (work.state, found["verdict"], found["gain"]["after"]) == ("finished", "better", 1)
     assert sorted(found["best"]["system"].split("\n\n")) == ["Mind the bee.", "Mind the cat.", "Name the animal."]
     assert found["trials"] <= 400 and found["training_gain"]["problems"] < SIZE - len(iteration.kept_back) + 1
+
+    assert re.search(r"never used, correctness changed by \+\d+ points, from \d+% to 100%", describe(found))
+    assert "tokens, $0.00040." in describe(found | {"cost": 0.0004})
 
     def names(trials):
         return set(trials.values_list("revision__problem__name", flat=True))
@@ -169,8 +172,20 @@ def test_it_stops_at_once_when_every_proposal_is_refused(zoo, mock):
     assert len(list(_campaign(outcome(work)))) == 1 < len(outcome(work)["refusals"])
 
 
+@pytest.mark.parametrize(("writer", "dearest"), [(WRITER, WRITER), ("openai:gpt-4o-mini", "openai:gpt-4o")])
+def test_a_budget_below_one_calls_worst_case_is_refused(zoo, writer, dearest):
+    with pytest.raises(InputError, match=f"too low for a search: one call of {dearest} could cost"):
+        start.start_search(zoo, None, Limits(budget=0.02), writer)
+    assert not zoo.work.exists()
+
+
+def test_a_budget_for_one_question_tries_a_change(zoo):
+    work = search(zoo, None, budget=0.1)
+    assert (work.state, work.iterations.count()) == ("finished", 1) and work.cost <= 0.1
+
+
 def test_limits_that_allow_no_change_stop_it_with_that_cause(zoo):
-    work = search(zoo, None, budget=0.05)
+    work = search(zoo, None, max_trials=12)
     assert (work.state, work.replies.count()) == ("cancelled", 0) and "limits are too low" in work.message
 
 
@@ -190,7 +205,7 @@ def test_a_gain_that_is_not_shown_comes_with_its_interval(zoo, admin_client):
     found, page = outcome(work), text_of(admin_client.get(work.get_absolute_url()))
     assert found["verdict"] == "no-gain" and found["gain"]["change"] > 0
     assert "Its 95% interval is −" in page and "did not call it better" in page
-    assert "Its 95% interval is -" in " ".join(_campaign(found))
+    assert "Its 95% interval is −" in " ".join(_campaign(found))
 
 
 @pytest.mark.slow

@@ -1,8 +1,10 @@
 """Is the cheaper model good enough? Verdicts that tell the saving, and sweeps."""
 
 import re
+import threading
 from dataclasses import replace
 
+import click
 import pytest
 
 from experiments.errors import InputError
@@ -15,6 +17,7 @@ from experiments.services.limits import Limits
 from experiments.services.outcomes import outcome
 from experiments.services.pull_request import markdown_summary
 from experiments.services.review import decide
+from kibitzer_site.commands._work import WorkOptions, see_through
 from tests.experiments.views.reading import guard_of, text_of
 from tests.mock_model import QUOTA, Said, prompt_of
 from tests.quiz import PLAIN, live_spec, make_quiz, run, saying
@@ -85,6 +88,16 @@ def test_the_requirement_is_kept_through_reapplying(shop, reviewer):
     finish(shorter.work)
     decide(proposed(shop, CHEAP, policy=NO_WORSE).item, reviewer, approve=True)
     assert start.reapply(shorter, reviewer, Limits()).requirement.name == "no-worse"
+
+
+def test_a_command_says_once_that_its_estimate_was_far_out(shop, monkeypatch, capsys):
+    work, told = run(shop, max_trials=10), threading.Event()
+    monkeypatch.setattr("kibitzer_site.commands._progress.CHECK_INTERVAL", 0.01)
+    monkeypatch.setattr("kibitzer_site.commands._progress.say", lambda text, err: print(text) or told.set())
+    monkeypatch.setattr("experiments.runner.foreground.finish", lambda work, **_: told.wait(30) and work)
+    with pytest.raises(click.exceptions.Exit):
+        see_through(work, WorkOptions(None, None, None, None, False, False, False, False))
+    assert capsys.readouterr().out.count("The estimate was too high") == 1
 
 
 def test_an_estimate_that_is_far_out_is_told_by_the_first_trials(shop, mock):

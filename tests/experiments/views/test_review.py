@@ -37,6 +37,14 @@ def test_the_queue_puts_the_likeliest_gain_first_and_filters(viewer_client, add_
     assert text_of(viewer_client.get("/")).count("Simulated") == 1
 
 
+def test_no_worse_has_a_filter_of_its_own(viewer_client, add_item):
+    add_item("cheaper", verdict="no-gain", passed=True)
+    add_item("dud", verdict="no-gain")
+    assert '<option value="no-worse">' in viewer_client.get("/").text
+    assert titles(viewer_client, "/?verdict=no-worse") == ["cheaper"]
+    assert titles(viewer_client, "/?verdict=no-gain") == ["dud"]
+
+
 def test_a_filter_that_matches_nothing_shows_nothing(viewer_client, add_item):
     add_item("one")
     assert "Nothing matches these filters" in text_of(viewer_client.get("/?subject=other"))
