@@ -25,7 +25,7 @@ def test_from_a_spreadsheet_to_a_verdict_on_an_edit(signed_in, admin_user, mock,
     page.get_by_role("button", name="Test the connection").click()
     expect(page.get_by_text(f"{PRICED} answered")).to_be_visible()
     page.get_by_label("Name", exact=True).press("Enter")
-    expect(page.get_by_role("status")).to_contain_text("60 trials, about $")
+    expect(page.get_by_role("status").filter(has_text="Estimate")).to_contain_text("60 trials, about $")
     assert len(mock.requests) == 1
 
     mock.reply = quiz_answer
@@ -35,7 +35,7 @@ def test_from_a_spreadsheet_to_a_verdict_on_an_edit(signed_in, admin_user, mock,
     expect(page.locator("a.waiting")).to_have_count(60)
     apart(finish, Work.objects.get())
     page.goto("/experiments/riddles/")
-    expect(page.locator(".stats")).to_contain_text("0.500")
+    expect(page.locator(".stats")).to_contain_text("50%")
 
     page.get_by_role("link", name="Edit the prompts").click()
     page.get_by_label("user template").fill("Think twice. Answer {{question}}")
@@ -46,7 +46,7 @@ def test_from_a_spreadsheet_to_a_verdict_on_an_edit(signed_in, admin_user, mock,
     apart(finish, Work.objects.latest("id"))
     if not javascript:
         page.reload()
-    expect(page.get_by_label("Verdict")).to_contain_text("Better", timeout=15_000)
+    expect(page.get_by_role("region", name="Verdict")).to_contain_text("Better", timeout=15_000)
 
 
 def test_the_grid_fills_in_by_itself(quiz, page):
@@ -58,8 +58,9 @@ def test_the_grid_fills_in_by_itself(quiz, page):
     expect(page.get_by_role("button", name="Pause")).to_be_visible()
     apart(finish, Work.objects.get())
     expect(page.locator("a.waiting")).to_have_count(15, timeout=15_000)
-    expect(page.get_by_role("status")).to_contain_text("Paused")
+    expect(page.get_by_role("status").first).to_contain_text("Paused")
     page.get_by_text("Cancel…").click()
     page.get_by_role("button", name="Cancel for good").click()
+    page.get_by_role("link", name="every seed in a grid").click()
     expect(page.locator("a.cancelled")).to_have_count(15)
     expect(page.locator(".stats")).to_contain_text("not measured in full")

@@ -71,5 +71,5 @@ def test_it_installs_elsewhere_and_serves(source, tmp_path, site_env):
         assert "--accent" in site.get("/static/site.css")
         assert "plotly.js v" in site.get("/static/plotly/plotly.min.js")
         assert "swagger-ui" in site.get("/api/docs")
-        assert "chunk" in site.get("/admin/experiments/problem/")
+        assert ">chunk<" in site.get("/admin/experiments/problem/?q=chunk")
         wait_until(lambda: json.loads(site.get("/api/trials?status=CONVERGED"))["count"])

@@ -28,7 +28,7 @@ def test_under_random_faults_the_bill_never_passes_the_budget(quiz, mock, monkey
     mock.reply = biller = Biller(seed, fault_rate=chance.choice([0.1, 0.3, 0.6]))
 
     def commit_or_die(*args):
-        if chance.random() < 0.04:
+        if chance.random() < 0.04 and biller.bill:  # An earlier kill could use up the budget with nothing sent.
             raise Killed
         return commit(*args)
 
