@@ -36,7 +36,9 @@ def test_a_write_is_refused_once_what_was_seen_has_changed(api, idle_quiz):
     assert "The scoring" in refused.json()["detail"]
 
 
-@pytest.mark.parametrize("seen", ["", "x", "a.b:1", "experiments.trace:1:a", "experiments.work:x:a", "experiments.work"])
+@pytest.mark.parametrize(
+    "seen", ["", "x", "a.b:1", "experiments.trace:1:a", "experiments.work:x:a", "experiments.work"]
+)
 def test_a_value_that_we_never_gave_out(api, idle_quiz, seen):
     assert post(api, RUNS, {"Kibitzer-Seen": seen}, seeds=1).status_code == 400
 
