@@ -20,7 +20,8 @@ from experiments.gate.spot_check import SPOT_CHECK_TRIALS
 from experiments.gate.stages import schedule, spread, stage_seeds
 
 POWER = 0.8
-TOLL = 0.35  # in z: about what the chances to drop a candidate early cost in power
+# In z, about what the chances to drop a candidate early cost in power. A small set has more of them.
+TOLL, TOLL_ON_FEW = 0.35, 0.7
 CHURN = 0.15  # the share of problems that an edit is taken to flip
 # Until trials say otherwise: the share of problems that fail, and of trials that go like another problem's.
 FAILING, STRAYING = 0.3, 0.1
@@ -59,7 +60,8 @@ def estimate(evidence: Sequence[Evidence], weights: Weights, policy: Policy, sca
     most = max(sum(longest) + (0 if policy.seeds else 2 * SPOT_CHECK_TRIALS), sum(expected))
 
     noise = np.sqrt((2 * spreads[rows] ** 2 / seeds[:, rows]).sum(axis=1))
-    z = normal_quantile(stages[-1].chance) + normal_quantile(1 - POWER) + (0 if policy.seeds else TOLL)
+    toll = 0 if policy.seeds else TOLL_ON_FEW if replay.is_few else TOLL
+    z = normal_quantile(stages[-1].chance) + normal_quantile(1 - POWER) + toll
     failure = replay.failure_size()
     if replay.is_few:
         error = max(float(np.hypot(noise[-1], failure / int(seeds[-1, rows].min()))), failure / z)  # one flip
