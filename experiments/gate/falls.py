@@ -42,7 +42,7 @@ class Flips:
 
     @classmethod
     def of(cls, replay: Replay) -> "Flips":
-        seeds = np.minimum(replay.read["baseline"], replay.read["candidate"]) * replay.touched
+        seeds = replay.pairs_read * replay.touched
         span = np.maximum(replay.high - replay.low, TINY)
         first, second = (replay.arms[side].moments(seeds) for side in PAIRED)
         before, after = ((side.mean[:, replay.gated] - replay.low) / span for side in (first, second))
@@ -91,7 +91,7 @@ def look_again(replay: Replay, among: Mask, *, closely: bool = False) -> Flips:
     for seeds in LOOKS:
         suspects = flips.suspect if closely and not replay.policy.seeds else flips.glaring
         rows = (suspects & among).any(axis=1) & ~(flips.confirmed & among).any(axis=1)
-        if (rows & (np.minimum(replay.read["baseline"], replay.read["candidate"]) < seeds)).any():
+        if (rows & (replay.pairs_read < seeds)).any():
             replay.need_pairs(np.where(rows, seeds, 0), counted=False)
             flips = Flips.of(replay)
     return flips
@@ -134,7 +134,7 @@ def is_trade(replay: Replay) -> bool:
 
 
 def _chance_by_seed_noise(replay: Replay, column: int, rows: Mask) -> float:
-    seeds = np.minimum(replay.counted["baseline"], replay.counted["candidate"]) * rows
+    seeds = replay.pairs_counted * rows
     before, after = (replay.arms[side].values[replay.arms[side].among_first(seeds), column] for side in PAIRED)
     losses = np.nan_to_num(before - after) / np.repeat(seeds, seeds)
     return chance_of(losses) if z_score(losses) > 2 else 1
@@ -170,7 +170,7 @@ def fallen_groups(replay: Replay, allowed: float, *, closely: bool) -> dict[Grou
 
     if closely and (replay.touched & ~replay.measured).any():  # A sample of the whole can miss a small group.
         replay.need_pairs(1 * np.any([replay.first(GROUP_SAMPLE, mask(rows)) for rows in members.values()], axis=0))
-    seeds = np.minimum(replay.counted["baseline"], replay.counted["candidate"])
+    seeds = replay.pairs_counted
     found = losses(seeds)
     if closely and not replay.policy.seeds:
         # A large group has problems enough to show a fall that matters.

@@ -89,6 +89,14 @@ class Replay:
         added = ((0, 0), (0, len(table.others)))
         self.steering = Moments(*(np.pad(part, added) for part in vars(self.steering).values()))
 
+    @property
+    def pairs_read(self) -> Counts:
+        return np.minimum(self.read["baseline"], self.read["candidate"])
+
+    @property
+    def pairs_counted(self) -> Counts:
+        return np.minimum(self.counted["baseline"], self.counted["candidate"])
+
     def seen(self, side: Side) -> Moments:
         return self.arms[side].moments(self.counted[side])
 
@@ -97,17 +105,18 @@ class Replay:
         before, after = (self.seen(side) if seeds is None else self.arms[side].moments(seeds) for side in PAIRED)
         change = (after.mean - before.mean) * (before.n > 0) * (after.n > 0) * self.touched[:, None]
         change = np.where(np.abs(change) > TINY, change, 0)
-        if (self.terms < 0).any() and self._costs_are_trifling(change):
+        if self._costs_are_trifling(change):
             change[:, 0] = self.quality_of(change)
         return change
 
     @property
     def ignores_costs(self) -> bool:
-        change = self.seen("candidate").mean - self.seen("baseline").mean
-        return bool((self.terms < 0).any() and self._costs_are_trifling(change))
+        return self._costs_are_trifling(self.seen("candidate").mean - self.seen("baseline").mean)
 
     def _costs_are_trifling(self, change: Floats) -> bool:
         """A few tokens more on every problem are consistent enough to pass any test, and decide nothing."""
+        if not (self.terms < 0).any():
+            return False
         costs = change[self.measured, self.gated] @ self.terms.clip(max=0)
         return float(abs(costs.sum())) < TRIFLE * len(costs) * float(self.terms.clip(0) @ (self.high - self.low))
 
@@ -123,7 +132,7 @@ class Replay:
 
     @property
     def measured(self) -> Mask:
-        measured: Mask = self.touched & (self.counted["baseline"] > 0) & (self.counted["candidate"] > 0)
+        measured: Mask = self.touched & (self.pairs_counted > 0)
         return measured
 
     @property
