@@ -10,6 +10,8 @@ const isGuarded = (form) => Boolean(form?.elements.guard);
 const isChoice = (field) => field.matches("[type=checkbox], [type=radio]");
 const nameOf = (field) => (isChoice(field) ? `${field.name}=${field.value}` : field.name);
 const property = (field) => (isChoice(field) ? "checked" : "value");
+const firstValue = (field) =>
+  field.options ? (field.querySelector("[selected]") ?? field.options[0])?.value : isChoice(field) ? field.defaultChecked : field.defaultValue;
 const topOf = (form) => form.querySelector(".body") ?? form;
 const fieldsOf = (form) =>
   [...form.querySelectorAll(":is(input, textarea, select)[name]:enabled")].filter(
@@ -32,7 +34,9 @@ function remember({ target: { form }, target }) {
 
 function restore(form) {
   const { values = {} } = JSON.parse(localStorage.getItem(keyOf(form))) ?? {};
-  const changed = fieldsOf(form).filter((field) => (values[nameOf(field)] ?? field[property(field)]) !== field[property(field)]);
+  // On a slow connection a person can type before this file has come, and that is newer than any draft.
+  const untouched = fieldsOf(form).filter((field) => field[property(field)] === firstValue(field));
+  const changed = untouched.filter((field) => (values[nameOf(field)] ?? field[property(field)]) !== field[property(field)]);
   if (!changed.length) return;
   for (const field of changed) {
     field[property(field)] = values[nameOf(field)];

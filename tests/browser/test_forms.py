@@ -160,6 +160,21 @@ def test_typed_text_outlasts_other_pages_and_the_end_of_a_sign_in(quiz, page, ad
     expect(reason(page)).to_have_value("")
 
 
+def test_an_old_draft_does_not_replace_what_is_typed_while_the_page_loads(quiz, page):
+    [iteration] = proposed(quiz, "Think")
+    page.goto(iteration.get_absolute_url())
+    reason(page).fill("An old thought")
+    held = []
+    page.route("**/forms*.js", lambda route: held.append(route), times=1)
+    with page.expect_request("**/forms*.js"):
+        page.reload(wait_until="commit")
+    reason(page).fill("A new thought")
+    held.pop().continue_()
+    page.wait_for_load_state()
+    expect(reason(page)).to_have_value("A new thought")
+    expect(page.get_by_text("What you typed here earlier")).to_have_count(0)
+
+
 def test_on_a_phone_an_error_is_in_sight_with_its_field(quiz, signed_in, admin_user):
     [iteration] = proposed(quiz, "Guess")
     page = signed_in(admin_user, viewport=PHONE)
