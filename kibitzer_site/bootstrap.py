@@ -20,13 +20,16 @@ def setup() -> None:
     if apps.ready:
         return
     load_django()
+    from django.db import connection
+
     with _migration_lock():
-        if _migrations_due():
+        tables = connection.introspection.table_names()
+        if not tables:
+            _create_tables()
+        elif "django_migrations" not in tables or _migrations() - _applied_migrations():
             from django.core.management import call_command
 
             call_command("migrate", verbosity=0, skip_checks=True)
-    from django.db import connection
-
     connection.close()
     if close_pool := getattr(connection, "close_pool", None):
         # Left to the interpreter's shutdown, Python 3.13 waits five seconds for each of the pool's threads.
@@ -72,18 +75,37 @@ def _migration_lock() -> Iterator[None]:
         yield
 
 
-def _migrations_due() -> bool:
-    """Compares file names with the database's record: loading the migrations themselves is ten times slower."""
+def _create_tables() -> None:
+    """What the migrations would make of an empty database. They take seconds, rebuilding models at each step."""
     from django.apps import apps
+    from django.core.management.sql import emit_post_migrate_signal
     from django.db import connection
+    from django.db.migrations.recorder import MigrationRecorder
 
-    if "django_migrations" not in connection.introspection.table_names():
-        return True
-    with connection.cursor() as cursor:
-        cursor.execute("SELECT app, name FROM django_migrations")
-        applied = set(cursor.fetchall())
-    return any(
-        (app.label, module.name) not in applied
+    record = MigrationRecorder.Migration
+    with connection.schema_editor() as editor:  # One transaction.
+        editor.create_model(record)
+        for model in apps.get_models():
+            if model._meta.can_migrate(connection):
+                editor.create_model(model)
+        record.objects.bulk_create(record(app=app, name=name) for app, name in sorted(_migrations()))
+    emit_post_migrate_signal(verbosity=0, interactive=False, db=connection.alias)
+
+
+def _migrations() -> set[tuple[str, str]]:
+    """By their files' names: loading the migrations themselves is ten times slower."""
+    from django.apps import apps
+
+    return {
+        (app.label, module.name)
         for app in apps.get_app_configs()
         for module in pkgutil.iter_modules([str(Path(app.path) / "migrations")])
-    )
+    }
+
+
+def _applied_migrations() -> set[tuple[str, str]]:
+    from django.db import connection
+
+    with connection.cursor() as cursor:
+        cursor.execute("SELECT app, name FROM django_migrations")
+        return set(cursor.fetchall())

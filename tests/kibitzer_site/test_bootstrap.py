@@ -1,3 +1,4 @@
+import json
 import sqlite3
 import subprocess
 import sys
@@ -18,6 +19,37 @@ def test_several_commands_may_set_up_one_database_at_once(request, set_up):
     with ThreadPoolExecutor(4) as pool:
         results = list(pool.map(lambda name: kibitzer("token", name, env=env), "abcd"))
     assert [(result.returncode, result.stderr) for result in results] == [(0, "")] * 4
+
+
+DESCRIBE = """
+import json
+from kibitzer_site import bootstrap
+bootstrap.setup()
+from django.db import connection
+cursor, look, tables = connection.cursor(), connection.introspection, {}
+for table in look.table_names():
+    columns = [f"{c.name} {c.type_code} {c.null_ok} {c.default}" for c in look.get_table_description(cursor, table)]
+    if table.startswith("auth_"):  # Django's own models and migrations disagree on how wide a link's id is.
+        columns = [column for column in columns if not column.startswith("id ")]
+    rules = [json.dumps(rule, sort_keys=True) for rule in look.get_constraints(cursor, table).values()]
+    cursor.execute(f"SELECT count(*) FROM {table}")
+    tables[table] = [sorted(columns), sorted(rules), cursor.fetchone()[0]]
+print(json.dumps(tables))
+with connection.schema_editor() as editor:
+    for table in tables:
+        editor.execute(editor.sql_delete_table % {"table": table})
+"""
+
+
+@pytest.mark.parametrize("set_up", ["site_env", pytest.param("team_env", marks=pytest.mark.services)])
+def test_a_new_database_is_what_the_migrations_would_make(request, set_up):
+    def describe_and_empty():
+        return json.loads(subprocess.check_output([sys.executable, "-c", DESCRIBE], env=env))
+
+    env = request.getfixturevalue(set_up)
+    made_at_once = describe_and_empty()
+    subprocess.run([sys.executable, "manage.py", "migrate", "-v", "0"], env=env, check=True)
+    assert "coach_turn" in made_at_once and made_at_once == describe_and_empty()
 
 
 def test_a_migration_that_is_due_is_applied(site_env):
