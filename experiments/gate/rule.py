@@ -21,7 +21,7 @@ from experiments.gate.spot_check import outdated_samples
 from experiments.gate.stages import Look, run_stages
 from experiments.verdicts import Verdict
 
-CRITICAL_TRIALS = 100  # a side, shared among the critical problems at up to four seeds each
+CRITICAL_TRIALS, CRITICAL_SEEDS = 100, 4  # a side: for all the critical problems, and at most for each
 
 
 @dataclass(frozen=True)
@@ -87,34 +87,45 @@ def _weigh(replay: Replay) -> Finding:
 
 
 def _trade(replay: Replay, look: Look, passes: bool) -> Trade:
-    policy, strict = replay.policy, never_tolerated(replay)
-    if passes and (critical := replay.touched & replay.critical).any():
-        replay.need_pairs(1 * critical)
-        replay.need_pairs(critical * min(4, policy.seeds or CRITICAL_TRIALS // int(critical.sum())), counted=False)
-    counts_breaks = replay.is_few or (passes and policy.tolerated_breaks is not None)
-    confirmed = look_again(replay, strict | counts_breaks).confirmed
-    broken = confirmed.any(axis=1)
-    are_too_many = policy.tolerated_breaks is not None and broken.sum() > policy.tolerated_breaks
-    # A break that the user tolerates isn't held against its metric either.
-    rows = replay.sample & replay.measured & ~(broken & (policy.tolerated_breaks is not None and not are_too_many))
-    # Nor is a fall within the margin, where a change need only be no worse.
-    allowed = 0 if policy.requirement.needs_gain else policy.requirement.margin
-    falls = -replay.changes()[rows, replay.gated].sum(axis=0) / max(rows.sum(), 1)
-    metrics = [
-        (column, name, metric.must or metric.weight * falls[column - 1] > allowed)
-        for column, (name, metric) in enumerate(replay.table.weights.items(), 1)
-        if metric.is_quality
-    ]
+    breaks, tolerated = _weigh_breaks(replay, passes)
+    # A fall within the margin is no trade, where a change need only be no worse.
+    allowed = 0 if replay.policy.requirement.needs_gain else replay.policy.requirement.margin
+    quality = {name: column for column, name in enumerate(replay.table.weights, 1) if replay.quality[column - 1]}
     trade = Trade(
-        breaks=bool(are_too_many or (confirmed & strict).any()),
-        metrics=[name for column, name, matters in metrics if matters and is_shown_to_fall(replay, column, rows)],
-        unreported=[name for column, name, _ in metrics if goes_unreported(replay, column)],
+        breaks=breaks,
+        metrics=_fallen_metrics(replay, quality, replay.sample & replay.measured & ~tolerated, allowed),
+        unreported=[name for name, column in quality.items() if goes_unreported(replay, column)],
         groups=fallen_groups(replay, allowed, closely=passes),
     )
     if trade or not passes:
         return trade
     held_out_falls = falls_past_limit(replay, look)
     return Trade(held_out_falls=held_out_falls, held_out_missed=look.gain and gain_misses_held_out(replay))
+
+
+def _weigh_breaks(replay: Replay, passes: bool) -> tuple[bool, Mask]:
+    """Whether the breaks are a trade, and which of them the user tolerates: those aren't held against a metric."""
+    limit, strict = replay.policy.tolerated_breaks, never_tolerated(replay)
+    if passes and (critical := replay.touched & replay.critical).any():
+        seeds = min(CRITICAL_SEEDS, replay.policy.seeds or CRITICAL_TRIALS // int(critical.sum()))
+        replay.need_pairs(1 * critical)
+        replay.need_pairs(seeds * critical, counted=False)
+    counts_breaks = replay.is_few or (passes and limit is not None)
+    confirmed = look_again(replay, strict | counts_breaks).confirmed
+    broken = confirmed.any(axis=1)
+    are_too_many = limit is not None and broken.sum() > limit
+    return bool(are_too_many or (confirmed & strict).any()), broken & (limit is not None and not are_too_many)
+
+
+def _fallen_metrics(replay: Replay, columns: dict[str, int], rows: Mask, allowed: float) -> list[str]:
+    falls = -replay.changes()[rows].sum(axis=0) / max(rows.sum(), 1)
+    weights = replay.table.weights
+    return [
+        name
+        for name, column in columns.items()
+        if (weights[name].must or weights[name].weight * falls[column] > allowed)
+        and is_shown_to_fall(replay, column, rows)
+    ]
 
 
 def _without(replay: Replay, samples: Mask) -> Replay:

@@ -81,14 +81,15 @@ def run_stages(replay: Replay) -> Look:
         on_seeds = _look_at_seeds(replay, pairs, stage.chance, is_settled, is_last)
         if on_problems.gain and (chance_of(pairs.differences) <= stage.chance or replay.proves_steady()):
             return on_problems
-        if on_problems.no_worse and not (requirement.needs_gain or replay.is_few):
-            return Look(no_worse=True)
-        if replay.is_few or on_seeds.passes(requirement):
-            look_again(replay, replay.touched, closely=on_seeds.passes(requirement))
+        is_no_worse = on_problems.no_worse and not requirement.needs_gain
+        # A large set that is already no worse doesn't pay for the second looks that a pass on seeds needs.
+        passes_on_seeds = on_seeds.passes(requirement) and (replay.is_few or not is_no_worse)
+        if replay.is_few or passes_on_seeds:
+            look_again(replay, replay.touched, closely=passes_on_seeds)
         broke = Flips.of(replay).broken.any(axis=1).sum() > (replay.policy.tolerated_breaks or 0)
-        if on_seeds.passes(requirement) and not broke:
+        if passes_on_seeds and not broke:
             return on_seeds
-        if on_problems.no_worse and not requirement.needs_gain:
+        if is_no_worse:
             return Look(no_worse=True)
         if is_last or (broke and is_trade(replay)) or _is_hopeless(replay, pairs, stage, broke):
             break
