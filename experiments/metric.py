@@ -49,6 +49,11 @@ class Scale:
         is_near_an_end = 1e-9 < min(value, 1 - value) < 0.01  # Only a full score may read 100%.
         return f"{min(max(value, 0.001), 0.999):.1%}" if is_near_an_end else f"{value:z.0%}"
 
+    def over_seeds(self, low: float, high: float) -> str:
+        """The interval of a run's score. "69% to 69%" would read as a claim about other problems too."""
+        first, last = self.level(low), self.level(high)
+        return "steady between seeds" if first == last else f"{first} to {last}"
+
     def change(self, score: float, *, unit: bool = True) -> str:
         if not self.is_share:
             return as_figure(self.value(score), "+")

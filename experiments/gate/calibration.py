@@ -10,9 +10,11 @@ from typing import Any
 import numpy as np
 
 from experiments.errors import InputError
-from experiments.gate.evidence import Evidence, Plan, Policy, Sample, Side
+from experiments.gate.evidence import Evidence, Policy, Sample, Side
+from experiments.gate.replay import Replay, TrialsNeeded, tabulate_sides
 from experiments.gate.report import Report
-from experiments.gate.reporting import decide
+from experiments.gate.reporting import report_on
+from experiments.gate.rule import Finding, find
 from experiments.gate.score import Weights
 from experiments.metric import Metric
 from experiments.verdicts import VERDICTS
@@ -64,18 +66,25 @@ class World:
         ]
 
 
+def play(
+    evidence: Sequence[Evidence], draw: Draw, weights: Weights, policy: Policy, rng: np.random.Generator
+) -> tuple[Finding, int]:
+    """Adds to the evidence just the trials that the gate asks for. Gives its finding and the number of batches."""
+    batches = 0
+    while True:
+        try:
+            return find(Replay(evidence, tabulate_sides(evidence, weights), policy)), batches
+        except TrialsNeeded as waiting:
+            batches += 1
+            for row, side, more in waiting.by_problem():
+                setattr(evidence[row], side, [*getattr(evidence[row], side), *draw(row, side, more, rng)])
+
+
 def simulate(
     evidence: Sequence[Evidence], draw: Draw, weights: Weights, policy: Policy, rng: np.random.Generator
 ) -> tuple[Report, int]:
-    """Adds to the evidence just the trials that the gate asks for. Gives the report and the number of batches."""
-    rows = {problem.name: row for row, problem in enumerate(evidence)}
-    batches = 0
-    while isinstance(step := decide(evidence, weights, policy), Plan):
-        batches += 1
-        for name, side, more in step.trials:
-            problem = evidence[rows[name]]
-            setattr(problem, side, [*getattr(problem, side), *draw(rows[name], side, more, rng)])
-    return step, batches
+    finding, batches = play(evidence, draw, weights, policy, rng)
+    return report_on(finding, weights), batches
 
 
 def calibrate(world: World, repeats: int, seed: int = 0) -> dict[str, float]:

@@ -55,6 +55,8 @@ class Flips:
             confirmed = apart & (seeds > 1)[:, None]
         else:
             confirmed = _beyond_seed_noise(replay, fell & ((before > RELIABLE - TINY) | (wobble <= STEADY)), seeds)
+        if replay.must.any():
+            confirmed |= _lapses(replay, seeds, span)
         if replay.policy.closed:  # What can't be looked at again isn't cleared.
             confirmed |= apart
         # Lower than RELIABLE, so that one unlucky baseline seed doesn't hide a break.
@@ -67,6 +69,18 @@ class Flips:
 def never_tolerated(replay: Replay) -> Mask:
     mask: Mask = replay.critical[:, None] | replay.must
     return mask
+
+
+def _lapses(replay: Replay, seeds: Counts, span: Floats) -> Mask:
+    """One failure of a check that must pass is enough, unless some failure of the parent could be chance too."""
+    arms = (replay.arms[side] for side in PAIRED)
+    before, after = (arm.only(arm.among_first(seeds) & ~arm.crashed) for arm in arms)
+    (least, most), (least_after, most_after) = (
+        np.array(arm.extremes(arm.counts))[..., replay.gated] / span for arm in (before, after)
+    )
+    by_chance = (np.fmax(most, most_after) - least > FLIP - TINY).any(axis=0)
+    lapses: Mask = (least - least_after > FLIP - TINY) & replay.must & ~by_chance & (seeds >= LOOKS[1])[:, None]
+    return lapses
 
 
 def _beyond_seed_noise(replay: Replay, fell: Mask, seeds: Counts) -> Mask:

@@ -6,18 +6,21 @@ The likely number of trials comes from rehearsing the gate itself, on made-up tr
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from statistics import fmean
+from typing import TypeVar
 
 import numpy as np
 
 from experiments.gate import held_out
+from experiments.gate.calibration import play
 from experiments.gate.chance import normal_quantile
 from experiments.gate.evidence import SIDES, Evidence, Policy, Sample, Side
-from experiments.gate.replay import STEADY_REPEATS, Replay, TrialsNeeded, shuffled, tabulate_sides
-from experiments.gate.rule import find
+from experiments.gate.replay import STEADY_REPEATS, Replay, shuffled, tabulate_sides
 from experiments.gate.score import TINY, Counts, Floats, Weights, gated, trial_score, worst
 from experiments.gate.screening import LARGE_SAMPLE, races
 from experiments.gate.spot_check import SPOT_CHECK_TRIALS
 from experiments.gate.stages import schedule, spread, stage_seeds
+
+T = TypeVar("T")
 
 POWER = 0.8
 # In z, about what the chances to drop a candidate early cost in power. A small set has more of them.
@@ -81,19 +84,10 @@ def _rehearsed(replay: Replay, weights: Weights) -> list[float]:
     """The mean of new trials on each side. Where a gain is required, it is over the rehearsals that found one."""
     ends: dict[bool, list[list[int]]] = {True: [], False: []}
     for seed in range(min(REHEARSED_PROBLEMS // replay.size + 1, MOST_REHEARSALS)):
-        model = _StandIn(replay, weights, np.random.default_rng(seed))
-        evidence = [replace(problem) for problem in replay.evidence]
-        while True:
-            played = Replay(evidence, tabulate_sides(evidence, weights), replay.policy)
-            try:
-                passed = find(played).passed or not replay.policy.requirement.needs_gain
-                break
-            except TrialsNeeded as waiting:
-                for side, more in waiting.more.items():
-                    for row in np.flatnonzero(more).tolist():
-                        drawn = [model.draw(row, side) for _ in range(more[row])]
-                        setattr(evidence[row], side, [*getattr(evidence[row], side), *drawn])
-        ends[passed].append([int((played.given[side].counts - replay.given[side].counts).sum()) for side in SIDES])
+        rng, evidence = np.random.default_rng(seed), [replace(problem) for problem in replay.evidence]
+        finding, _ = play(evidence, _StandIn(replay, weights, rng).draw, weights, replay.policy, rng)
+        passed, given = finding.passed or not replay.policy.requirement.needs_gain, finding.replay.given
+        ends[passed].append([int((given[side].counts - replay.given[side].counts).sum()) for side in SIDES])
     return list(np.mean(ends[True] or ends[False], axis=0).tolist())
 
 
@@ -101,7 +95,7 @@ class _StandIn:
     """Repeats the parent's trials. Where a gain is required, its candidate mends half of the problems that fail."""
 
     def __init__(self, replay: Replay, weights: Weights, rng: np.random.Generator) -> None:
-        self._rng, metrics = rng, gated(weights)
+        metrics = gated(weights)
         failure = Sample({name: worst(m) if m.is_quality else m.low for name, m in metrics.items()})
         success = Sample({name: m.high if m.is_quality else m.low for name, m in metrics.items()})
         seen = [
@@ -122,11 +116,12 @@ class _StandIn:
                 self._after[row] = best
         self._straying = _straying(replay)
 
-    def draw(self, row: int, side: Side) -> Sample:
-        own, chance = (self._after if side == "candidate" else self._before)[row], self._rng.random
-        if chance() < self._straying:
-            own = self._kinds[int(chance() * len(self._kinds))]
-        return own[int(chance() * len(own))]
+    def draw(self, row: int, side: Side, count: int, rng: np.random.Generator) -> list[Sample]:
+        def pick(among: Sequence[T]) -> T:
+            return among[int(rng.random() * len(among))]
+
+        own = (self._after if side == "candidate" else self._before)[row]
+        return [pick(pick(self._kinds) if rng.random() < self._straying else own) for _ in range(count)]
 
 
 def _straying(replay: Replay) -> float:

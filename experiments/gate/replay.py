@@ -23,7 +23,12 @@ TRIFLE = 0.005  # of the range of quality
 
 class TrialsNeeded(Exception):
     def __init__(self, more: dict[Side, Counts]) -> None:
-        self.more = more
+        self._more = more
+
+    def by_problem(self) -> list[tuple[int, Side, int]]:
+        """Each problem's row, the side, and how many more."""
+        sides = self._more.items()
+        return [(row, side, int(more[row])) for side, more in sides for row in np.flatnonzero(more).tolist()]
 
 
 def tabulate_sides(evidence: Sequence[Evidence], weights: Weights, *, with_others: bool = False) -> Table:

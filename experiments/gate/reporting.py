@@ -25,15 +25,13 @@ def decide(evidence: Sequence[Evidence], weights: Weights, policy: Policy) -> Pl
     try:
         finding = find(Replay(evidence, tabulate_sides(evidence, weights), policy))
     except TrialsNeeded as waiting:
-        wanted = waiting.more.items()
-        rows = [(row, side, int(more[row])) for side, more in wanted for row in np.flatnonzero(more).tolist()]
-        return Plan(tuple(Wanted(evidence[row].name, side, more) for row, side, more in rows))
-    finding.replay.take_columns_from(tabulate_sides(evidence, weights, with_others=True))
-    return _report(finding)
+        return Plan(tuple(Wanted(evidence[row].name, side, more) for row, side, more in waiting.by_problem()))
+    return report_on(finding, weights)
 
 
-def _report(finding: Finding) -> Report:
+def report_on(finding: Finding, weights: Weights) -> Report:
     replay = finding.replay
+    replay.take_columns_from(tabulate_sides(replay.evidence, weights, with_others=True))
     evidence, everything = replay.evidence, np.ones_like(replay.touched)
     # Where nothing is compared, every baseline trial may serve for the level.
     in_figures = replay.counted | {

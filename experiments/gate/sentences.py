@@ -157,8 +157,18 @@ def _metric_movement(group: Group, name: str, metric: Metric, *, levels: bool = 
         return f"{name} {'up' if change > 0 else 'down'} {abs(change) / before:,.0%}"
     if not _is_share(metric):
         return f"{name} {_movement(change)}"
-    from_to = f" ({before:.0%} → {after:.0%})" if levels and before is not None and after is not None else ""
-    return f"{name} {'up' if change > 0 else 'down'} {_points(abs(change))}{from_to}"
+    size = _points_between(before, after) if levels and before is not None and after is not None else _points(change)
+    return f"{name} {'up' if change > 0 else 'down'} {size}"
+
+
+def _points_between(before: float, after: float) -> str:
+    """With a decimal where whole points wouldn't add up, or would round a level to all or none."""
+    first, last = (round(100 * level) for level in (before, after))
+    hides_some = any(0 < min(level, 1 - level) < 0.005 for level in (round(before, 9), round(after, 9)))
+    if _points(after - before) == _points((last - first) / 100) and not hides_some:
+        return f"{_points(after - before)} ({first}% → {last}%)"
+    size = f"{abs(round(100 * after, 1) - round(100 * before, 1)):.1f}"
+    return f"{size} points ({100 * before:.1f}% → {100 * after:.1f}%)"
 
 
 def _amount(score: float, replay: Replay) -> str:
@@ -168,7 +178,7 @@ def _amount(score: float, replay: Replay) -> str:
 
 
 def _points(share: float) -> str:
-    size = f"{share * 100:.0f}" if abs(share) >= 0.02 else _number(share * 100)
+    size = f"{abs(share) * 100:.0f}" if abs(share) >= 0.02 else _number(abs(share) * 100)
     return f"{size} {'point' if size == '1' else 'points'}"
 
 

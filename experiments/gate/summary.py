@@ -42,6 +42,8 @@ def summarize(evidence: Sequence[Evidence], weights: Weights) -> Summary:
     (arm,) = table.arms
     moments = arm.moments()
     crashes = arm.tally(arm.crashed)
+    failures = {name: metric.high - metric.low for name, metric in table.weights.items() if metric.is_quality}
+    failed_score = max((table.weights[name].weight * span for name, span in failures.items()), default=0)
 
     def levels(rows: Mask | list[int]) -> Levels | None:
         counts = arm.counts[rows]
@@ -49,12 +51,12 @@ def summarize(evidence: Sequence[Evidence], weights: Weights) -> Summary:
             return None
         group = Moments(moments.n[rows], moments.mean[rows], moments.squares[rows])
         found = {
-            name: _level(group, column, table.ranges)
+            name: _level(group, column, table.ranges, failures.get(name, 0))
             for column, name in enumerate(table.names, 1)
             if group.n[:, column].any()
         }
         return Levels(
-            score=_level(group, 0, table.ranges),
+            score=_level(group, 0, table.ranges, failed_score),
             metrics=found,
             problems=len(counts),
             trials=int(counts.sum()),
@@ -81,7 +83,7 @@ def are_apart(before: Levels, after: Levels) -> bool:
     return floor > ceiling and higher["score"]["mean"] - lower["score"]["mean"] >= MATTERS
 
 
-def _level(group: Moments, column: int, ranges: Floats) -> Level:
+def _level(group: Moments, column: int, ranges: Floats, failure: float) -> Level:
     present = group.n[:, column] > 0
     n, means, variances = (part[present, column] for part in (group.n, group.mean, group.variance))
     mean, freedom = float(means.mean()), float((n - 1).sum())
@@ -91,5 +93,7 @@ def _level(group: Moments, column: int, ranges: Floats) -> Level:
     if parts.any():
         freedom = min(freedom, parts.sum() ** 2 / (parts**2 / np.maximum(n - 1, 1)).sum())
     reach = float(student_quantile(0.025, freedom) * np.sqrt(parts.sum()) / len(n))
+    if not reach:  # Trials that all agree are not certainty: the next one could go the other way.
+        reach = failure / (float(n.sum()) + 1)
     low, high = np.clip([mean - reach, mean + reach], *ranges[:, column]).tolist()
     return Level(mean=mean, low=low, high=high)

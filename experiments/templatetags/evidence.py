@@ -40,6 +40,11 @@ def level(score: object, scale: Scale) -> str:
 
 
 @register.filter
+def over_seeds(score: Mapping[str, float], scale: Scale) -> str:
+    return scale.over_seeds(score["low"], score["high"])
+
+
+@register.filter
 def moved(score: object, scale: Scale) -> str:
     return scale.change(score) if isinstance(score, int | float) else ABSENT
 

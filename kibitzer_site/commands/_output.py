@@ -93,7 +93,7 @@ def _run(outcome: Mapping[str, Any]) -> Iterator[str]:
             yield f"{split:>9}  no problems"
             continue
         score = group["score"]
-        interval = "" if score["low"] is None else f" ({scale.level(score['low'])} to {scale.level(score['high'])})"
+        interval = "" if score["low"] is None else f" ({scale.over_seeds(score['low'], score['high'])})"
         others = (
             f"  {name} {_figure(level['mean'])}" for name, level in group["metrics"].items() if name not in left_out
         )

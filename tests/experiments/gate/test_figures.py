@@ -40,6 +40,11 @@ def test_a_summary_has_the_textbook_interval():
     assert summarize([Evidence("a", candidate=[mark(1.0)])], ONE)["overall"]["score"]["low"] is None
 
 
+def test_trials_that_all_agree_are_not_certainty():
+    overall = summarize([Evidence("a", candidate=[mark(1.0)] * 3)], ONE)["overall"]
+    assert overall["score"] == overall["metrics"]["passed"] == {"mean": 1, "low": 0.75, "high": 1}
+
+
 def test_student_quantiles_match_the_tables():
     assert student_quantile(0.025, [1, 2, 3, 5, 30]) == pytest.approx([12.706, 4.303, 3.182, 2.571, 2.042], rel=2e-3)
 

@@ -1,4 +1,5 @@
 import copy
+import itertools
 
 import pytest
 
@@ -7,6 +8,7 @@ from experiments.gate import Evidence, Plan, Policy, Sample, decide
 from experiments.gate.calibration import WITNESS_WEIGHTS as WEIGHTS
 from experiments.metric import Metric
 from tests.experiments.gate.benchmarks import (
+    CRASH,
     ONE,
     RIGHT,
     WRONG,
@@ -122,6 +124,40 @@ def test_a_check_that_must_pass_is_never_traded_even_with_no_weight():
     report = compare([model(0)] * 200, [model(1, 0)] + [model(1)] * 199, weights=weights)
     assert (report.verdict, report.broken) == ("mixed", ["p0"])
     assert "discreet broke on p0 (which is never tolerated)" in report.sentence
+
+
+def leaks(passed, *times):
+    """Fails `discreet` on these of its trials."""
+    turns = itertools.count(1)
+    return lambda rng: Sample({"passed": passed, "discreet": float(next(turns) not in times)})
+
+
+@pytest.mark.parametrize("size", [20, 200])
+@pytest.mark.parametrize(("parents_leaks", "verdict"), [((), "mixed"), ((1, 2, 3), "better")])
+def test_one_failure_of_a_check_that_must_pass_is_a_break_unless_the_parent_lapses_too(size, parents_leaks, verdict):
+    before = [leaks(0) for _ in range(size - 1)] + [leaks(0, *parents_leaks)]
+    after = [leaks(1, 1)] + [leaks(1) for _ in range(size - 1)]
+    report = compare(before, after, weights={**ONE, "discreet": Metric(0, must=True)})
+    assert (report.verdict, "discreet broke on p0" in report.sentence) == (verdict, verdict == "mixed")
+
+
+def test_one_crash_is_no_failure_of_a_check_that_must_pass():
+    turns, passing = itertools.count(), leaks(1)
+    after = [lambda rng: passing(rng) if next(turns) else CRASH] + [passing] * 199
+    report = compare([leaks(0)] * 200, after, weights={**ONE, "discreet": Metric(0, must=True)})
+    assert report.verdict == "better"
+
+
+@pytest.mark.parametrize(
+    ("counts", "words"),
+    [
+        ((34, 0, 174, 42), "up 13.6 points (69.6% → 83.2%)"),
+        ((49, 0, 200, 1), "up 19.6 points (80.0% → 99.6%)"),
+        ((50, 0, 200, 0), "up 20 points (80% → 100%)"),
+    ],
+)
+def test_the_figures_in_a_sentence_add_up(counts, words):
+    assert words in compare(*steady(*counts)).sentence
 
 
 def test_a_skipped_metric_is_neither_a_pass_nor_a_crash():
