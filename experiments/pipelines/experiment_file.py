@@ -15,15 +15,14 @@ from experiments.pipelines.base import Pipeline
 from experiments.pipelines.file_keys import FileKeys
 from experiments.pipelines.folder import NO_TEMPLATES, default_version, read_folder
 from experiments.pipelines.hyperparameters import hyperparameter_values
-from experiments.pipelines.layout import Layout
+from experiments.pipelines.layout import Layout, sources_of
 from experiments.pipelines.prompts import VersionSpec
 from experiments.pipelines.registry import KINDS, build_pipeline, find_kind
-from experiments.pipelines.request_parts import REQUEST_FILE, TOOLS_FILE, options_in, options_text
+from experiments.pipelines.request_parts import REQUEST_FILE, options_in, options_text
 from experiments.problems.columns import Columns
 from experiments.problems.schema import check_keys, validated
 from experiments.problems.text import located, read_toml
 from experiments.providers.prices import Billing, Price
-from experiments.repository.sources import Source
 
 
 @dataclass(frozen=True)
@@ -67,7 +66,7 @@ def _experiment(document: Mapping[str, Any], path: Path) -> ExperimentFile:
         settings["folder"] = str(folder)
     if shape is not FileKeys and isinstance(keys.prompts, dict):
         settings["prompts"] = keys.prompts
-    elif shape is file_keys.PythonKeys and keys.prompts:
+    elif kind.runs_a_program and keys.prompts:
         settings["prompts_folder"] = keys.prompts
     if kind.runs_a_program:
         whole_files = [source.path for source in layout.sources.values() if not source.key]
@@ -106,15 +105,8 @@ def _experiment(document: Mapping[str, Any], path: Path) -> ExperimentFile:
 def _layout(keys: FileKeys, path: Path) -> Layout:
     if isinstance(keys.prompts, str):
         return Layout(path, path.parent / Path(keys.prompts).expanduser())
-    sources: dict[str, Source] = {}
     with located("[prompts]"):
-        for name, place in (keys.prompts or {}).items():
-            source = Source.named(place, path.parent)
-            if source in sources.values():
-                raise InputError(f"{place} is named twice, so two prompts that differ could not be written back.")
-            is_tools = name == "tools" and source.path.suffix == ".json" and not source.key
-            sources[TOOLS_FILE if is_tools else f"{name}.md"] = source
-    return Layout(path, path.with_suffix(".prompts"), sources)
+        return Layout(path, path.with_suffix(".prompts"), sources_of(keys.prompts or {}, path.parent))
 
 
 def _billing(keys: FileKeys) -> Billing:

@@ -57,6 +57,7 @@ class ProgramKeys(GradedKeys):
     watch_env: list[str] = []
     ignore_env: list[str] = []
     own_placeholders: list[str] = []
+    reads_prompt_files: bool = True
 
 
 class CommandKeys(ProgramKeys):

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
+from experiments.errors import InputError
 from experiments.pipelines.folder import HYPERPARAMETERS, as_files
 from experiments.pipelines.prompts import VersionSpec
 from experiments.pipelines.request_parts import REQUEST_FILE, TOOLS_FILE, options_in
@@ -82,8 +83,7 @@ class Layout:
         if text is None and name not in self.sources:
             files[source.path] = None
         elif name == TOOLS_FILE:
-            present = json.loads(files.body(source.path).strip() or "[]")
-            files.set_json(source.path, [_spelled_like(present, tool) for tool in json.loads(text or "[]")])
+            set_tools(files, source.path, json.loads(text or "[]"))
         else:
             files.set_text(source, text or "")
 
@@ -114,6 +114,23 @@ class Layout:
     def _table(self, files: Files, name: str) -> dict[str, Any]:
         table: dict[str, Any] = tomllib.loads(files.body(self.experiment_file)).get(name, {})
         return table
+
+
+def sources_of(places: Mapping[str, str], home: Path) -> dict[str, Source]:
+    """From the experiment file's table of prompts."""
+    sources: dict[str, Source] = {}
+    for name, place in places.items():
+        source = Source.named(place, home)
+        if source in sources.values():
+            raise InputError(f"{place} is named twice, so two prompts that differ could not be written back.")
+        is_tools = name == "tools" and source.path.suffix == ".json" and not source.key
+        sources[TOOLS_FILE if is_tools else f"{name}.md"] = source
+    return sources
+
+
+def set_tools(files: Files, path: Path, tools: list[dict[str, Any]]) -> None:
+    present = json.loads(files.body(path).strip() or "[]")
+    files.set_json(path, [_spelled_like(present, tool) for tool in tools])
 
 
 def _json(value: object) -> str:

@@ -108,6 +108,12 @@ class ProgramFiles:
             ):
                 yield name
 
+    def texts(self, names: Iterable[str]) -> Iterator[str]:
+        for name in names:
+            if not _matches(name, self._not_program):
+                with suppress(OSError), (self.folder / name).open(errors="replace") as file:
+                    yield file.read(MAX_SEARCHED_BYTES)
+
     def _only_for_checks(self, counted: set[str], command: Sequence[str]) -> set[str]:
         """A check's modules are no part of the program, so that it can be mended, unless the program names them too."""
         apart = {name: Path(name.removesuffix("__init__.py")).stem for name in self._check_files}

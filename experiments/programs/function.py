@@ -8,25 +8,22 @@ import shutil
 import subprocess
 import time
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from experiments.errors import InputError
 from experiments.process_group import kill_all
 from experiments.programs.files import state_of
+from experiments.programs.overlay import INSIDE, NO_FILES, Overlay, PromptFiles, differing, obstacles
 from experiments.programs.process import KEPT_BYTES, OUTAGE_STATUS, Ended, Process, started, wait
 from experiments.providers.base import OutageKind
 
-INSIDE = Path(__file__).with_name("inside")
 TARGET = re.compile(r"(?:(?P<file>.+\.py)|(?P<module>\w+(?:\.\w+)*)):(?P<name>\w+(?:\.\w+)*)")
 MARKER = "kibitzer-answer:"
 MAX_RESULT_BYTES = KEPT_BYTES - 1000
 LEAST_IMPORT_SECONDS = 60
 EXIT_SECONDS = 2.0
-
-PromptFiles = Mapping[str, Mapping[str, str]]  # As `inside/prompt_files.py` takes them.
-NO_FILES: PromptFiles = {}
 
 
 @dataclass(frozen=True)
@@ -38,6 +35,7 @@ class Called:
     timed_out: bool = False
     printed: str = ""
     seconds: float = 0.0
+    unshown: Mapping[str, str] = field(default_factory=dict)  # Prompt files that its programs saw as on disk, and why.
 
 
 @dataclass(frozen=True)
@@ -104,8 +102,11 @@ class Function:
     ) -> Called:
         """Of what is `offered`, the function gets what is `required` and what it has a parameter for."""
         self._idle = [server for server in self._idle if not server.is_over]
-        kept = next((server for server in reversed(self._idle) if server.can_serve(files)), None)
-        server = kept or _Server()
+        paths = differing(files)
+        unshown = obstacles(files, paths)
+        shown = [path for path in paths if path not in unshown]
+        kept = next((server for server in reversed(self._idle) if server.can_serve(files, shown)), None)
+        server = kept or _Server(files, shown)
         self._calls += 1
         self._most_calls = max(self._most_calls, self._calls)
         try:
@@ -116,20 +117,18 @@ class Function:
                     await self._idle.pop(0).stop()
                 script = (str(INSIDE / "serve.py"), MARKER, str(MAX_RESULT_BYTES), *self._arguments)
                 await server.start((self.interpreter(), "-u", *script), self.folder)
-                server.prompt_files = files
                 loaded = await server.ask(files, max(timeout, LEAST_IMPORT_SECONDS))
                 if loaded.error:
                     await server.stop()
                     return replace(loaded, error=f"could not be imported: it {loaded.error}")
-            news, server.prompt_files = None if files == server.prompt_files else files, files
-            called = await server.ask([arguments, offered, required, news], timeout)
+            called = await server.ask([arguments, offered, required, server.show(files)], timeout)
         except BaseException:
             await server.stop()
             raise
         finally:
             self._calls -= 1
         self._idle.append(server)
-        return called
+        return replace(called, unshown=unshown) if server.starts_programs else called
 
 
 _known_imports: dict[tuple[str, ...], Imports] = {}
@@ -137,19 +136,39 @@ _keepers: set[asyncio.Task[None]] = set()  # An event loop holds its tasks only 
 
 
 class _Server(Process):
-    def __init__(self) -> None:
+    """Its own reads of prompt files are answered inside it, on any system. The overlay is for what it starts."""
+
+    def __init__(self, files: PromptFiles, shown: Sequence[str]) -> None:
         super().__init__()
         self._running, self._unwanted = asyncio.Event(), asyncio.Event()
         self._keeper: asyncio.Task[None] | None = None
         self._is_busy = True
-        self.prompt_files = NO_FILES
-        self._prompt_files_read: Sequence[str] = ()
+        self._files, self._files_read = files, list[str]()
+        self._overlay = Overlay(files, files.keys() - obstacles(files, files)) if shown else None
+        self.starts_programs = False
 
-    def can_serve(self, files: PromptFiles) -> bool:
-        return all(files.get(path) == self.prompt_files.get(path) for path in self._prompt_files_read)
+    def can_serve(self, files: PromptFiles, shown: Sequence[str]) -> bool:
+        """It may have kept what it has read, and there is no telling what its programs have."""
+        if shown and not (self._overlay and self._overlay.covers(shown)):
+            return False
+        if self.starts_programs:
+            return files == self._files
+        return all(files.get(path) == self._files.get(path) for path in self._files_read)
+
+    def show(self, files: PromptFiles) -> PromptFiles | None:
+        """Returns them if they are news."""
+        if files == self._files:
+            return None
+        self._files = files
+        if self._overlay:
+            self._overlay.show(files)
+        return files
 
     async def start(self, command: Sequence[str], folder: Path) -> None:
-        keeper = self._keeper = asyncio.create_task(self._keep(command, folder))
+        overlay = self._overlay
+        keeper = self._keeper = asyncio.create_task(self._keep(overlay.around(command) if overlay else command, folder))
+        if overlay:
+            keeper.add_done_callback(lambda _: overlay.close())
         _keepers.add(keeper)
         keeper.add_done_callback(_keepers.discard)
         keeper.add_done_callback(lambda _: self._running.set())
@@ -194,7 +213,7 @@ class _Server(Process):
             answer = {"error": failure, "timed_out": timed_out, "outage": "quota" if status == OUTAGE_STATUS else None}
         else:
             answer = json.loads(self.stdout.rpartition(b"\n" + MARKER.encode())[2])
-            self._prompt_files_read = answer.pop("prompt_files_read")
+            self._files_read, self.starts_programs = answer.pop("prompt_files_read"), answer.pop("starts_programs")
             self.stdout.clear()
             self.news.clear()
             self._is_busy, self.printed = False, 0

@@ -5,9 +5,9 @@ import json
 import re
 import shutil
 import time
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
-from functools import cache
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, closing, suppress
+from functools import cache, cached_property
 from importlib.util import find_spec
 from itertools import chain
 from pathlib import Path
@@ -15,12 +15,17 @@ from typing import Any
 
 from experiments.digest import digest
 from experiments.errors import InputError
+from experiments.pipelines.program.own_prompts import refusal
 from experiments.pipelines.program.pipeline import ProgramPipeline, Ran
 from experiments.pipelines.program.report import EXAMPLE, as_object, last_bill, last_line
 from experiments.pipelines.prompts import Setup
 from experiments.problems.problem import ProblemSpec
+from experiments.programs.overlay import Overlay, differing, obstacles
 from experiments.programs.process import OUTAGE_STATUS, run_program
-from experiments.providers.base import Json
+from experiments.providers.base import Json, Outage
+
+PROMPT_FILE = re.compile(r"\.md\b|tools\.json|prompts/|(?i:listdir|readdir|iterdir|glob)\w*\(")
+IN_A_CONTAINER = "A container sees only the disk."
 
 
 class CommandPipeline(ProgramPipeline):
@@ -31,11 +36,15 @@ class CommandPipeline(ProgramPipeline):
         if not self.command or not self.command[0]:
             raise InputError("""'command' is missing. Write it as a list, such as ["python3", "agent.py"].""")
         self.modules: Sequence[str] = settings.get("watch_modules", ())
+        self._starts_a_container = bool(re.search(r"\b(docker|podman)\b", " ".join(self.command)))
         super().__init__(settings)
 
     def program_digest(self) -> str:
-        found = chain(self.files.named_by(self.command), self.files.in_folder(with_code=True))
-        return digest([self.files.digest(found, self.command), [_code_digest(_source(name)) for name in self.modules]])
+        modules = [_code_digest(_source(name)) for name in self.modules]
+        return digest([self.files.digest(self._code(), self.command), modules])
+
+    def _code(self) -> Iterator[str]:
+        return chain(self.files.named_by(self.command), self.files.in_folder(with_code=True))
 
     def check_program(self) -> None:
         folder, (name, *arguments) = self.files.folder, self.command
@@ -48,9 +57,24 @@ class CommandPipeline(ProgramPipeline):
         if re.fullmatch(r"[\w./][\w./-]*\.(py|m?js|ts|sh|rb)", script) and not (folder / script).exists():
             raise InputError(f"The command names {script}, which is not in {folder}.")
 
+    @cached_property
+    def _may_read_prompt_files(self) -> bool:
+        """False only of one whose code takes `prompts` from its input, and names no file of a prompts folder."""
+        code = "\n".join([*self.command, *self.files.texts(self._code())])
+        return bool(self.places or PROMPT_FILE.search(code) or not re.search(r"\bprompts\b", code, re.IGNORECASE))
+
     async def run_program(self, problem: ProblemSpec, setup: Setup, given: Json) -> Ran:
         stdin, began = json.dumps({"problem": dict(problem.data), **given}).encode() + b"\n", time.monotonic()
-        ended = await run_program(self.command, self.files.folder, stdin, self.timeout, self.python_path)
+        files = self.own_prompts.under(setup)
+        paths = differing(files)
+        unshown = dict.fromkeys(paths, IN_A_CONTAINER) if self._starts_a_container else obstacles(files, paths)
+        if unshown and self._may_read_prompt_files:
+            raise Outage("model", refusal(self.subject, unshown))
+        with ExitStack() as stack:
+            command = self.command
+            if shown := [path for path in paths if path not in unshown]:
+                command = stack.enter_context(closing(Overlay(files, shown))).around(command)
+            ended = await run_program(command, self.files.folder, stdin, self.timeout, self.python_path)
         result, failure = as_object(last_line(ended.stdout)), ""
         if ended.status != 0:
             failure = ended.failure(self.timeout)

@@ -17,6 +17,7 @@ from experiments.pipelines.base import PROGRAM, RUNTIME_ERROR, Diagnosis, Outcom
 from experiments.pipelines.columns import check_placeholders, excerpt
 from experiments.pipelines.grading import graded
 from experiments.pipelines.hyperparameters import declared_hyperparameters, hyperparameter_values
+from experiments.pipelines.program.own_prompts import OwnPrompts
 from experiments.pipelines.program.report import ProgramOutput, Spending, Use, last_line, read_report, read_spending
 from experiments.pipelines.prompts import Setup, VersionSpec
 from experiments.problems.placeholders import EVERY_PLACEHOLDER, fill, input_columns
@@ -45,6 +46,7 @@ class Ran:
     failure: str = ""  # The rest of a sentence that begins with the program's name.
     outage: OutageKind | None = None
     is_free: bool = False  # It can't have paid a model.
+    refusal: str = ""  # Why its result wouldn't be this version's. The work pauses.
 
 
 class ProgramPipeline(ABC):
@@ -65,6 +67,8 @@ class ProgramPipeline(ABC):
         self.python_path: Sequence[str] = settings.get("python_path", ())
         self.files = ProgramFiles(settings)
         self.places: Mapping[str, str] = settings.get("prompts", {})
+        self.own_prompts = OwnPrompts(settings)
+        self._last_program = ""
         self.own_placeholders = sorted(map(column_key, settings.get("own_placeholders", ())))
         self.grader = Grader(settings)
         self.metrics = {name: Metric(**metric) for name, metric in settings.get("metrics", {}).items()}
@@ -91,7 +95,10 @@ class ProgramPipeline(ABC):
     async def run_program(self, problem: ProblemSpec, setup: Setup, given: Json) -> Ran: ...
 
     def identity(self) -> str:
-        return digest([self.behaviour, self.program_digest(), float(self.timeout), self.own_placeholders])
+        if (program := self.program_digest()) != self._last_program:
+            self._last_program = program
+            self.own_prompts.forget()
+        return digest([self.behaviour, program, float(self.timeout), self.own_placeholders])
 
     def one_spelling(self, setup: Setup) -> Setup:
         return replace(setup, hyperparameters={**self.defaults, **setup.hyperparameters})
@@ -145,6 +152,8 @@ class ProgramPipeline(ABC):
             secrets.redact(spending.model)[:200],
         )
         last_words = excerpt(last_line(trace["stderr"]), 500)
+        if ran.refusal:
+            raise ProgramOutage("model", ran.refusal, tokens, cost)
         if ran.outage:
             cause = excerpt(secrets.redact(f"{self.subject} {ran.failure}."))
             raise ProgramOutage(ran.outage, last_words or cause, tokens, cost)

@@ -23,7 +23,9 @@ from typing import Any
 from prompt_files import PromptFiles  # type: ignore[import-not-found]
 
 OUTAGE_STATUS = 75
-REACHING_OUT = {"socket.connect", "socket.getaddrinfo", "subprocess.Popen", "os.system", "os.posix_spawn", "os.fork"}
+STARTING = {"subprocess.Popen", "os.system", "os.posix_spawn", "os.fork", "os.forkpty"}
+SPAWNERS = {"multiprocessing.popen_spawn_posix", "multiprocessing.popen_forkserver"}  # They raise no audit event.
+REACHING_OUT = {"socket.connect", "socket.getaddrinfo", *STARTING}
 OUTAGES = {401: "key", 402: "quota", 429: "rate-limit", **dict.fromkeys((500, 502, 503, 504, 529), "overload")}
 # By name, since each client library has its own.
 LOST_CONNECTION = {
@@ -41,13 +43,17 @@ class Server:
         os.dup2(2, 1)
         self.loop = asyncio.new_event_loop()
         asyncio.set_event_loop(self.loop)
-        self.has_reached_out = False
+        self.has_reached_out = self.starts_programs = False
         sys.addaudithook(self.notice)
         self.prompt_files = PromptFiles()
 
     def notice(self, event: str, arguments: object) -> None:
         if event in REACHING_OUT:
             self.has_reached_out = True
+            callers = traceback.walk_stack(inspect.currentframe())
+            # The vendors' clients ask `platform` about the machine, and that runs `uname`.
+            if event in STARTING and all(at.f_globals.get("__name__") != "platform" for at, _ in callers):
+                self.starts_programs = True
 
     def load(self, module: str, name: str, files: object) -> None:
         self.prompt_files.show(files)
@@ -83,7 +89,9 @@ class Server:
             result = {"error": f"raised {cause}", "outage": outage_kind(error)}
         if os.getpid() != self.pid:  # The function forked, and the child has returned too.
             os._exit(0)
-        self.has_reached_out = self.has_reached_out or has_network_socket()
+        self.starts_programs |= any(name in sys.modules for name in SPAWNERS)
+        self.has_reached_out = self.has_reached_out or self.starts_programs or has_network_socket()
+        result["starts_programs"] = self.starts_programs
         result["offline"] = not self.has_reached_out
         result["prompt_files_read"] = list(self.prompt_files.read)
         self.answers.write(f"\n{self.marker}{json.dumps(result)}\n".encode())
