@@ -112,7 +112,7 @@ def _weigh_breaks(replay: Replay, passes: bool) -> tuple[bool, Mask]:
         replay.need_pairs(seeds * critical, counted=False)
     counts_breaks = replay.is_few or (passes and limit is not None)
     confirmed = look_again(replay, strict | counts_breaks).confirmed
-    broken = confirmed.any(axis=1)
+    broken: Mask = np.any(confirmed, axis=1)
     are_too_many = limit is not None and broken.sum() > limit
     return bool(are_too_many or (confirmed & strict).any()), broken & (limit is not None and not are_too_many)
 

@@ -18,8 +18,8 @@ def test_a_paused_run_shows_every_planned_trial_and_no_partial_score(quiz, viewe
 
 
 def test_a_score_that_seeds_do_not_move_has_no_interval_of_no_width(transactional_db, mock, viewer_client):
-    work = run(make_quiz(size=70), seeds=3)
-    assert "50% steady between seeds" in text_of(viewer_client.get(work.experiment.get_absolute_url()))
+    work = run(make_quiz(size=100), seeds=3)
+    assert "10% steady between seeds" in text_of(viewer_client.get(work.experiment.get_absolute_url()))
 
 
 def test_an_unknown_price_is_never_zero(transactional_db, mock, viewer_client):
