@@ -73,7 +73,7 @@ def _places_and_rows(
         if extra <= count
     )
     # Which side goes first is left to chance, or a fault in every other call would hit one side only.
-    toss, total = random.Random(f"{run.purpose}/{work.batch}").random, sum(counts.values())
+    toss, total = random.Random(f"{run.purpose}/{run.version.number}/{work.batch}").random, sum(counts.values())
     return (
         ((place + toss()) / total, (run.version_id, *key, last_seeds.get(key, 0) + extra))
         for place, (key, extra) in enumerate(keys)

@@ -1,14 +1,18 @@
 """Every model with every set of prompts: the rows, their table, and the step from a row to a proposal."""
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from django.db.models import Min
+
 from experiments.errors import InputError
 from experiments.metric import Scale
-from experiments.models import Experiment, Version, Work
+from experiments.models import Experiment, Run, Version, Work
 from experiments.models.experiments import as_metrics
 from experiments.models.versions import tidied, with_model
+from experiments.pipelines.base import PROGRAM
 from experiments.pipelines.prompts import VersionSpec
 from experiments.planning.sweep import Contender, contenders, margin_of
 from experiments.text import checked_text
@@ -39,6 +43,7 @@ class Row:
     problems: int
     trials: int
     crashed: int
+    drift: str  # Says so if a model's name came to mean another model while the row ran.
     dropped: bool
     beaten_by: int | None  # A row's number.
     frontier: bool
@@ -86,6 +91,7 @@ def table(work: Work) -> list[Row]:
                 problems=len(each.scores),
                 trials=each.trials,
                 crashed=each.crashed,
+                drift=_drift(each.run),
                 dropped=rival is not None,
                 beaten_by=numbers.get(rival),
                 frontier=rival is None and _is_on_frontier(each, kept),
@@ -93,6 +99,16 @@ def table(work: Work) -> list[Row]:
             )
         )
     return sorted(rows, key=lambda row: (row.dropped, -(row.score or 0.0), row.cost_per_1000 or 0.0))
+
+
+def _drift(run: Run) -> str:
+    """Its score is then a blend of the two. A program may choose its model by the case, so it isn't asked."""
+    answered: dict[str, list[str]] = defaultdict(list)
+    for resolved, _ in run.trials.values_list("resolved_models").annotate(first=Min("id")).order_by("first"):
+        for spec in resolved.keys() - {PROGRAM}:
+            answered[spec].append(resolved[spec])
+    changes = ((spec, list(dict.fromkeys(ids))) for spec, ids in sorted(answered.items()))
+    return "; ".join(f"{spec} changed from {ids[0]} to {ids[-1]} midway" for spec, ids in changes if len(ids) > 1)
 
 
 def _is_on_frontier(own: Contender, rivals: Sequence[Contender]) -> bool:
@@ -115,6 +131,7 @@ def in_words(row: Row, scale: Scale) -> dict[str, str]:
         "on the frontier" * row.frontier,
         f"dropped after {row.problems:,} problems, beaten by row {row.beaten_by}" * row.dropped,
         f"{row.crashed:,} of {row.trials:,} trials crashed" * bool(row.crashed),
+        row.drift,
         "live" * row.live,
     ]
     return {

@@ -5,11 +5,14 @@ from dataclasses import replace
 from django import forms
 from django.http import Http404, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
+from django.utils.text import Truncator
 
 from experiments.access.decorators import SignedInRequest, requires
 from experiments.charts import quality_against_cost
 from experiments.errors import InputError
 from experiments.models import Experiment, Work
+from experiments.optimizer.changes import all_text
+from experiments.pipelines.prompts import VersionSpec
 from experiments.services import estimate, start, sweeps
 from experiments.verdicts import NO_WORSE
 from experiments.views.changes import changed_parts
@@ -17,6 +20,7 @@ from experiments.views.common import errors_on, experiment_named
 from experiments.views.limit_forms import LimitsForm, ProposalForm
 
 VERSIONS_OFFERED = 12
+LONGEST_ABOUT = 70
 
 
 class SweepForm(LimitsForm):
@@ -32,24 +36,35 @@ class SweepForm(LimitsForm):
         live = experiment.live_version
         initial = {"models": "\n".join(dict.fromkeys(live.spec.models.values())), "prompts": [live.number]}
         super().__init__(request.POST or None, initial=initial)
-        self.experiment, self.offered = experiment, {live.number: live.spec}
-        labels = {live.number: f"{live}, the live prompts"}
-        versions = list(experiment.versions.order_by("-number")[: 10 * VERSIONS_OFFERED])
-        proposed = experiment.iterations.filter(candidate__in=versions).exclude(item=None)
-        titles = dict(proposed.order_by("-id").values_list("candidate", "item__title"))
-        for version in versions:
-            spec = replace(version.spec, models=live.spec.models, checkout=live.spec.checkout)
-            if spec not in self.offered.values() and len(labels) < VERSIONS_OFFERED:
-                title = titles.get(version.pk)
-                self.offered[version.number], labels[version.number] = (
-                    spec,
-                    f"{version}: {title}" if title else str(version),
-                )
-        self.fields["prompts"].choices = list(labels.items())  # type: ignore[attr-defined]
+        self.experiment, self.offered = experiment, _offered_prompts(experiment)
+        self.fields["prompts"].choices = [(number, name) for number, (name, _) in self.offered.items()]  # type: ignore[attr-defined]
 
     def rows(self) -> list[sweeps.Choice]:
-        prompts = {f"v{number}": self.offered[number] for number in self.cleaned_data["prompts"]}
+        prompts = dict(self.offered[number] for number in self.cleaned_data["prompts"])
         return sweeps.choices(self.experiment, self.cleaned_data["models"].replace(",", " ").split(), prompts)
+
+
+def _offered_prompts(experiment: Experiment) -> dict[int, tuple[str, VersionSpec]]:
+    """By the number of the version that first had them, and named by its iteration or by how they differ."""
+    live = experiment.live_version
+    recent = list(experiment.versions.order_by("-number")[: 10 * VERSIONS_OFFERED])
+    proposed = experiment.iterations.filter(candidate__in=recent).exclude(item=None)
+    titles = dict(proposed.order_by("-id").values_list("candidate", "item__title"))
+    offered = {live.number: (f"{live} (live)", live.spec)}
+    specs = [replace(version.spec, models=live.spec.models, checkout=live.spec.checkout) for version in recent]
+    for place, (version, spec) in enumerate(zip(recent, specs, strict=True)):
+        if spec != live.spec and spec not in specs[place + 1 :] and len(offered) < VERSIONS_OFFERED:
+            about = Truncator(titles.get(version.pk) or _difference(live.spec, spec)).chars(LONGEST_ABOUT)
+            offered[version.number] = f"{version} ({about})", spec
+    return offered
+
+
+def _difference(live: VersionSpec, other: VersionSpec) -> str:
+    ours, theirs = ([line.strip() for line in all_text(spec).splitlines() if line.strip()] for spec in (live, other))
+    for word, lines, known in (("with", theirs, set(ours)), ("without", ours, set(theirs))):
+        if line := next((line for line in lines if line not in known), None):
+            return f"{word} “{line}”"
+    return "another order or other settings"
 
 
 @requires("admin")

@@ -170,3 +170,29 @@ def test_sweeps_and_comparisons_through_the_api(quiz, token_client):
     assert post("/experiments/quiz/estimates/comparison", after=thinking, seeds=1)["trials"] == 40
     compared = post("/experiments/quiz/comparisons", after=thinking, seeds=1)
     assert compared["item"] is None and outcome(finish(Work.objects.get(pk=compared["work_id"])))["verdict"] == "better"
+
+
+def test_the_rows_of_a_sweep_take_turns_in_no_fixed_order(quiz):
+    work = start.start_sweep(quiz, sweeps.choices(quiz, [DEAR, CHEAP, POOR], {}), 1, Limits())
+    planned = list(work.trials.order_by("id").values_list("revision", "version"))
+    turns = [planned[place : place + 3] for place in range(0, len(planned), 3)]
+    assert all(len({revision for revision, _ in turn}) == 1 for turn in turns)
+    assert len({turn[0][1] for turn in turns}) == 3
+
+
+def test_a_row_says_that_its_model_changed_midway(quiz):
+    work = finish(start.start_sweep(quiz, sweeps.choices(quiz, [DEAR, CHEAP], {}), 1, Limits()))
+    last = work.trials.filter(resolved_models__has_key=CHEAP).latest("id")
+    work.trials.filter(pk=last.pk).update(resolved_models={CHEAP: "newer"})
+    assert {row.model: row.drift for row in sweeps.table(work)} == {
+        DEAR: "",
+        CHEAP: f"{CHEAP} changed from gpt-4o-mini to newer midway",
+    }
+
+
+def test_the_form_of_a_sweep_says_what_each_set_of_prompts_is(quiz, admin_client):
+    start.propose(quiz, saying(quiz, "Think"), "Ask it to think.", None, Limits())
+    prompts = {"think": saying(quiz, "Think"), "guess": saying(quiz, "Guess.")}
+    start.start_sweep(quiz, sweeps.choices(quiz, [DEAR, CHEAP], prompts), 1, Limits())
+    offered = admin_client.get("/experiments/quiz/sweeps/new/").context["form"].fields["prompts"].choices
+    assert [name for _, name in offered] == ["v1 (live)", "v3 (with “Guess.”)", "v2 (Ask it to think)"]
