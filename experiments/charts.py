@@ -99,7 +99,7 @@ class _Move:
         self.start: float = 0.0 if relative else change["before"]
         self.end: float = self.start + change["change"]
         self.low, self.high = (self.end if change[e] is None else self.start + change[e] for e in ("low", "high"))
-        self._limits = -inf, inf
+        self._limits = -inf if relative or min(self.start, self.end) < 0 else 0.0, inf
         # Drawn at a level, the change's interval could leave the range.
         if metric and metric.is_quality and not relative:
             self._limits = min(metric.low, self.start, self.end), max(metric.high, self.start, self.end)
@@ -138,12 +138,18 @@ def _measured(experiment: Experiment) -> QuerySet[Iteration]:
     )
 
 
-def score_over_iterations(experiment: Experiment) -> Figure | None:
+def edition_to_draw(experiment: Experiment) -> int:
+    """The present problems. Until something is measured on those, the latest that were."""
+    editions, present = _measured(experiment).values_list("problems_edition", flat=True), experiment.problem_set.edition
+    return present if editions.filter(problems_edition=present).exists() else editions.last() or present
+
+
+def score_over_iterations(experiment: Experiment, edition: int) -> Figure | None:
     fields = ("id", "number", "measurement__score", "measurement__verdict", "item__state", "measurement__change")
     rows = list(_measured(experiment).order_by("id").values_list(*fields, "problems_edition", "experiment_edition"))
     if not rows:
         return None
-    editions = experiment.problem_set.edition, experiment.edition
+    editions = edition, experiment.edition
     current = [row for row in rows if row[6:] == editions]
     earlier = [row for row in rows if row[6:] != editions]
     scale = Scale.of(experiment.metrics)
@@ -155,7 +161,7 @@ def score_over_iterations(experiment: Experiment) -> Figure | None:
         data[0]["line"]["shape"] = "hv"
         data.append(_points("Start", [start[0]], [start[1]], "circle-open", "--text"))
     groups = [(verdict, [row for row in current if row[3] == verdict], marker) for verdict, marker in MARKERS.items()]
-    groups.append(("earlier problems or weights", earlier, ("x-thin-open", "--muted")))
+    groups.append(("other problems or weights", earlier, ("x-thin-open", "--muted")))
     for name, group, marker in groups:
         points = _points(name.replace("-", " ").capitalize(), [r[1] for r in group], [r[2] for r in group], *marker)
         data.append(points | {"customdata": [f"/iterations/{row[0]}/" for row in group]})
@@ -166,9 +172,9 @@ def score_over_iterations(experiment: Experiment) -> Figure | None:
     return {"data": data, "layout": layout}
 
 
-def path_of_versions(experiment: Experiment, axes: Axes) -> Figure | None:
+def path_of_versions(experiment: Experiment, edition: int, axes: Axes) -> Figure | None:
     """Each fully measured candidate on the plane of two metrics, joined to its parent."""
-    iterations = _measured(experiment).filter(problems_edition=experiment.problem_set.edition).order_by("-id")
+    iterations = _measured(experiment).filter(problems_edition=edition).order_by("-id")
     fields = ("id", "parent__number", "candidate__number", "measurement__report__overall__metrics")
     places: dict[int, tuple[float, float]] = {}
     steps, links = [], {}

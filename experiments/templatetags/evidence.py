@@ -45,6 +45,15 @@ def over_seeds(score: Mapping[str, float], scale: Scale) -> str:
 
 
 @register.filter
+def before_and_after(change: Mapping[str, float], scale: Scale) -> tuple[str, str]:
+    """With a decimal where a change would otherwise read "76% → 76%"."""
+    before, after = change["before"], change["after"]
+    if scale.is_share and scale.level(before) == scale.level(after) and abs(scale.value(after - before)) >= 0.001:
+        return f"{scale.value(before):.1%}", f"{scale.value(after):.1%}"
+    return scale.level(before), scale.level(after)
+
+
+@register.filter
 def moved(score: object, scale: Scale) -> str:
     return scale.change(score) if isinstance(score, int | float) else ABSENT
 
@@ -63,7 +72,8 @@ def one_metric(iteration: Iteration) -> str:
     scale, measurement = Scale.of(iteration.metrics), iteration.measurement
     if not scale.metric or not measurement or measurement.score is None or measurement.change is None:
         return ""
-    return f"· {scale.name} {scale.level(measurement.score - measurement.change)} → {scale.level(measurement.score)}"
+    levels = before_and_after({"before": measurement.score - measurement.change, "after": measurement.score}, scale)
+    return f"· {scale.name} {' → '.join(levels)}"
 
 
 @register.filter

@@ -2,7 +2,7 @@
 
 import json
 import shlex
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from difflib import SequenceMatcher
 from typing import Any
 
@@ -10,6 +10,7 @@ import click
 from django import template
 from django.utils.safestring import SafeString, mark_safe
 
+from experiments.metric import ALWAYS_RECORDED, Metric
 from experiments.templatetags.diffs import Line
 
 register = template.Library()
@@ -59,6 +60,13 @@ def with_previous(items: Sequence[Any] | None) -> list[tuple[Any, Any]]:
 def pairs(mapping: dict[str, Any] | None) -> list[tuple[str, Any]]:
     """In a fixed order, which PostgreSQL doesn't keep, and safe for a key named `items`."""
     return sorted((mapping or {}).items())
+
+
+@register.filter
+def telling(metrics: dict[str, float], weights: Mapping[str, Metric]) -> list[tuple[str, float]]:
+    """A trace's heading has its tokens, cost and time, so those are repeated only where they are in the score."""
+    repeated = {*ALWAYS_RECORDED, "mtok"} - {name for name, metric in weights.items() if metric.weight}
+    return [(name, value) for name, value in pairs(metrics) if name not in repeated]
 
 
 @register.filter

@@ -75,8 +75,7 @@ class Row:
 
     @property
     def inputs(self) -> list[tuple[str, str]]:
-        columns = ((name, _readable(value)) for name, value in self.revision.data.items() if name not in NOT_INPUTS)
-        return [(name, excerpt(text, 800)) for name, text in columns if text]
+        return inputs_of(self.revision)
 
     @property
     def expected(self) -> str:
@@ -87,6 +86,11 @@ class Row:
         """The case as it is now, if that isn't what was measured."""
         problem = self.revision.problem
         return problem.revision if problem.revision_id != self.revision.pk else None
+
+
+def inputs_of(revision: ProblemRevision) -> list[tuple[str, str]]:
+    columns = ((name, _readable(value)) for name, value in revision.data.items() if name not in NOT_INPUTS)
+    return [(name, excerpt(text, 800)) for name, text in columns if text]
 
 
 def of_iteration(iteration: Iteration, measurement: Measurement, chosen: Mapping[str, Any]) -> dict[str, Any]:
@@ -187,15 +191,19 @@ def _narrowed(experiment: Experiment, cases: list[Case], wanted: Mapping[str, st
         cases = [case for case in cases if getattr(case, name) == wanted[name]]
     if "check" in wanted:
         cases = [case for case in cases if wanted["check"] in case.checks]
-    if words := wanted.get("q", "").strip()[:LONGEST_SEARCH].casefold():
-        hits = _in_cases(experiment, words)
+    if words := search_words(wanted):
+        hits = revisions_holding(experiment, words)
         answers = _in_answers({side[-1] for case in cases for side in case.sides}, words)
         hits.update(case.revision_id for case in cases if answers for side in case.sides if side[-1] in answers)
         cases = [case for case in cases if case.revision_id in hits]
     return cases
 
 
-def _in_cases(experiment: Experiment, words: str) -> set[int]:
+def search_words(chosen: Mapping[str, Any]) -> str:
+    return str(chosen.get("q", "")).strip()[:LONGEST_SEARCH].casefold()
+
+
+def revisions_holding(experiment: Experiment, words: str) -> set[int]:
     revisions = ProblemRevision.objects.filter(problem__problem_set=experiment.problem_set_id)
     likely = revisions.filter(_may_hold("data", words) | _may_hold("problem__name", words))
     return {

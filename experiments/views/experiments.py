@@ -1,8 +1,10 @@
 """The list of experiments, one experiment's overview, and how it scores."""
 
+from typing import Any
+
 from django import forms
 from django.contrib import messages
-from django.db.models import Count, Q, Sum
+from django.db.models import Count, OuterRef, Q, QuerySet, Subquery, Sum
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
 
@@ -36,26 +38,16 @@ def detail(request: SignedInRequest, name: str) -> HttpResponse:
     measured = iterations.filter(measurement__score__isnull=False)
     reported = measured.values_list("measurement__report__overall__metrics", flat=True).last()
     axes = charts.Axes.of(experiment.metrics, reported or (), request.GET)
-    whole_runs = experiment.runs.filter(purpose=Run.Purpose.BENCHMARK, state=Run.State.FINISHED)
-    if program := experiment.program.partition(":")[0]:
-        whole_runs = whole_runs.filter(work__identity=program)
-    live_run = whole_runs.filter(
-        version=experiment.live, problems_edition=experiment.problem_set.edition, work__weights=experiment.weights
-    ).last()
+    edition = charts.edition_to_draw(experiment)
     context = {
+        **_live_score(experiment, measured),
         "experiment": experiment,
         "axes": axes,
         "scale": Scale.of(experiment.metrics),
-        "progress": charts.score_over_iterations(experiment),
-        "path": charts.path_of_versions(experiment, axes),
+        "progress": charts.score_over_iterations(experiment, edition),
+        "path": charts.path_of_versions(experiment, edition, axes),
+        "draws_earlier_problems": edition != experiment.problem_set.edition,
         "problems": experiment.problem_set.current_revisions().count(),
-        "live_run": live_run and with_present_grades(live_run),
-        "live_iteration": iterations.filter(
-            Q(candidate=experiment.live) | Q(parent=experiment.live),
-            problems_edition=experiment.problem_set.edition,
-            experiment_edition=experiment.edition,
-            measurement__score__isnull=False,
-        ).last(),
         "awaiting": iterations.filter(item__state=ReviewItem.State.AWAITING).count(),
         "spent": experiment.work.aggregate(
             cost=Sum("cost"),
@@ -69,10 +61,33 @@ def detail(request: SignedInRequest, name: str) -> HttpResponse:
     return render(request, "experiments/experiment.html", context)
 
 
+def _live_score(experiment: Experiment, measured: QuerySet[Iteration]) -> dict[str, Any]:
+    """Where to read it: on the present problems if it was measured on those, and in a run rather than a verdict."""
+    runs = experiment.runs.filter(
+        purpose=Run.Purpose.BENCHMARK,
+        state=Run.State.FINISHED,
+        version=experiment.live,
+        work__weights=experiment.weights,
+    )
+    if program := experiment.program.partition(":")[0]:
+        runs = runs.filter(work__identity=program)
+    verdicts = measured.filter(
+        Q(candidate=experiment.live) | Q(parent=experiment.live), experiment_edition=experiment.edition
+    )
+    for problems in (Q(problems_edition=experiment.problem_set.edition), Q()):
+        if run := runs.filter(problems).last():
+            return {"live_run": with_present_grades(run), "scored_on_earlier_problems": not problems}
+        if iteration := verdicts.filter(problems).last():
+            return {"live_iteration": iteration, "scored_on_earlier_problems": not problems}
+    return {}
+
+
 @requires("viewer")
 def spending(request: SignedInRequest, name: str) -> HttpResponse:
     experiment = experiment_named(name)
-    context = {"experiment": experiment, "page": paged(request, experiment.work.order_by("-id"))}
+    titles = Run.objects.filter(work=OuterRef("pk")).values("iteration__item__title")
+    work = experiment.work.annotate(title=Subquery(titles[:1])).order_by("-id")
+    context = {"experiment": experiment, "page": paged(request, work)}
     return render(request, "experiments/spending.html", context)
 
 

@@ -3,13 +3,15 @@
 from collections import Counter
 from operator import attrgetter, itemgetter
 
-from django import forms
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, render
 
 from experiments.access.decorators import SignedInRequest, requires
 from experiments.metric import Scale
 from experiments.models import Trace, Trial
+from experiments.models.bulk import among
+from experiments.planning.case_index import has_cases
+from experiments.views.answers import inputs_of, revisions_holding, search_words
 from experiments.views.common import experiment_named, paged
 from experiments.views.tallies import tally
 
@@ -18,17 +20,16 @@ RECENT_TRACES = 200
 GROUP = ("version_id", "revision_id", "fingerprint")
 
 
-class Search(forms.Form):
-    q = forms.CharField(required=False)
-
-
 @requires("viewer")
 def index(request: SignedInRequest, name: str) -> HttpResponse:
-    experiment, search = experiment_named(name), Search(request.GET)
-    problems = experiment.problem_set.problems.select_related("revision").defer("revision__data").order_by("id")
-    if search.is_valid() and search.cleaned_data["q"]:
-        problems = problems.filter(name__icontains=search.cleaned_data["q"])
-    return render(request, "experiments/problems.html", {"experiment": experiment, "page": paged(request, problems)})
+    experiment = experiment_named(name)
+    problems = experiment.problem_set.problems.select_related("revision").order_by("id")
+    if words := search_words(request.GET):
+        problems = problems.filter(revision__in=among(revisions_holding(experiment, words)))
+    page = paged(request, problems)
+    rows = [(problem, " · ".join(text for _, text in inputs_of(problem.revision))) for problem in page]
+    context = {"experiment": experiment, "page": page, "rows": rows, "has_cases": has_cases(experiment)}
+    return render(request, "experiments/problems.html", context)
 
 
 @requires("viewer")

@@ -102,9 +102,17 @@ def test_a_run_groups_its_failures_and_one_becomes_a_case(iteration, quiz, page,
 
 def test_on_a_phone_nothing_overflows_and_the_after_trace_has_a_link(iteration, signed_in, admin_user):
     page = signed_in(admin_user, viewport=PHONE)
-    for address in (iteration.runs.last().get_absolute_url(), iteration.get_absolute_url()):
+    runs = iteration.runs.order_by("id")
+    tabs = ("", "runs/", "problems/", "models/", "spending/", "checks/")
+    for address in (
+        *(f"/experiments/quiz/{tab}" for tab in tabs),
+        f"/runs/compare/?a={runs[0].pk}&b={runs[1].pk}",
+        runs[1].get_absolute_url(),
+        iteration.get_absolute_url(),
+    ):
         page.goto(address)
-        assert page.evaluate("document.documentElement.scrollWidth") == PHONE["width"]
+        boxes = page.locator("html, .subnav, .scroll")
+        assert set(boxes.evaluate_all("boxes => boxes.map(box => box.scrollWidth - box.clientWidth)")) == {0}, address
     page.locator(".case [data-item]").click()
     page.get_by_role("link", name="After", exact=True).click()
     link = page.locator("#after").get_by_role("link", name="Its trace")

@@ -5,6 +5,7 @@ import pytest
 from experiments.metric import Metric, Scale
 from experiments.models import CaseIndex, Problem, ProblemSet, Trace, Trial
 from experiments.problems.problem import ProblemSpec
+from experiments.services import cases
 from experiments.services.outcomes import outcome
 from experiments.services.problems import save_problem
 from kibitzer_site.commands._output import describe
@@ -142,3 +143,15 @@ def test_one_metric_is_written_in_its_own_terms(score, level, change):
     scale = Scale.of({"correctness": Metric(2.0), "mtok": Metric(0.0)})
     assert (scale.name, scale.level(score), scale.change(score)) == ("correctness", level, change)
     assert Scale.of({"correctness": Metric(2.0), "mtok": Metric(-0.1)}).name == "M"
+
+
+def test_the_overview_outlasts_a_change_of_cases_and_says_so(quiz, viewer_client):
+    measured(quiz, saying(quiz, "Think twice"))
+    before = viewer_client.get("/experiments/quiz/")
+    assert "before the problems changed" not in text_of(before)
+    cases.set_critical(Problem.objects.get(name="case-1"), True)
+    after = viewer_client.get("/experiments/quiz/")
+    assert "50% in iteration 1, before the problems changed" in text_of(after)
+    assert after.context["path"] == before.context["path"] is not None
+    assert {trace["name"]: trace["y"] for trace in after.context["progress"]["data"]}["Better"] == [1]
+    assert "what was measured before the problems changed" in text_of(after)

@@ -1,6 +1,7 @@
 from experiments.models import Trace, Trial
 from experiments.services import start
 from experiments.services.limits import Limits
+from tests.experiments.views.reading import text_of
 from tests.quiz import make_quiz
 
 
@@ -14,3 +15,11 @@ def test_history_keeps_programs_apart_and_counts_disputes_once_a_trial(db, viewe
     page = viewer_client.get(f"/experiments/quiz/problems/{experiment.problem_set.problems.get().pk}/")
     assert [tally.levels["score"]["mean"] for *_, tally in page.context["rows"]] == [1, 0.5]
     assert page.context["disputed"] == [("f(0)", 2), ("f(1)", 1)]
+
+
+def test_the_list_shows_and_searches_what_the_cases_ask(db, viewer_client):
+    make_quiz(model="practice", size=3)
+    for words in ("RIDDLE #1#", "answer-1", "case-1"):
+        page = viewer_client.get("/experiments/quiz/problems/", {"q": words})
+        assert "case-1 riddle #1# answer-1" in text_of(page) and len(page.context["page"]) == 1
+    assert not viewer_client.get("/experiments/quiz/problems/", {"q": "question"}).context["page"]
