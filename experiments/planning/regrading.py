@@ -150,8 +150,9 @@ def store_grades(experiment: Experiment, answers: Sequence[StoredAnswer]) -> lis
 
 
 def _as_json(trace: dict[str, Any]) -> str:
-    """Only the grades are new, so only they can hold what the database refuses."""
-    return json.dumps(trace | {"grades": storable(trace["grades"])})
+    """Few traces hold what the database refuses, and their JSON shows it, so only those are gone through."""
+    text = json.dumps(trace)
+    return json.dumps(storable(trace)) if "\\u0000" in text or "\\ud" in text else text
 
 
 def _may_count(work: Work) -> QuerySet[Trial]:

@@ -4,6 +4,7 @@ import json
 import re
 import unicodedata
 from collections.abc import Iterable, Mapping
+from functools import lru_cache
 from itertools import islice
 from typing import Any, NamedTuple, TypeVar
 
@@ -27,6 +28,7 @@ def within_limit(rows: Iterable[T], name: str) -> list[T]:
     return taken
 
 
+@lru_cache(maxsize=4096)
 def column_key(name: str) -> str:
     """Column names and placeholders match without regard to case or spacing."""
     return " ".join(unicodedata.normalize("NFC", name).split()).lower()
