@@ -4,12 +4,14 @@ import json
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, ClassVar
 
 from experiments.digest import digest
 from experiments.errors import InputError
+from experiments.problems.placeholders import placeholders
 from experiments.problems.problem import ProblemSpec
-from experiments.problems.rows import as_text
+from experiments.problems.rows import as_text, column_key
 from experiments.problems.schema import Table
 from experiments.providers.base import Reply, Request
 from experiments.providers.reasoning import split_reasoning
@@ -56,6 +58,11 @@ class Context:
     prompt: str  # The answerer's templates, unfilled. They say which columns it was shown.
     ask: Ask
 
+    @cached_property
+    def question(self) -> str:
+        """The case without its answer."""
+        return "\n".join(as_text(value) for name, value in self.problem.data.items() if name != "expected")
+
 
 @dataclass(frozen=True)
 class Grade:
@@ -73,6 +80,10 @@ class NotGraded(Exception):
     def __init__(self, reason: str, details: Mapping[str, Any] | None = None) -> None:
         super().__init__(reason)
         self.details = details or {}
+
+
+class Uncommitted(Exception):
+    """The answer gives no one number, label or JSON value to compare, and so fails. The message says why."""
 
 
 class CheckKeys(Table):
@@ -104,6 +115,11 @@ class Check:
         """Its texts that may hold placeholders."""
         return [self.keys.value] if isinstance(self.keys.value, str) else []
 
+    @cached_property
+    def columns(self) -> set[str]:
+        """Those that its value names."""
+        return set(map(column_key, placeholders(self.keys.value))) if isinstance(self.keys.value, str) else set()
+
     def study(self, values: Sequence[object]) -> None:
         """Learn what only the values of all cases together can show."""
 
@@ -125,7 +141,10 @@ class Check:
 
     async def grade(self, context: Context) -> Mapping[str, Grade]:
         """Its own value comes first, under its name. Nothing at all skips the case."""
-        return {self.name: self.compare(context)}
+        try:
+            return {self.name: self.compare(context)}
+        except Uncommitted as reason:
+            return {self.name: Grade(0.0, str(reason))}
 
     def compare(self, context: Context) -> Grade:
         """For a check that gives one value and waits for nothing."""

@@ -11,20 +11,22 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from experiments.checks.base import Answer, Ask, Check, Context, NotGraded
+from experiments.checks.base import Answer, Ask, Check, Context, NotGraded, right_answers
 from experiments.checks.judge import JUDGE
+from experiments.checks.structured import Json
 from experiments.checks.table import build_checks
 from experiments.digest import digest
 from experiments.errors import InputError, suggestion
 from experiments.metric import Metric
-from experiments.problems.columns import how_to_name_answers
-from experiments.problems.placeholders import check_columns, expected_text, fill, input_columns, placeholders
+from experiments.problems.columns import how_to_name_answers, refuse_worked_answer
+from experiments.problems.placeholders import check_columns, expected_text, fill, input_columns
 from experiments.problems.problem import ProblemSpec
 from experiments.problems.rows import as_text, column_key
 from experiments.providers.registry import is_simulated
 
 Entry = dict[str, Any]
 ONE_PLACEHOLDER = re.compile(r"\s*\{\{[^{}]+\}\}\s*")
+AS_IT_STANDS = "{{expected}}"  # A check that has this value takes the cell at its word.
 MAX_SHOWN = 2000
 EARLIER_GRADES = 5  # Of other judges and rubrics, kept so that going back to one costs nothing.
 # How promptfoo and its kin write a check into a cell, and the check that does the same here.
@@ -146,7 +148,7 @@ class Grader:
 
     def values(self, problem: ProblemSpec) -> list[str]:
         """What the checks take from the case, and no proposed prompt may hold."""
-        from_case = [check for check in self.checks if check.keys.value is None or _placeholders(check)]
+        from_case = [check for check in self.checks if check.keys.value is None or check.columns]
         values = [value for check in from_case if not _is_empty(value := value_of(check, problem))]
         several = (item for value in values if isinstance(value, list) for item in value if isinstance(item, str))
         return [*map(as_text, values), *filter(None, several)]
@@ -220,7 +222,7 @@ def value_of(check: Check, problem: ProblemSpec) -> object:
     template = check.keys.value
     if template is None:
         return problem.data.get("expected")
-    if not (names := _placeholders(check)):
+    if not (names := check.columns):
         return template
     if ONE_PLACEHOLDER.fullmatch(template):
         for name, value in problem.data.items():
@@ -235,10 +237,6 @@ def value_of(check: Check, problem: ProblemSpec) -> object:
     return fill(template, columns | {name: check.quote(text) for name, text in texts.items()})
 
 
-def _placeholders(check: Check) -> set[str]:
-    return set(map(column_key, placeholders(check.keys.value))) if isinstance(check.keys.value, str) else set()
-
-
 def _is_empty(value: object) -> bool:
     return value is None or (isinstance(value, str) and not value.strip())
 
@@ -251,28 +249,38 @@ def _check_templates(check: Check, problems: Sequence[ProblemSpec]) -> None:
             check_columns("The rubric", template, problems, exempt=["expected"])
             continue
         known = {column_key(name) for problem in problems for name in problem.data} | {"id", "category"}
-        for name in sorted(_placeholders(check)):
+        for name in sorted(check.columns):
             if name not in known and name.partition(".")[0] not in known:
                 raise InputError(f"{place} has {{{{{name}}}}}, but no case has that column. {suggestion(name, known)}")
-        check_columns(place, template, problems[:1], exempt=_placeholders(check))
+        check_columns(place, template, problems[:1], exempt=check.columns)
 
 
 def _can_grade(check: Check, problem: ProblemSpec) -> bool:
     if _is_empty(value := value_of(check, problem)):
         return not check.needs_value
     try:
-        if isinstance(value, str) and value is not check.keys.value and (written := OTHER_TOOL.match(value)):
-            ours = list(OTHER_TOOLS.values())[(written.lastindex or 1) - 1]
-            raise InputError(
-                f"{written[0]!r} is another tool's way to name a check, which Kibitzer doesn't read. Keep only the "
-                f"value in the cell, and use the check {ours!r}. If it is the answer itself, write it as a list "
-                'of one answer: ["…"].'
-            )
+        if check.keys.value != AS_IT_STANDS and value is not check.keys.value:
+            _refuse_mistaken(check, value)
         check.read(value)
     except InputError as error:
         source = "`expected`" if check.keys.value is None else f"the value of the check {check.name!r}"
         raise InputError(f"In {source} of the case {problem.name!r}, {error}") from None
     return True
+
+
+def _refuse_mistaken(check: Check, value: object) -> None:
+    """A cell that the check could read, but that no right reply would pass."""
+    is_list = not isinstance(check, Json) and isinstance(value, list | str) and value
+    for text in right_answers(value) if is_list else [as_text(value)]:
+        if written := OTHER_TOOL.match(text):
+            ours = list(OTHER_TOOLS.values())[(written.lastindex or 1) - 1]
+            raise InputError(
+                f"{written[0]!r} is another tool's way to name a check, which Kibitzer doesn't read. Keep only the "
+                f"value in the cell, and use the check {ours!r}. If it is the answer itself, give the check "
+                f'value = "{AS_IT_STANDS}" in a [[checks]] table.'
+            )
+    if check.keys.value is None and check.reads_expected and not check.asks_judge:
+        refuse_worked_answer(value)
 
 
 def _nothing_to_check(check: Check, problem: ProblemSpec) -> str:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from experiments.checks.base import Answer, Check, CheckKeys, Context, Grade, NotGraded
+from experiments.checks.base import Answer, Check, CheckKeys, Context, Grade, NotGraded, Uncommitted
 from experiments.checks.structured import json_in
 from experiments.digest import digest
 from experiments.problems.placeholders import expected_text, fill, input_columns, used_columns
@@ -119,7 +119,11 @@ def read_grade(reply: str) -> Grade | None:
             after = re.sub(r"^[\s*_`.!:,–—-]+", "", reply[last.end() :])
             if "{" not in reply[: last.start()] or "}" not in after:
                 return Grade(float(last[1].lower() == "pass"), f"{reply[: last.start()].strip()} {after}".strip())
-    if isinstance(fields := json_in(reply, dict), dict):
+    try:
+        fields = json_in(reply, dict)
+    except Uncommitted:
+        return None
+    if isinstance(fields, dict):
         fields = {name.lower(): value for name, value in fields.items()}
         reason = as_text(next((value for name, value in fields.items() if name.startswith(("reason", "expl"))), ""))
         for name in ("grade", "final_grade", "verdict", "result"):

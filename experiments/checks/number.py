@@ -6,84 +6,101 @@ from contextlib import suppress
 from decimal import Decimal
 from fractions import Fraction
 from itertools import pairwise
+from typing import NamedTuple
 
-from experiments.checks.base import Check, Context, Grade, passes_if, quoted, right_answers
-from experiments.checks.expressions import evaluated, expressions
+from experiments.checks.base import PASS, Check, Context, Grade, Uncommitted, quoted, right_answers
 from experiments.checks.numerals import (
     CURRENCY,
     Comma,
     Numeral,
     comma_in,
     numerals,
-    numerals_in_words,
     open_comma,
     plain_notation,
+    value_of,
 )
+from experiments.checks.stance import Lead, is_denied, is_doubted, is_offered, outside
 from experiments.checks.statements import (
-    DISBELIEF,
-    NOT,
-    REJECTION,
-    RETRACTION,
     Statement,
-    cue,
+    cues,
+    next_sentence_end,
     readable,
+    sentence_end,
     sentence_start,
     statements,
+    unretracted,
+    without_afterword,
 )
+from experiments.checks.text import has_words
 from experiments.errors import InputError
-from experiments.problems.rows import as_text
 
 TOLERANCE = Fraction(1, 10**9)
-HEADLINE = r"\A\W*(?:total|result)\W*:(?=[^\d\n]*[\d,.]+[^\d\n]*\n\n)"
-CUES = cue("answer", r"####(?= *[-$]?[\d.,]+ *(?:\n|$))", HEADLINE, '"result":')
+DIGIT = re.compile(r"\d")
+PERCENT = re.compile(r"[ *$]*(?:[%％]|per ?cent\b)", re.I)
+ACCOUNTING = re.compile(rf"[{CURRENCY}]? ?\( ?[{CURRENCY}]?[\d.,]+ ?\)")
+SPOKEN_MINUS = re.compile(  # Not the minus of a subtraction, nor the dash of a list.
+    r"(?:negative|Negative|Minus(?<=^.{5})|minus(?<=^.{5})|minus(?<=(?:is|.[=:]) .{5})|-(?<=[={].)|-(?<== .)) (?=\d)"
+)
+
+# A stated result.
+CUES = cues("answer", {"####": r"(?= *[-$]?[\d.,]+ *(?:\n|$))", '"result":': ""})
 LEAD_IN = re.compile(
     rf"(?:[\s*_`,:~≈({CURRENCY}]|about|approximately|roughly|exactly|therefore|thus|simply|just|USD|Rs\.?|\w ?=)*", re.I
 )
-OPERATOR = re.compile(r"[^\W\d]* ?(?:[-+×x*/÷·−]|\\div) *[$(]*\d")
-SPOKEN_MINUS = re.compile(r"(?:\bnegative|(?:^|(?<=\bis )|(?<=[=:] ))minus|(?:(?<=[={])|(?<== ))-) (?=\d)", re.I)
-DOUBT = "maybe|possibly|perhaps|it (?:could|might) be"
-ALTERNATIVE = re.compile(rf"[*_%$]*(?: [^\W\d]+)?,? \(?(?:or|o|ou|oder|или|(?:or )?(?:{DOUBT})) [*_{CURRENCY}]*")
-# Either side of a number that is not given as the result: it is denied, doubted, a bound, or part of something else.
-UNCOMMITTED_BEFORE = re.compile(
-    rf"(?:(?:{NOT})(?: be)?|(?:more|less|fewer|greater) than|±|\w [<>≤≥]|\b[xyzn] ?[-+]|"
-    rf"\d:(?! )|\d-\d\d-)[ *{CURRENCY}]*$|"
-    rf"\b(?:{DISBELIEF}|I(?: can't| cannot|'m unable| am unable))[^,;:]*$",
-    re.I,
+OPERATOR = re.compile(r"(?: ?[^\W\d]+)? ?(?:[-+×x*/÷·−]|\\div) *[$(]*\d")
+CLAUSE = re.compile(r"(?: (?!because|since|as\b)\w+){3}")
+
+# A result that comes first, and is then explained. "1." opens a list of steps.
+HEADLINE_LEAD = re.compile(r"[*_`]*(?:(?:total|result)\W*:[\s*]*)?", re.I)
+HEADLINE_END = re.compile(r"(?:[%*_`.]* *\n|(?<!^1)(?<!\*1)\**\.\** )[\s*#]*(?:[^\W\d]|- )")
+EXPLANATION = re.compile(
+    r"\W*(?:here(?:'s| is) (?:why|how|the \w+)|explanation|breakdown|reasoning|working)\b[^\n:.]{0,30}[:\n]", re.I
 )
-UNCOMMITTED_AFTER = re.compile(rf"[*$]*(?:\?| {REJECTION})|[xyzni]\b|\^[a-z]| ?[-+/] ?[xyzn]\b|:\d")
-DENIED = re.compile(rf"(?:{NOT}) ?[{CURRENCY}]?$")
-ROUGHLY = re.compile(r"\b(?:range|somewhere|about|around|roughly|approximately|between)\b", re.I)
-CITATION = re.compile(r"\[(\d{1,2})\]")
+BOLD = re.compile(rf"\*\*[-{CURRENCY}]*\d[^*\n:]*\*\*")
+
+# What a sentence says beside its result.
+CITATION = re.compile(r"\[\d{1,2}\]")
 ASIDE = re.compile(
-    r"\([^()]*\)|\[[^\[\]]*\]|(?:, (?:because|since|(?:as|or)(?![^\n]*=)|"
-    r"given that|assuming|i\.e(?=\.)|up from|down from|twice|compared|(?:more|less) than)|"
-    r", which is (?:\S+ (?:more|less|fewer|times)|double|twice|half))\b.*|"
-    r"(?:\b(?:rather than|instead of|out of|if|when|using)|\b(?:by|from) [a-z]+ing)\b[^,=]*(?=,|$)",
+    r"\([^()]*\)|\[[^\[\]]*\]|"
+    r"(?:, (?:because|since|(?:as|or)(?![^\n]*=)|given that|assuming|including|i\.e(?=\.)|up from|down from|twice|"
+    r"compared|which is (?:\S+ (?:more|less|fewer|times)|double|twice|half))| because| since| [—–] that's)\b.*|"
+    r"\b(?:out of|if|when|using|(?:by|from|after|before) [a-z]+ing)\b[^,=]*(?=,|$)|"
+    r"\bthe (?:[a-z]+ )?\d+ [a-z]|"  # Known already, as in "the remaining 9 eggs".
+    r"\b\d+(?:, \d+){0,20},? and \d+\b",
     re.M,
 )
-CLAUSE_END = re.compile(r"\b(?:then|so|but|therefore|thus)\b|=")
-BOLD = re.compile(r"\*\*([^*\n]+)\*\*")
-# After a preposition, or in the words that follow the result of a sum.
-CIRCUMSTANCE = re.compile(
-    r"\b(?:in|after|for|per|over|within|every|on|from|of|at|during|across|with)(?: the| all)? $|= ?\S*\d[^=]*[a-z] $"
+NOUN = re.compile(r"[ -][^\W\d]+")
+NAME = Lead(r"(?-i:[A-Z])\w+ |#")
+EQUALS = Lead(r"=[ *$]*")
+
+# A number that is only a bound, or a part of something else.
+PART_BEFORE = Lead(
+    r"(?:[±<≤≥]|(?:\w |\b[xyzn])>|\b[xyzn] ?[-+]|(?:^|\bis |[.:] )(?:over|under|above|below|before))[ *$]*"
 )
-CLAUSE = re.compile(r"(?: (?!because|since|as\b)\w+){3}")
-# A number that stands first and alone, and then why. "1." opens a list of steps.
-EXPLAINED = re.compile(r"(?:[%*.]* *\n|(?<!^1)(?<!\*1)\**\.\** )[\s*#]*[^\W\d]")
-AFTERWORD = re.compile(
-    r"(?<=[.!\n])\s?(?:let me know|feel free|would you like|if you(?:'d| would| want| need))\b.*\s*\Z|"
-    r"\n[*_(> ]*(?:(?:note|tip|confidence|check|verification)[*_]*:|P\.S\.).*\s*\Z",
-    re.I,
-)
-ACCOUNTING = re.compile(rf"[{CURRENCY}]? ?\( ?[{CURRENCY}]?[\d.,]+ ?\)")
+PART_AFTER = re.compile(r"[xyzni]\b|\^[a-z]| ?[-+/] ?[xyzn]\b|\+(?! ?[\d$(])")
+LIMIT_BEFORE = Lead(r"\b(?:at least|at most|(?<!(?:add|sum)\w* )up to)[ *$]*")
+LIMIT_AFTER = re.compile(r"[*%]*(?: [^\W\d]+)? (?:or (?:more|less|fewer)|at (?:least|most)\b(?! \w))", re.I)
+ASKS_FOR_LIMIT = re.compile(r"\b(?:least|most|m(?:in|ax)imum|fewest|smallest|largest|greatest|needs?|must|can)\b", re.I)
+RANGE = re.compile(r"[*%]*(?:[-:]| ?– ?| to | and )\**")
+CHANGE = Lead(r"\w(?<!ranges?|varies|where) from \**")
+UNIT = re.compile(r"[*$]* (?!or\b)([^\W\d]+)")
 
 
-class NoNumber(Exception):
-    """The answer commits to no number. The message says why."""
+class Amount(NamedTuple):
+    value: Fraction
+    is_percent: bool = False
+
+    def agrees_with(self, other: "Amount", tolerance: Fraction = TOLERANCE) -> bool:
+        """Beside a plain number, 25% may be 25 or 0.25."""
+        pairs = [(self.value, other.value)]
+        if self.is_percent != other.is_percent:
+            pairs.append((self.value / 100, other.value) if self.is_percent else (self.value, other.value / 100))
+        return any(a == b or (b.denominator > 1 and abs(a - b) <= abs(b) * tolerance) for a, b in pairs)
 
 
 class Number(Check):
     meaning = "the number that it gives as its result is the expected number"
+    behaviour = 2
     reads_whole_column = True
     comma: Comma = "unknown"
 
@@ -97,172 +114,156 @@ class Number(Check):
     def identity(self) -> object:
         return [super().identity(), self.comma == "decimal"]
 
-    def read(self, value: object) -> list[Fraction]:
+    def read(self, value: object) -> list[Amount]:
         if isinstance(value, int | float) and not isinstance(value, bool):
-            return [Fraction(str(value))]
+            return [Amount(Fraction(str(value)))]
         if isinstance(value, list) and value:
-            return [number for item in value for number in self.read(item)]
+            return [amount for item in value for amount in self.read(item)]
         return [self._expected(text) for text in right_answers(value)]
 
-    def _expected(self, written: str) -> Fraction:
+    def _expected(self, written: str) -> Amount:
         text = plain_notation(written).strip()
         if text.isdecimal() and len(text) < 100:
-            return Fraction(text)
-        found = _numerals(text, self.comma) or numerals_in_words(text)
-        if len(found) != 1 or not _is_committed(text, found[0]) or (value := _value(found[0])) is None:
+            return Amount(Fraction(int(text)))
+        found = numerals(text)
+        if len(found) != 1 or not _is_meant(text, found[0]) or not (amount := _amount(text, found[0], self.comma)):
             raise InputError(f"{written[:60]!r} is not one number.")
         if self.comma == "unknown" and (either := open_comma(text)):
             raise InputError(
                 f"{written[:60]!r} could be {either.replace(',', '')} or {either.replace(',', '.')}, "
                 "and the other cases don't show which. Write one."
             )
-        return -value if ACCOUNTING.fullmatch(text) else value
+        return amount
 
     def compare(self, context: Context) -> Grade:
-        try:
-            given = _Reading(context, self.comma).result()
-        except NoNumber as reason:
-            return Grade(0.0, str(reason))
-        is_right = any(
-            given == wanted or (wanted.denominator > 1 and abs(given - wanted) <= abs(wanted) * TOLERANCE)
-            for wanted in context.wanted
-        )
-        return passes_if(is_right, f"The answer's number is {Decimal(given.numerator) / given.denominator!s:.60}.")
+        given = _Reading(context, self.comma).result()
+        if any(map(given.agrees_with, context.wanted)):
+            return PASS
+        value = Decimal(given.value.numerator) / given.value.denominator
+        return Grade(0.0, f"The answer's number is {value!s:.60}{'%' if given.is_percent else ''}.")
 
 
 class _Reading:
+    """The result is the number that the reply states, or else opens with, or else concludes with."""
+
     def __init__(self, context: Context, comma: Comma) -> None:
         self.context, self.comma = context, comma
         text = SPOKEN_MINUS.sub("-", plain_notation(readable(context.answer.text)))
-        afterword = AFTERWORD.search(text)
-        if afterword and not RETRACTION.search(afterword[0]) and re.search(r"\d", text[: afterword.start()]):
-            text = text[: afterword.start()]
-        self.text = text.strip()
+        text = unretracted(text, lambda start: DIGIT.search(text, start))
+        self.text = without_afterword(text, lambda end: DIGIT.search(text, 0, end)).strip()
 
-    def result(self) -> Fraction:
-        text, is_cut_off = self.text, self.context.answer.is_cut_off
-        for statement in statements(text, CUES):
-            if (stated := self._stated(statement)) and not (is_cut_off and not text[stated.end :].strip(",.")):
-                return self._signed(stated, text[statement.start : statement.end])
-        found = self._numerals(0, len(text)) or numerals_in_words(text)
-        if found and self._opens(found[0]):
-            return self._signed(found[0], text)
-        if is_cut_off and not (found and found[0].end - found[0].start == len(text)):
-            raise NoNumber("The answer was cut off before it gave a result.")
-        if not found:
-            raise NoNumber("The answer has no number.")
-        return self._signed(self._concluding(found), text)
-
-    def _numerals(self, start: int, end: int) -> list[Numeral]:
-        return [Numeral(n.value, n.start + start, n.end + start) for n in _numerals(self.text[start:end], self.comma)]
-
-    def _opens(self, first: Numeral) -> bool:
-        text = self.text
-        is_first = not text[: first.start].strip("*")
-        return is_first and bool(EXPLAINED.match(text, first.end)) and not self._is_retracted(first)
-
-    def _is_retracted(self, numeral: Numeral) -> bool:
-        retraction = RETRACTION.search(self.text, numeral.end)
-        return bool(retraction and self._numerals(retraction.end(), len(self.text)))
+    def result(self) -> Amount:
+        stated = filter(None, map(self._stated, statements(self.text, CUES)))
+        numeral = next(stated, None) or self._headline() or self._conclusion()
+        self._check_committed(numeral)
+        if not (amount := _amount(self.text, numeral, self.comma)):
+            raise Uncommitted(f"The answer is {quoted(numeral.written)}, which can't be worked out as a number.")
+        return amount
 
     def _stated(self, statement: Statement) -> Numeral | None:
-        """The number that follows the cue at once, or that the sum which follows it comes to."""
-        text, (start, end, _) = self.text, statement
-        found = self._numerals(start, end) or [
-            Numeral(n.value, n.start + start, n.end + start) for n in numerals_in_words(text[start:end])
-        ]
-        is_boxed = text[start - 1] in "{>"
-        if is_boxed and not found:
-            raise NoNumber(f"The answer is {quoted(text[start:end])}, which is not a plain number.")
-        if not found or not (is_boxed or LEAD_IN.fullmatch(text, start, found[0].start)):
+        """The number in a box, or the one that follows a cue at once."""
+        text, (start, end, is_final) = self.text, statement
+        if text[start - 1] in "{>":
+            return self._boxed(start, end)
+        found = numerals(text, start, end)
+        if not found or not LEAD_IN.fullmatch(text, start, found[0].start):
             return None
         first = found[0]
-        if self._is_retracted(first):
+        is_step = text[first.start - 1] == "\n" and re.match(r"[.)] +\S", text[first.end : first.end + 4])
+        # As in "Answer: 8 trays hold …", with more numbers to come.
+        is_story = not is_final and ":" in text[start - 4 : start] and CLAUSE.match(text, first.end)
+        is_working = is_step or OPERATOR.match(text, first.end) or (is_story and DIGIT.search(text, end))
+        may_go_on = self.context.answer.is_cut_off and not text[first.end :].strip(",.")
+        return None if is_working or may_go_on else first
+
+    def _boxed(self, start: int, end: int) -> Numeral:
+        text = self.text
+        found = numerals(text, max(start, text.rfind("=", start, end)), end)
+        if not found or (found[1:] and not text[found[0].end : found[-1].start].strip(" ,;-+×*").isalpha()):
+            raise Uncommitted(f"The answer is {quoted(text[start:end])}, which is not one number.")
+        return found[0]
+
+    def _headline(self) -> Numeral | None:
+        """The result of a first sentence that is the answer, where the rest only explains it."""
+        text, end = self.text, sentence_end(self.text, 0)
+        if not (found := numerals(text, 0, end)) or "=" in text[:end]:
             return None
-        if text[first.start - 1] == "\n" and re.match(r"[.)] +\S", text[first.end : first.end + 4]):
-            return None  # The first of several numbered steps.
-        if (
-            not statement.is_final
-            and ":" in text[start - 4 : start]
-            and CLAUSE.match(text, first.end)
-            and self._numerals(end, len(text))
-        ):
-            return None  # "Answer: 8 trays hold …" opens the working.
-        if OPERATOR.match(text, first.end) or (is_boxed and len(found) > 1):
-            equals = text.rfind("=", start, end)
-            if is_boxed and equals < 0 and not text[first.end : found[-1].start].strip(" ,;-+×*").isalpha():
-                raise NoNumber(f"The answer is {quoted(text[start:end])}, which is not one number.")
-            if not is_boxed:
-                return None  # Working, which may go on in later sentences.
-            first = next((numeral for numeral in found if numeral.start > equals), first)
-        return self._unhedged(first, found)
+        first = self._likeliest(found)
+        is_alone = HEADLINE_LEAD.fullmatch(text, 0, first.start) and HEADLINE_END.match(text, first.end)
+        if is_alone or first.written == text:
+            return first
+        is_only_bold = BOLD.search(text, 0, end + 3) and not BOLD.search(text, end)
+        is_marked = is_only_bold or EXPLANATION.match(text, end)
+        return first if is_marked and self._is_news(first) and not self.context.answer.is_cut_off else None
 
-    def _concluding(self, found: list[Numeral]) -> Numeral:
-        """Of the last sentence that has a number: the one in bold, or else the last that is more than an aside."""
+    def _conclusion(self) -> Numeral:
+        """The result of the last sentence that has a number."""
+        if self.context.answer.is_cut_off:
+            raise Uncommitted("The answer was cut off before it gave a result.")
+        if not (found := numerals(self.text)):
+            raise Uncommitted("The answer has no number.")
+        found = outside(found, CITATION, self.text) or found
+        start = sentence_start(self.text, found[-1].start)
+        return self._likeliest([numeral for numeral in found if numeral.start >= start])
+
+    def _likeliest(self, found: list[Numeral]) -> Numeral:
+        """Of the numbers of one sentence, the last that is left after each of these cuts that leaves any."""
+        if len(found) > 1:
+            text, start = self.text, sentence_start(self.text, found[0].start)
+            found = [n for n in outside(found, ASIDE, text, start) if not is_denied(text, n)] or found
+            plain = outside(found, BOLD, text, start)
+            found = [numeral for numeral in found if numeral not in plain] or found
+            found = [numeral for numeral in found if "=" not in text[numeral.end : found[-1].start]]
+            found = list(filter(self._is_news, found)) or found
+        return found[-1]
+
+    def _is_news(self, numeral: Numeral) -> bool:
+        """It doesn't repeat the question, as "2 days" does in an answer to how many loaves are baked in 2 days."""
+        text, written, question = self.text, numeral.written, self.context.question
+        if written not in question or EQUALS.before(text, numeral):
+            return True
+        noun = NOUN.match(text, numeral.end)
+        phrases = {NAME.before(text, numeral) + written, written + (noun[0] if noun else "")}
+        telling = phrases if written[0] in CURRENCY else phrases - {written}
+        return not any(has_words(question, phrase) for phrase in telling)
+
+    def _check_committed(self, numeral: Numeral) -> None:
         text = self.text
-        cited = {citation.start(1) for citation in CITATION.finditer(text)}
-        found = [numeral for numeral in found if numeral.start not in cited] or found
-        start = sentence_start(text, found[-1].start)
-        sentence = [numeral for numeral in found if numeral.start >= start]
-        if len(sentence) == 1:
-            return self._unhedged(sentence[0], sentence)
-        bold = [span.span() for span in BOLD.finditer(text, start)]
-        asides = [span.span() for span in ASIDE.finditer(text, start)]
-        main = [n for n in sentence if not _inside(n, asides) and not DENIED.search(text, start, n.start)] or sentence
-        marked = [n for n in main if _inside(n, bold)]
-        chosen = [n for n in marked or main if not self._repeats_the_question(n)] or marked or main
-        return self._unhedged(chosen[-1], sentence)
+        is_limit = LIMIT_BEFORE.before(text, numeral) or LIMIT_AFTER.match(text, numeral.end)
+        if not _is_meant(text, numeral) or (is_limit and not ASKS_FOR_LIMIT.search(self.context.question)):
+            raise Uncommitted(f"The answer mentions {quoted(numeral.written)}, but not as its result.")
+        nearby = numerals(text, sentence_start(text, numeral.start), next_sentence_end(text, numeral.end))
+        for left, right in pairwise(nearby):
+            if numeral in (left, right) and self._are_rivals(left, right):
+                raise Uncommitted(f"The answer doesn't settle on one number: {quoted(text[left.start : right.end])}.")
 
-    def _repeats_the_question(self, numeral: Numeral) -> bool:
-        """As "in 2 days" does, in an answer to how many loaves are baked in 2 days."""
-        text, problem = self.text, self.context.problem
-        noun = re.match(r"[ -][^\W\d]+", text[numeral.end : numeral.end + 30])
-        if not noun or not CIRCUMSTANCE.search(text[sentence_start(text, numeral.start) : numeral.start]):
+    def _are_rivals(self, left: Numeral, right: Numeral) -> bool:
+        """As in "16-18" and "16 or 18", but not in "it rose from 16 to 18", "0.25 or 25%" or "2 days, or 48 hours"."""
+        text = self.text
+        if RANGE.fullmatch(text, left.end, right.start):
+            return not CHANGE.before(text, left)
+        if not is_offered(text, right):
             return False
-        phrase = re.compile(rf"(?<![\d.,]){re.escape(text[numeral.start : numeral.end] + noun[0])}")
-        return any(phrase.search(as_text(value)) for name, value in problem.data.items() if name != "expected")
-
-    def _unhedged(self, numeral: Numeral, sentence: list[Numeral]) -> Numeral:
-        text = self.text
-        if not _is_committed(text, numeral):
-            raise NoNumber(f"The answer mentions {quoted(text[numeral.start : numeral.end])}, but not as its result.")
-        for left, right in pairwise(sentence):
-            if numeral in (left, right) and left.value != right.value:
-                between = text[left.end : right.start]
-                before = text[max(left.start - 20, 0) : left.start]
-                is_range = (between == " to " and "from" not in before.lower()) or (
-                    between in (" to ", " and ", "-", "–") and ROUGHLY.search(before)
-                )
-                if is_range or (ALTERNATIVE.fullmatch(between) and not self._is_restated(left, right)):
-                    raise NoNumber(f"The answer doesn't settle on one number: {quoted(text[left.start : right.end])}.")
-        return numeral
-
-    def _is_restated(self, left: Numeral, right: Numeral) -> bool:
-        """As in "90 minutes, or 1.5 hours" and "0.25 or 25%"."""
-        units = [re.match(r"%| (?!or\b)[^\W\d]+|", self.text[n.end : n.end + 30]) for n in (left, right)]
-        first, second = (unit[0] if unit else "" for unit in units)
-        return first != second and bool(first or (second == "%" and left.value * 100 == right.value))
-
-    def _signed(self, numeral: Numeral, whole: str) -> Fraction:
-        if (value := _value(numeral)) is None:
-            raise NoNumber(f"The answer is {quoted(str(numeral.value))}, which can't be worked out as a number.")
-        return -value if ACCOUNTING.fullmatch(whole.strip("*. ")) else value
+        first, second = (_amount(text, numeral, self.comma) for numeral in (left, right))
+        if first and second and first.agrees_with(second, Fraction(first.is_percent != second.is_percent, 50)):
+            return False
+        units = {_unit(text, left), _unit(text, right)}
+        return len(units) == 1 or "" in units
 
 
-def _numerals(text: str, comma: Comma) -> list[Numeral]:
-    spans = list(expressions(text))
-    plain = [numeral for numeral in numerals(text, comma) if not any(a < numeral.end <= b for a, b in spans)]
-    return sorted([*plain, *(Numeral(text[a:b], a, b) for a, b in spans)], key=lambda numeral: numeral.start)
+def _is_meant(text: str, numeral: Numeral) -> bool:
+    is_part = PART_AFTER.match(text, numeral.end) or PART_BEFORE.before(text, numeral)
+    return not (is_part or is_denied(text, numeral) or is_doubted(text, numeral))
 
 
-def _is_committed(text: str, numeral: Numeral) -> bool:
-    lead = CLAUSE_END.split(text[sentence_start(text, numeral.start) : numeral.start])[-1]
-    return not (UNCOMMITTED_BEFORE.search(lead) or UNCOMMITTED_AFTER.match(text, numeral.end))
+def _unit(text: str, numeral: Numeral) -> str:
+    return word[1] if (word := UNIT.match(text, numeral.end)) else numeral.written[0] * (numeral.written[0] in CURRENCY)
 
 
-def _value(numeral: Numeral) -> Fraction | None:
-    return evaluated(numeral.value) if isinstance(numeral.value, str) else numeral.value
-
-
-def _inside(numeral: Numeral, spans: list[tuple[int, int]]) -> bool:
-    return any(start <= numeral.start < end for start, end in spans)
+def _amount(text: str, numeral: Numeral, comma: Comma) -> Amount | None:
+    """A whole answer in brackets is negative, as in accounts."""
+    if (value := value_of(numeral, comma)) is None:
+        return None
+    whole = re.split(r"\bis\b|[:{]", text[sentence_start(text, numeral.start) :])[-1] if "(" in text else ""
+    is_owed = ACCOUNTING.fullmatch(whole.strip("*.} ")) and numeral.written in whole
+    return Amount(-value if is_owed else value, bool(PERCENT.match(text, numeral.end)))

@@ -6,11 +6,27 @@ from collections.abc import Iterable
 from fractions import Fraction
 from typing import Literal, NamedTuple
 
+from experiments.checks.expressions import SYMBOL, evaluated, expressions
+
 Comma = Literal["thousands", "decimal", "unknown"]
 
 CURRENCY = "$€£¥₹₩₽"
-SCALES = {"hundred": 100, "thousand": 10**3, "lakh": 10**5, "million": 10**6, "crore": 10**7, "billion": 10**9}
-SCALES |= {"trillion": 10**12, "k": 10**3, "m": 10**6, "b": 10**9, "bn": 10**9, "万": 10**4, "亿": 10**8}
+SCALE_WORDS = {
+    word: 10**power
+    for power, words in {
+        2: "hundred",
+        3: "thousand",
+        5: "lakh",
+        6: "million millionen millones millón milioni milione milhões milhão miljoen mln млн",
+        7: "crore",
+        9: "billion milliard milliarde milliarden miliardi miljard млрд",
+        12: "trillion",
+    }.items()
+    for word in words.split()
+}
+SCALES = SCALE_WORDS | {"k": 10**3, "m": 10**6, "b": 10**9, "bn": 10**9}
+SCALES |= {"万": 10**4, "萬": 10**4, "亿": 10**8, "億": 10**8}
+SCALE = rf"(?i:{'|'.join(SCALE_WORDS)})(?=s?\b)|[万萬亿億]"
 VULGAR = {sign: unicodedata.normalize("NFKC", sign).replace("⁄", "/") for sign in "½⅓⅔¼¾⅕⅖⅗⅘⅙⅚⅛⅜⅝⅞"}
 RAISED = str.maketrans("⁰¹²³⁴⁵⁶⁷⁸⁹⁻", "0123456789-")
 SMALL = (
@@ -19,10 +35,13 @@ SMALL = (
 )
 TENS = "twenty thirty forty fifty sixty seventy eighty ninety"
 WORDS = {word: n for n, word in enumerate(SMALL.split())} | {word: 10 * n for n, word in enumerate(TENS.split(), 2)}
-_SCALE_WORDS = "hundred|thousand|lakh|million|crore|billion|trillion"
+PARTS = {"half": 2, "third": 3, "quarter": 4, "fourth": 4, "fifth": 5, "sixth": 6, "eighth": 8, "tenth": 10}
 _WORD = rf"(?:{'|'.join(WORDS)})\b"
 IN_WORDS = re.compile(
-    rf"\b(minus |negative )?({_WORD}(?:[ -](?:{_WORD}|(?:{_SCALE_WORDS})\b(?: and(?= {_WORD}))?)){{0,20}})", re.I
+    rf"\b(?:(?P<pronoun>(?:no|the|this|that|which|each|any) one\b(?! hundred)|one of\b)|(?P<minus>minus |negative )?"
+    rf"(?P<words>{_WORD}(?:[ -](?:{_WORD}|(?:{SCALE})(?: and(?= {_WORD}))?)){{0,20}})"
+    rf"(?:[ -](?P<part>{'|'.join(PARTS)})s?\b)?)",
+    re.I,
 )
 
 LATEX = [
@@ -45,7 +64,8 @@ LATEX = [
 ]
 NUMBER = re.compile(
     rf"""(?=[-−–{CURRENCY}.\d])
-    (?P<minus>(?<![\w)%-])[-−–])?(?P<currency>[{CURRENCY}]\ ?)?(?P<late_minus>(?<=[{CURRENCY}])[-−–])?
+    (?P<minus>(?<![^\W\u3040-\ud7af])(?<![)%-])[-−–])?
+    (?P<currency>[{CURRENCY}]\ ?)?(?P<late_minus>(?<=[{CURRENCY}])[-−–])?
     (?<![\dA-Za-z^])(?<![A-Za-z\d]_)(?<!\d\.)(?<!\^[{{(-])(?<!\^[{{(]-)(?<!_\{{)(?:
         (?:(?P<whole>\d+)\ (?:and\ |\ )?)?(?P<top>\d+(?:\.\d+)?)(?:/|\ /\ )(?P<bottom>[1-9]\d*(?:,\d{{3}})*(?:\.\d+)?)
       | (?P<grouped>[1-9]\d{{0,2}}(?:(?:,\d\d)+,\d{{3}}|(?:[,'’\u00a0\u202f\u2009]\d{{3}})+)(?!\d)(?:\.\d+)?)
@@ -55,7 +75,7 @@ NUMBER = re.compile(
     )
     (?:(?P<times_ten>\ ?[×x*·]\ ?10)?(?:\^[{{(]?(?P<power>[-−]?\d{{1,3}})(?![\d.]\d)[}})]?
       | (?P<raised>⁻?[⁰¹²³⁴-⁹]{{1,3}})))?
-    (?:\ {{0,3}}(?P<scale>(?i:{_SCALE_WORDS})(?=s?\b)|[万亿])|(?P<letter>(?:k|bn|(?(currency)[KMBm]|(?!)))\b))?""",
+    (?:\ {{0,3}}(?P<scale>{SCALE})|(?P<letter>(?:k|bn|(?(currency)[KMBm]|(?!)))\b))?""",
     re.VERBOSE,
 )
 MAX_DIGITS = 400
@@ -63,7 +83,7 @@ EITHER_WAY = re.compile(r"[1-9]\d{0,2},\d{3}")
 
 
 class Numeral(NamedTuple):
-    value: Fraction | str  # An expression stays as written until it is chosen, since it is slow to work out.
+    written: str  # Only the one that is chosen is worked out, since that is slow.
     start: int
     end: int
 
@@ -78,26 +98,26 @@ def plain_notation(text: str) -> str:
     return text
 
 
-def numerals(text: str, comma: Comma) -> list[Numeral]:
-    """Those in digits. The 2 of m^2, H2O or x_2 is none."""
-    return [
-        Numeral(_value(match, comma), *match.span()) for match in NUMBER.finditer(text) if len(match[0]) <= MAX_DIGITS
-    ]
+def numerals(text: str, start: int = 0, end: int | None = None) -> list[Numeral]:
+    """Those in digits or, where there are none, those in words. The 2 of m^2, H2O or x_2 is none."""
+    end = len(text) if end is None else end
+    spans = [match.span() for match in NUMBER.finditer(text, start, end) if len(match[0]) <= MAX_DIGITS]
+    if worked := [(start + a, start + b) for a, b in expressions(text[start:end])]:
+        spans = sorted([*worked, *(span for span in spans if not any(a < span[1] <= b for a, b in worked))])
+    spans = spans or [match.span() for match in IN_WORDS.finditer(text, start, end) if not match["pronoun"]]
+    return [Numeral(text[a:b], a, b) for a, b in spans]
 
 
-def numerals_in_words(text: str) -> list[Numeral]:
-    found = []
-    for match in IN_WORDS.finditer(text):
-        total = group = 0
-        for word in re.findall(r"\w+", match[2].casefold()):
-            if word == "hundred":
-                group *= 100
-            elif word in SCALES:
-                total, group = total + group * SCALES[word], 0
-            else:
-                group += WORDS.get(word, 0)
-        found.append(Numeral(Fraction(-(total + group) if match[1] else total + group), *match.span()))
-    return found
+def value_of(numeral: Numeral, comma: Comma) -> Fraction | None:
+    """None for an expression that is no real number."""
+    written = numeral.written
+    if written.isdecimal():
+        return Fraction(int(written))
+    if SYMBOL.search(written):
+        return evaluated(written)
+    if match := NUMBER.match(written):
+        return _in_digits(match, comma)
+    return _in_words(match) if (match := IN_WORDS.match(written)) else None
 
 
 def open_comma(text: str) -> str | None:
@@ -125,7 +145,20 @@ def comma_in(column: Iterable[str]) -> Comma:
     return shown.pop() if len(shown) == 1 else "unknown"
 
 
-def _value(match: re.Match[str], comma: Comma) -> Fraction:
+def _in_words(match: re.Match[str]) -> Fraction:
+    total = group = 0
+    for word in re.findall(r"\w+", match["words"].casefold()):
+        if word == "hundred":
+            group *= 100
+        elif word in SCALES:
+            total, group = total + group * SCALES[word], 0
+        else:
+            group += WORDS.get(word, 0)
+    value = Fraction(total + group, PARTS.get((match["part"] or "").casefold(), 1))
+    return -value if match["minus"] else value
+
+
+def _in_digits(match: re.Match[str], comma: Comma) -> Fraction:
     if match["top"]:
         value = Fraction(match["top"]) / Fraction(match["bottom"].replace(",", "")) + int(match["whole"] or 0)
     elif written := match["grouped"]:

@@ -3,11 +3,13 @@
 import json
 import re
 from collections.abc import Iterator, Mapping
-from functools import lru_cache
-from typing import TYPE_CHECKING, Any
+from functools import lru_cache, partial
+from itertools import pairwise
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-from experiments.checks.base import PASS, Check, CheckKeys, Context, Grade, passes_if
-from experiments.checks.statements import RETRACTION
+from experiments.checks.base import PASS, Check, CheckKeys, Context, Grade, Uncommitted, passes_if
+from experiments.checks.stance import DOUBT, OR
+from experiments.checks.statements import unretracted
 from experiments.errors import InputError
 from experiments.problems.rows import as_text
 from experiments.providers.base import ToolCall
@@ -19,9 +21,13 @@ if TYPE_CHECKING:
 MAX_FALSE_STARTS = 50
 MAX_DIFFERENCES = 5
 ABSENT = object()
-NO_JSON = Grade(0.0, "The answer holds no valid JSON.")
+NO_JSON = "The answer holds no valid JSON."
 FENCE = re.compile(r"```(?:json\w*)?[ \t]*\r?\n(.*?)(?:```|\Z)|```\w+\n.*?```", re.DOTALL | re.I)
-OPENING = re.compile(r"[\[{]")
+OPENING = re.compile(r"\{|\[(?! \] )")  # Not the box of a to-do list.
+# What stands between two values that are both offered as the answer.
+BETWEEN_OFFERS = re.compile(
+    rf"(?:\A(?! ?\Z)|(?:{OR}|\b(?:{DOUBT}|alternative(?:ly)?|option \w))\b[^.\n]{{0,40}})[\s,*`]*(?:json\s*)?\Z", re.I
+)
 BRACKET = re.compile(r'"(?:[^"\\\n]|\\.)*"|[\[\]{}]')
 CITATION = re.compile(r"\[\d{1,2}\]")
 CALL_KEYS = {"name", "arguments", "input", "function", "type", "id", "call_id"}
@@ -35,8 +41,16 @@ def _refuse(constant: str) -> None:
 DECODER = json.JSONDecoder(parse_constant=_refuse)
 
 
+class Piece(NamedTuple):
+    value: Any
+    start: int
+    end: int
+    is_aside: bool  # It is empty, or may be a citation.
+
+
 class Json(Check):
     meaning = "the JSON in it equals the expected JSON"
+    behaviour = 2
 
     def quote(self, text: str) -> str:
         return json.dumps(text, ensure_ascii=False)[1:-1]
@@ -49,8 +63,7 @@ class Json(Check):
         return parsed
 
     def compare(self, context: Context) -> Grade:
-        if (given := json_in(context.answer.text, type(context.wanted))) is ABSENT:
-            return NO_JSON
+        given = json_in(context.answer.text, type(context.wanted))
         if _same(given, context.wanted):
             return PASS
         return Grade(0.0, f"The answer's JSON differs from the expected. {_differences(given, context.wanted)}".strip())
@@ -65,8 +78,7 @@ class JsonFields(Json):
         return fields
 
     def compare(self, context: Context) -> Grade:
-        if (given := json_in(context.answer.text, dict)) is ABSENT:
-            return NO_JSON
+        given = json_in(context.answer.text, dict)
         fields = list(_fields(given, context.wanted))
         right = sum(_same(found, wanted) for _, found, wanted in fields)
         if right == len(fields):
@@ -85,12 +97,11 @@ class JsonSchema(Json):
 
     def compare(self, context: Context) -> Grade:
         validator, kind = context.wanted
-        if (given := json_in(context.answer.text, kind)) is ABSENT:
-            return NO_JSON
+        given = json_in(context.answer.text, kind)
         try:
             error = next(iter(validator.iter_errors(given)), None)
         except ValueError:  # Nested too deeply, or half of a surrogate pair.
-            return NO_JSON
+            return Grade(0.0, NO_JSON)
         if error is None:
             return PASS
         place = ".".join(map(str, error.instance_path))
@@ -142,38 +153,48 @@ class ToolCalls(Json):
 
 
 def json_in(text: str, kind: type) -> Any:
-    """The answer's JSON, or ABSENT. Of several it is the last, preferring one of that kind and in a fence."""
+    """The answer's JSON. Raises Uncommitted if it has none, or offers another beside it."""
     if (whole := _parsed(text)) is not ABSENT:
         return whole
-    text = _unretracted(text)
+    text = unretracted(text, partial(_starts_again, text))
+    given = _likeliest(text, kind)
+    offered = [piece for piece in _embedded(text) if type(piece.value) is type(given)]
+    for left, right in pairwise(offered):
+        is_rival = _same(given, left.value) != _same(given, right.value)
+        if is_rival and BETWEEN_OFFERS.search(text[left.end : right.start]):
+            raise Uncommitted("The answer doesn't settle on one JSON value.")
+    return given
+
+
+def _likeliest(text: str, kind: type) -> Any:
+    """Of several it is the last, preferring one of that kind and in a fence."""
     blocks = FENCE.findall(text)
     fenced = [value for block in blocks if (value := _parsed(block)) is not ABSENT]
     if not fenced and (attempts := [block for block in blocks if OPENING.match(block.lstrip())]):
         text = attempts[-1]  # An example in the prose doesn't stand in for a broken answer.
     if suited := [value for value in fenced if isinstance(value, kind)]:
         return suited[-1]
-    ranked = [((isinstance(value, kind), not is_aside), value) for value, is_aside in _embedded(text)]
+    ranked = [((isinstance(piece.value, kind), not piece.is_aside), piece.value) for piece in _embedded(text)]
     ranked += [((False, True), value) for value in fenced]
-    return max(reversed(ranked), key=lambda pair: pair[0])[1] if ranked else ABSENT
+    if not ranked:
+        raise Uncommitted(NO_JSON)
+    return max(reversed(ranked), key=lambda pair: pair[0])[1]
 
 
-def _unretracted(text: str) -> str:
-    """From where it last takes back its JSON and starts again."""
-    for retraction in reversed(list(RETRACTION.finditer(text))[-MAX_FALSE_STARTS:]):
-        before, after = text[: retraction.start()], text[retraction.end() :]
-        is_in_prose = before.count("{") + before.count("[") == before.count("}") + before.count("]")
-        if is_in_prose and OPENING.search(CITATION.sub("", after)):
-            return after
-    return text
+def _starts_again(text: str, position: int) -> bool:
+    """Whether that place is in the prose, with more JSON after it."""
+    before = text[:position]
+    is_in_prose = before.count("{") + before.count("[") == before.count("}") + before.count("]")
+    return is_in_prose and bool(OPENING.search(CITATION.sub("", text[position:])))
 
 
-def _embedded(text: str) -> Iterator[tuple[Any, bool]]:
+def _embedded(text: str) -> Iterator[Piece]:
     """Whole objects and lists in prose, never a piece of one that is broken or cut off."""
     position = false_starts = 0
     while (opening := OPENING.search(text, position)) and false_starts < MAX_FALSE_STARTS:
         try:
             value, position = DECODER.raw_decode(text, opening.start())
-            yield value, not value or bool(CITATION.match(text, opening.start()))
+            yield Piece(value, opening.start(), position, not value or bool(CITATION.match(text, opening.start())))
         except (ValueError, RecursionError) as error:
             false_starts += 1
             position = _closing(text, opening.start()) or max(getattr(error, "pos", len(text)), opening.end())

@@ -11,6 +11,7 @@ from functools import lru_cache
 import regex
 
 from experiments.checks.base import Check, Context, Grade, NotGraded, passes_if, quoted, right_answers
+from experiments.checks.numerals import SCALE, VULGAR
 from experiments.errors import InputError
 from experiments.problems.rows import as_text
 from experiments.problems.text import unix_lines
@@ -30,15 +31,22 @@ UNSPACED = "".join(
 LETTER = regex.compile(rf"(?![{UNSPACED}ー\p{{Variation_Selector}}])[\p{{L}}\p{{N}}\p{{Mc}}\p{{Mn}}]")
 NUMBER_RUNS_IN = re.compile(r"(?:\d[.,/:^]|(?<![\w.])\.|(?<![\w)])-[$€£]?)$")
 NUMBER_RUNS_ON = re.compile(r"(?!\.0+(?!\d))[.,/:]?\d")
+SCALED = re.compile(rf"(?<=\d)(?: ?(?:{SCALE}|[{''.join(VULGAR)}])|(?:k|bn)\b| \d{{3}}\b|\^\d)")
 WORD_RUNS_IN = re.compile(r"(?:\b(?:non|un|in|anti)-|[^\W\d_]_)$")
 WORD_RUNS_ON = re.compile(r"'t\b|_[^\W_]")
 # What follows "A" or "I" when it names an option. Any other word makes it the article or the pronoun.
 AS_WORD = re.compile(
     r"'(?:m|d|ll|ve)\b| (?!(?:is|was|seems|appears|looks|fits|best|because|since|as|and|or|but|with|for|here)\b)[a-z]"
 )
+# As in vitamin C, 25 °C, 3-D, B.C., C++ and B-tree.
+NAME_BEFORE = re.compile(
+    r"(?:\b(?i:vitamine?|hepatitis|influenza|figure|table|appendix|section|exhibit|series) |\w'|° ?|\d-|\b[A-Z]\.)$"
+)
+NAME_AFTER = re.compile(r"\+\+|#|\.[A-Z]\.|-[a-z]{2}")
 BOLD = re.compile(r"(?<!\d)\*\*|\*\*(?!\d)")
-# As a word processor counts: each Chinese or Japanese character is one.
-WORD = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}]|[\p{L}\p{N}][^\s\p{Han}\p{Hiragana}\p{Katakana}]*")
+# As a word processor counts: each Chinese or Japanese character is one. A dash or a comma parts words without a space.
+CJK = r"\p{Han}\p{Hiragana}\p{Katakana}"
+WORD = regex.compile(rf"[{CJK}]|[\p{{L}}\p{{N}}](?:[^\s—,;|{CJK}]|(?<=\d),(?=\d))*")
 STARTS_SENTENCE = re.compile(r"(?:^|[.!?:\n])[\s*_\"]*$")
 
 
@@ -52,6 +60,7 @@ class Exact(Check):
 
 class Contains(Check):
     meaning = "it contains the expected text as whole words, in any case"
+    behaviour = 2
 
     def compare(self, context: Context) -> Grade:
         is_found = any(has_words(context.answer.text, wanted) for wanted in context.wanted)
@@ -65,7 +74,8 @@ class NotContains(Check):
     def compare(self, context: Context) -> Grade:
         text = context.answer.text
         for unwanted in context.wanted:
-            if has_words(text, unwanted) or (len(unwanted) > 5 and _is_joined_in(_folded(text), _folded(unwanted))):
+            is_joined_in = len(unwanted) > 5 and _is_joined_in(_folded(text), _folded(unwanted))
+            if is_joined_in or has_words(text, unwanted, even_if_scaled=True):
                 return Grade(0.0, f"The answer contains {quoted(unwanted)}.")
         return Grade(1.0)
 
@@ -86,6 +96,7 @@ class Regex(Check):
 
 class MaxLength(Check):
     meaning = "it has at most the given number of characters or words"
+    behaviour = 2
     reads_expected = False
 
     def read(self, value: object) -> tuple[int, str]:
@@ -102,14 +113,16 @@ class MaxLength(Check):
         return passes_if(length <= limit, f"The answer has {length:,} {unit}s, and the limit is {limit:,}.")
 
 
-def has_words(text: str, wanted: str) -> bool:
+def has_words(text: str, wanted: str, *, even_if_scaled: bool = False) -> bool:
+    """The 85 of "85 thousand" is not the answer 85, though it does give away a secret 85."""
     wanted = _even(wanted)
     if len(wanted) == 1 and wanted.isascii() and wanted.isupper():
         text = _even(text)
         if text.strip(" .()*").upper() == wanted:
             return True
-        return any(names_option(text, start) for start in _places(text, wanted))
-    return next(_places(_folded(text), _folded(wanted)), None) is not None
+        return any(names_option(text, start) for start in places(text, wanted))
+    text, wanted = _folded(text), _folded(wanted)
+    return any(even_if_scaled or not SCALED.match(text, start + len(wanted)) for start in places(text, wanted))
 
 
 def _is_joined_in(text: str, secret: str) -> bool:
@@ -123,7 +136,9 @@ def _is_joined_in(text: str, secret: str) -> bool:
 
 
 def names_option(text: str, start: int) -> bool:
-    """Whether a capital letter that stands alone there is more than the English "A" or "I"."""
+    """Whether a capital letter that stands alone there is more than the English "A" or "I", or a part of a name."""
+    if NAME_BEFORE.search(text[max(start - 12, 0) : start]) or NAME_AFTER.match(text, start + 1):
+        return False
     may_be_word = text[start] == "I" or (text[start] == "A" and STARTS_SENTENCE.search(text[max(start - 8, 0) : start]))
     return not (may_be_word and AS_WORD.match(text, start + 1))
 
@@ -142,7 +157,7 @@ def stands_alone(text: str, start: int, end: int) -> bool:
     return not (LETTER.match(last) and (LETTER.match(text, end) or WORD_RUNS_ON.match(text, end)))
 
 
-def _places(text: str, wanted: str) -> Iterator[int]:
+def places(text: str, wanted: str) -> Iterator[int]:
     start = text.find(wanted) if wanted else -1
     while start >= 0:
         if stands_alone(text, start, start + len(wanted)):

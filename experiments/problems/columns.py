@@ -16,6 +16,12 @@ from experiments.problems.schema import Table, validated
 MATCH_SECONDS = 2
 STILL_PLACEHOLDERS = ("id", "category")  # The column of any other meaning goes by that meaning alone.
 ANSWER_WORDS = ("expected", "answer", "target", "label", "ideal", "gold", "truth", "reference", "solution", "output")
+EXAMPLE_PATTERN = '"Answer: (.+)"'
+# How worked answers mark their result: GSM8K's on a last line, and MATH's in a box. Each is written as in TOML.
+RESULT_MARKS = {
+    regex.compile(r"\n#### \W{0,2}\d.*\s*\Z"): '"#### (.+)"',
+    regex.compile(r"(?s)\A.{25,}\\boxed\{"): r"'\\boxed\{((?:[^{}]|\{(?1)\})+)\}'",
+}
 
 
 class Part(Table):
@@ -103,14 +109,34 @@ def how_to_name_answers(problem: ProblemSpec) -> str:
     """What to tell someone whose case has no `expected`."""
     names = [name for name in problem.data if name not in MEANINGFUL_COLUMNS] or ["answer"]
     likely = next((name for word in ANSWER_WORDS for name in names if word in name.lower()), names[-1])
+    pattern = _result_pattern(problem.data.get(likely))
     lines = [
         f"The case {problem.name!r} has no column named `expected`. Its columns are {', '.join(problem.data)}. "
         "Say which of them holds the right answer by adding lines like these to the experiment file:",
-        f'\n[columns]\nexpected = "{likely}"\n',
-        f'If only a part of it is the answer, write expected = {{ column = "{likely}", pattern = "Answer: (.+)" }}. '
-        "On the site, name it under “The file has its own names for columns”; `problems import` has --expected.",
+        f"\n[columns]\n{_part(likely, pattern)}\n" if pattern else f'\n[columns]\nexpected = "{likely}"\n',
+        ("" if pattern else f"If only a part of it is the answer, write {_part(likely, EXAMPLE_PATTERN)}. ")
+        + "On the site, name it under “The file has its own names for columns”; `problems import` has --expected.",
     ]
     return "\n".join(lines)
+
+
+def refuse_worked_answer(value: object) -> None:
+    if pattern := _result_pattern(value):
+        raise InputError(
+            f"there is a whole worked answer, which ends {as_text(value)[-40:]!r}. To check only its result, put these "
+            f'lines in the experiment file, with the name of your own column in place of "answer":\n\n[columns]\n'
+            f"{_part('answer', pattern)}\n\n"
+            "On the site, give the pattern under “The file has its own names for columns”; `problems import` has "
+            "--pattern."
+        )
+
+
+def _result_pattern(value: object) -> str:
+    return next((written for mark, written in RESULT_MARKS.items() if mark.search(as_text(value))), "")
+
+
+def _part(column: str, pattern: str) -> str:
+    return f'expected = {{ column = "{column}", pattern = {pattern} }}'
 
 
 def _path(row: Mapping[str, Any], column: str) -> list[str]:

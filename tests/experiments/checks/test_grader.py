@@ -1,8 +1,12 @@
+import re
+import tomllib
+
 import pytest
 
 from experiments.checks import Grader
 from experiments.errors import InputError
 from experiments.metric import Metric
+from experiments.problems.columns import Columns
 from experiments.problems.problem import ProblemSpec
 from tests.experiments.checks.grading import case, grade
 
@@ -61,6 +65,8 @@ def test_the_identity_changes_with_all_that_decides_a_grade_and_nothing_else():
         ({"check": "tool-call"}, case({"name": "a", "args": {}}), "not a tool call"),
         ({"check": "max-length"}, case("short"), "not a length"),
         ({"check": "exact"}, case("icontains:bonjour"), "'icontains:' is another tool's.*'contains'"),
+        ({"check": "contains"}, case(["salut", "icontains:bonjour"]), "'icontains:' is another tool's"),
+        ({"check": "label"}, case('["equals:yes"]'), "'equals:' is another tool's"),
         ({"check": "judge"}, case("similar(0.8):hello"), "another tool's"),
         ({"check": "exact"}, case("is-refusal"), "another tool's.*'judge'"),
         ({"check": "exact"}, case("not-is-json"), "another tool's.*'python'"),
@@ -78,3 +84,29 @@ def test_the_identity_changes_with_all_that_decides_a_grade_and_nothing_else():
 def test_what_could_not_be_graded_is_refused_before_any_call(settings, problem, message):
     with pytest.raises(InputError, match=message):
         Grader(settings).check([problem])
+
+
+def test_a_check_that_names_the_column_takes_the_cell_at_its_word():
+    settings = {"checks": [{"type": "exact", "value": "{{expected}}"}]}
+    assert grade(settings, case("contains: nuts"), "contains: nuts")[0].passed
+
+
+@pytest.mark.parametrize("column", ["expected", "answer"])
+@pytest.mark.parametrize("check", ["number", "exact", "contains"])
+@pytest.mark.parametrize(
+    ("worked", "result"),
+    [
+        ("She has 9 * 2 = <<9*2=18>>18.\n#### 18", "18"),
+        (r"Half of the cake is left, so $\boxed{\frac{1}{2}}$.", r"\frac{1}{2}"),
+    ],
+)
+def test_a_worked_answer_is_refused_with_the_lines_that_take_its_result(worked, result, check, column):
+    row = {"question": "How much?", column: worked}
+    with pytest.raises(InputError) as refusal:
+        Grader({"check": check}).check([ProblemSpec("one", row)])
+    lines = tomllib.loads(re.search(r"\[columns\]\n.*", str(refusal.value))[0])
+    assert Columns(**lines["columns"]).applied({"answer": worked}) == {"expected": result}
+
+
+def test_a_judge_may_be_given_a_worked_answer():
+    assert grade({"check": "judge"}, case("9 * 2 = 18\n#### 18"), "18", "GRADE: PASS")[0].passed

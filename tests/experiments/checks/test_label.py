@@ -112,6 +112,24 @@ def test_an_options_text_stands_for_its_letter():
     assert [grading.labels for grading in gradings] == [("(B)", "(B)"), ("(B)", "(A)"), ("(B)", "")]
 
 
+@pytest.mark.parametrize(
+    ("reply", "label"),
+    [
+        ("The skin makes vitamin D in the sun.", "C"),
+        ("It is Vitamin D, not Vitamin C.", "C"),
+        ("The answer is Vitamin C.", "A"),
+        ("It is type C plus.", "D"),
+        ("It is type C.", "B"),
+        ("(A) Vitamin D", "A"),
+        ("Vitamin C or Vitamin D", ""),
+        ("It isn't Vitamin D.", ""),
+    ],
+)
+def test_an_options_text_is_found_in_a_sentence_and_its_own_letters_are_no_labels(reply, label):
+    problem = case("C", question="Which?\nA. Vitamin C\nB. Type C\nC. Vitamin D\nD. Type C plus")
+    assert grade({"check": "label"}, problem, reply, others=[case("A")])[0].labels == ("C", label)
+
+
 @pytest.mark.skipif(not BBH.is_dir(), reason="needs the public data")
 @pytest.mark.parametrize(
     ("task", "check"),

@@ -10,7 +10,8 @@ from tests.experiments.checks.grading import case, grade, misgraded
     ("expected", "passing", "failing"),
     [
         ("1,5", ["1.5", "1 + 0.5 = **1.50**.", "1,5 kg", "3/2", "1½", r"1\frac{1}{2}"], ["15", "-1.5", "none"]),
-        ("$1200", ["$1,200.", "1.2e3", "1000-1200", "1.200,00 €", "$1.2k", "1 200", "1'200"], ["1,201", "200"]),
+        ("$1200", ["$1,200.", "1.2e3", "1.200,00 €", "$1.2k", "1 200", "1'200"], ["1,201", "200", "1000-1200"]),
+        (-1200, ["1000-2200 = -1200"], ["1000-1200"]),
         (-3, ["x = −3", "-$3", "$-3", "–3", r"\boxed{-3}", "minus three", "(3)"], ["3", "5-3"]),
         (10**20, [str(10**20), "10^20", "10^{20}"], [str(10**20 + 1), "9" * 5000]),
         ("3", ["1,2,3", "So...3", "I have three fruits.", "- 3", "It is 3 [1]."], ["3, then 4", ".3", "–3"]),
@@ -72,6 +73,31 @@ from tests.experiments.checks.grading import case, grade, misgraded
 )
 def test_grades(expected, passing, failing):
     assert misgraded("number", expected, passing, failing) == []
+
+
+@pytest.mark.parametrize(
+    ("expected", "passing", "failing"),
+    [
+        (0.25, ["25%", "25 percent", r"\boxed{25\%}", "1/4, or 25%", "0.25 or 25%", "one quarter"], ["25", "2.5%"]),
+        ("25%", ["25%", "25", "0.25"], ["0.25%", "2500%"]),
+        (25, ["25 %"], ["0.25", "0.25%", "25% or 30%"]),
+        ("1/3", ["1/3, or 33.3%"], ["33.3%", "1/3, or 50%"]),
+    ],
+)
+def test_a_percentage_is_its_figure_or_its_share(expected, passing, failing):
+    assert misgraded("number", expected, passing, failing) == []
+
+
+@pytest.mark.parametrize("reply", ["At least 18.", "Up to 18 boxes.", "18 boxes or more."])
+@pytest.mark.parametrize(("question", "passes"), [("How many are there?", False), ("How many does he need?", True)])
+def test_a_limit_is_a_result_only_where_one_is_asked_for(reply, question, passes):
+    assert grade({"check": "number"}, case(18, question=question), reply)[0].passed is passes
+
+
+def test_a_number_that_repeats_the_question_is_not_the_result():
+    problem = case(1969, question="When did Apollo 11 land, with its 3 men and its $5 flag?")
+    replies = ["It was in 1969 that Apollo 11 landed.", "In 1969, with 3 men.", "1969 saw that $5 flag go up."]
+    assert all(grade({"check": "number"}, problem, reply)[0].passed for reply in replies)
 
 
 def test_an_answer_that_was_cut_off_passes_only_if_it_had_given_its_result():

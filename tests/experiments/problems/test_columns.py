@@ -93,7 +93,8 @@ def test_a_mistake_is_named(read, columns, message):
 def test_a_case_without_an_answer_is_told_its_columns_and_the_line_to_add(read):
     message = how_to_name_answers(read([ROW])[0])
     assert "Question, Answer, subject, part" in message
-    assert '[columns]\nexpected = "Answer"\n' in message
+    assert '[columns]\nexpected = { column = "Answer", pattern = "#### (.+)" }\n' in message
+    assert '[columns]\nexpected = "Answer"\n' in how_to_name_answers(read([ROW | {"Answer": "4"}])[0])
 
 
 @pytest.mark.skipif(not PUBLISHED.exists(), reason="needs the published files")
