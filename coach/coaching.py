@@ -7,7 +7,7 @@ from dataclasses import replace
 from coach.engine import Coach, Delivery, Draw, Firing, Reason, Response
 from coach.events import Event, family_of
 from coach.models import Project, Session, Suggestion
-from coach.models.hot_queries import add_to_episodes, locked_session, main_session, save_progress
+from coach.models.hot_queries import add_to_episodes, insert, locked_session, main_session, save_progress
 from coach.models.projects import long_names
 from coach.ratchet.recommend import News, reconsider
 from coach.readers.loose import file_path
@@ -48,7 +48,7 @@ def open_session(event: Event, project: Project | None = None, trusted: bool = T
         new.parent, new.origin, new.project_id = parent, parent.origin, parent.project_id
     else:
         new.project = project or project_at(event.folder)
-    Session.objects.bulk_create([new], ignore_conflicts=True)  # Another request may have just made it.
+    insert([new])
     return open_session(event)
 
 
@@ -82,7 +82,7 @@ class Coaching:
         save_progress(session)
         for rule, fired_by, followed in response.settled:
             session.suggestions.filter(rule=rule, event=fired_by).update(followed=followed)
-        Suggestion.objects.bulk_create(suggestion_of(firing, session, event, family) for firing in response.firings)
+        insert([suggestion_of(firing, session, event, family) for firing in response.firings])
         spent = [(rule, fired_by, event.id) for rule, fired_by in response.continued]
         spent += [(firing.rule, event.id, turn) for firing in response.firings for turn in firing.turns]
         add_to_episodes((session.pk, rule, fired_by, session.pk, turn) for rule, fired_by, turn in spent)

@@ -7,9 +7,9 @@ from datetime import date, datetime, timedelta
 from functools import lru_cache
 from heapq import nlargest
 from operator import mul
-from typing import Any
+from typing import Any, NamedTuple
 
-from django.db.models import Count, DateField, Q, QuerySet, Sum
+from django.db.models import Avg, Count, DateField, Q, QuerySet, Sum
 from django.db.models.functions import Cast
 
 from coach.events import Tokens
@@ -27,8 +27,16 @@ WORST = 3
 WEEKS = 8
 # A long prompt may be billed at higher rates, which begin at a multiple of this.
 RATE_STEP = 4_000
-# The dollars, turns, tokens and priced turns of an episode, and its suggestion's id. The dearer one is the greater.
-Sums = tuple[float, int, int, int, int]
+
+
+class Sums(NamedTuple):
+    """Of one episode."""
+
+    dollars: float
+    turns: int
+    tokens: int
+    priced_turns: int
+    suggestion: int
 
 
 @dataclass
@@ -104,34 +112,39 @@ def costs_of(projects: Iterable[Project] | None) -> Costs:
     # A turn of no tokens is a prompt, or part of a reply that another turn has paid for.
     unpriced = Q(dollars=None) & ~Q(tokens=0) & ~Q(calls=[])
     overall = Turn.objects.filter(session__in=sessions).aggregate(
-        paid=Sum("dollars"), lacks=Count("pk", filter=unpriced)
+        paid=Sum("dollars"), usual=Avg("dollars"), lacks=Count("pk", filter=unpriced)
     )
     origins = sessions.aggregate(count=Count("origin", distinct=True))["count"]
     active = sessions.values_list(Cast("last_at", DateField()), flat=True).distinct()
-    rules, unmeasured = _by_rule(Suggestion.objects.filter(project__in=chosen), set(map(_monday, active)))
+    suggestions = Suggestion.objects.filter(project__in=chosen)
+    rules, unmeasured = _by_rule(suggestions, set(map(_monday, active)), overall["usual"] or 0)
     weeks = [week.monday for week in rules[0].weeks] if rules else []
     lacks_prices = bool(overall["lacks"]) or any(rule.unpriced_turns for rule in rules)
     return Costs(rules, origins, overall["paid"], weeks, _caveat(lacks_prices, unmeasured))
 
 
-def _by_rule(suggestions: QuerySet[Suggestion], active_weeks: set[date]) -> tuple[list[RuleCost], int]:
-    """And the number of firings whose turns are not known."""
+def _by_rule(suggestions: QuerySet[Suggestion], active_weeks: set[date], usual: float) -> tuple[list[RuleCost], int]:
+    """And the number of firings whose turns are not known. A turn without a price ranks as if it cost the `usual`."""
     measured, unmeasured = _measured(suggestions), 0
     episodes: defaultdict[str, defaultdict[date, list[Sums]]] = defaultdict(lambda: defaultdict(list))
     would_speak = dict.fromkeys(RULES, 0)
     rows = suggestions.values_list("pk", "rule", "delivery", "reason", Cast("at", DateField()))
     for pk, name, delivery, reason, day in rows:
-        episodes[name][_monday(day)].append(measured.get(pk) or (0, 0, 0, 0, pk))
+        episodes[name][_monday(day)].append(measured.get(pk) or Sums(0, 0, 0, 0, pk))
         would_speak[name] += delivery == "spoken" or reason == "past"
         unmeasured += pk not in measured and reason != "redirected"
     mondays = sorted(active_weeks.union(*episodes.values()))[-WEEKS:]
-    rules = [_rule_cost(name, weeks, mondays, would_speak[name]) for name, weeks in episodes.items()]
-    return sorted(rules, key=lambda rule: (rule.dollars or 0, rule.turns, rule.episodes), reverse=True), unmeasured
+    rules = [_rule_cost(name, weeks, mondays, would_speak[name], usual) for name, weeks in episodes.items()]
+    rules.sort(key=lambda r: ((r.dollars or 0) + usual * r.unpriced_turns, r.turns, r.episodes), reverse=True)
+    return rules, unmeasured
 
 
-def _rule_cost(name: str, weeks: dict[date, list[Sums]], mondays: list[date], would_speak: int) -> RuleCost:
+def _rule_cost(
+    name: str, weeks: dict[date, list[Sums]], mondays: list[date], would_speak: int, usual: float
+) -> RuleCost:
     episodes = [episode for week in weeks.values() for episode in week]
-    worst = {episode[-1]: _total([episode]) for episode in nlargest(WORST, episodes)}
+    dearest = nlargest(WORST, episodes, key=lambda e: (e.dollars + usual * (e.turns - e.priced_turns), e))
+    worst = {episode.suggestion: _total([episode]) for episode in dearest}
     rows = Suggestion.objects.in_bulk(worst)
     return RuleCost(
         **_total(episodes),
@@ -150,7 +163,7 @@ def _caveat(lacks_prices: bool, unmeasured: int) -> str:
     if lacks_prices:
         sentences.append(
             "The dollars leave out turns without a price: hooks carry no tokens, so import those sessions' "
-            "transcripts, and some models are not on the price list."
+            "transcripts, and some models are not on the price list. In the ranking, each counts as an average turn."
         )
     if unmeasured:
         sentences.append(f"The turns of {unmeasured:,} of the episodes are not known. Import their transcripts again.")
@@ -161,7 +174,7 @@ def _measured(suggestions: QuerySet[Suggestion]) -> dict[int, Sums]:
     """By id, those whose turns are known."""
     episodes = EpisodeTurn.objects.filter(suggestion__in=suggestions).values_list("suggestion")
     rows = episodes.annotate(Sum("turn__dollars"), Count("pk"), Sum("turn__tokens"), Count("turn__dollars"))
-    return {pk: (dollars or 0, turns, tokens or 0, priced, pk) for pk, dollars, turns, tokens, priced in rows}
+    return {pk: Sums(dollars or 0, turns, tokens or 0, priced, pk) for pk, dollars, turns, tokens, priced in rows}
 
 
 def _total(episodes: list[Sums]) -> dict[str, Any]:

@@ -6,7 +6,7 @@ from datetime import datetime
 from coach.coaching import open_session
 from coach.events import Event
 from coach.models import Session, Suggestion, Turn
-from coach.models.hot_queries import locked_relatives, origins_of_copies, turns_in_origin
+from coach.models.hot_queries import holders_of_copies, locked_relatives, turns_of_relatives
 
 # A provider's ids are long and random. A short one may be a local server's counter, which starts again each session.
 LONG_ID = 20
@@ -18,15 +18,17 @@ class Lineage:
 
     own: Session
     members: dict[int, Session]
+    holders: list[int]  # The ids of the sessions that were found to hold a copy of one of the turns.
 
     @classmethod
     def of(cls, session: Session, events: list[Event]) -> "Lineage":
         """Not every fork says that it is one, so relatives are also known by their copies of these turns."""
         times = {event.id: event.at for event in events if event.calls and _is_distinctive(event)}
-        known = {session.origin, *origins_of_copies(session, times)}
+        holders = holders_of_copies(session, times)
+        known = {session.origin, *holders.values()}
         members = locked_relatives(known, {session.key, session.forked_from} - {""}, session.forked_from)
         origins = known | {member.origin for member in members}
-        lineage = cls(session, {member.pk: member for member in members} | {session.pk: session})
+        lineage = cls(session, {member.pk: member for member in members} | {session.pk: session}, list(holders))
         origin = min(lineage.members.values(), key=lineage.rank).key
         if origins != {origin}:
             Session.objects.filter(origin__in=origins).update(origin=origin)
@@ -45,7 +47,7 @@ class Lineage:
         """The rows that hold each of these events already, the rightful owner's first."""
         by_id = {event.id: event for event in events}
         found: dict[str, list[Turn]] = {}
-        for turn in turns_in_origin(self.own.origin, by_id):
+        for turn in turns_of_relatives(self.own, self.holders, by_id):
             if turn.session_id not in self.members:
                 self.members[turn.session_id] = Session.objects.select_for_update(no_key=True).get(pk=turn.session_id)
             turn.session = self.members[turn.session_id]

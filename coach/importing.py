@@ -1,56 +1,95 @@
-"""Importing transcripts: which files are read, and what the user is told of them."""
+"""Importing transcripts: reading them into the log, and what the user is told of them."""
 
 import os
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import chain, islice
 from pathlib import Path
 from typing import IO, Any
 
-from django.db.models import Exists, F, OuterRef
+from django.db import connection, transaction
+from django.db.models import F
 from django.utils import timezone
 
 from coach.events import Event
-from coach.models import Project, Session, Turn
+from coach.models import Project, Session, Source
 from coach.ratchet.recommend import reconsider, recount
 from coach.readers.loose import file_path, label
 from coach.readers.transcript import Transcript
-from coach.replay import Gains, Rerun
+from coach.replay import Gains, Replay
 from coach.rules import RULES
+from experiments.digest import digest
 from experiments.errors import InputError
 
 # Events per transaction: few enough that a live agent's hook hardly waits for the database.
-CHUNK = 400
+CHUNK = 1000
 NAMED_TOOLS = 3
+EVERYWHERE = ("",)
 
 
 @dataclass
 class Import:
-    within: tuple[str, ...] = ("",)  # Only the sessions in these folders are wanted.
     gains: Gains = field(default_factory=Gains)
     unreadable_lines: int = 0
     files: int = 0
+    left_out: int = 0  # Transcripts of sessions in folders that were not wanted.
     skipped: list[dict[str, str]] = field(default_factory=list)
     calls_read: Counter[str] = field(default_factory=Counter)  # by client
     unknown_tools: defaultdict[str, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
+    # Events that wait for the next transaction, each with the set that gets the id of their project.
+    unstored: list[tuple[Replay, list[Event], set[int]]] = field(default_factory=list)
 
-    def read(self, name: str, file: IO[bytes]) -> None:
-        transcript = Transcript(file, timezone.now())
+    def read_paths(self, paths: Iterable[Path], within: tuple[str, ...] = EVERYWHERE, again: bool = True) -> set[int]:
+        """Gives the ids of their projects.
+
+        It wants only sessions that worked `within` these folders. Unless `again`, it passes over unchanged files.
+        """
+        before = Source.objects.projects_by_stamp()
+        found: set[int] = set()
+        for path in paths:
+            sources: dict[str, set[int]] = {}
+            for each in filter(Path.is_file, sorted(path.rglob("*.jsonl"), key=str)) if path.is_dir() else [path]:
+                name = label(str(each), 500)
+                try:
+                    if (stamp := _file_stamp(each)) in before and not again:
+                        sources[stamp] = before[stamp]
+                        continue
+                    with each.open("rb") as file:
+                        if (projects := self.read(name, file, within)) is not None:
+                            sources[stamp] = projects
+                except OSError as error:
+                    self.skip(name, error.strerror or "it can't be read")
+            self._store()
+            found.update(*sources.values())
+            if path.is_dir() and within == EVERYWHERE and any(sources.values()):
+                sources[folder_stamp(path)] = set()
+            Source.objects.add({stamp: projects for stamp, projects in sources.items() if stamp not in before})
+        return found
+
+    def read(self, name: str, file: IO[bytes], within: tuple[str, ...] = EVERYWHERE) -> set[int] | None:
+        """Gives a set that will hold the ids of its projects once it is stored; None if it is not wanted."""
+        transcript, projects = Transcript(file, timezone.now()), set[int]()
         try:
-            self._replay(transcript.events())
+            events = transcript.events()
+            if first := next(events, None):
+                if not f"{file_path(first.folder, '')}/".startswith(within):
+                    self.left_out += 1
+                    return None
+                self._replay(chain([first], events), first.client, projects)
         except InputError as error:
             self.skip(name, str(error))
         else:
             self.files += 1
             self.unreadable_lines += transcript.unreadable_lines
+        return projects
 
     def skip(self, name: str, reason: str) -> None:
         self.skipped.append({"name": name, "reason": reason})
 
     def finish(self) -> dict[str, Any]:
         """The counts are of what was new."""
+        self._store()
         gains = self.gains
         for project in Project.objects.filter(pk__in=gains.news):
             recount(project)
@@ -75,21 +114,26 @@ class Import:
             "projects": sorted(gains.news),
         }
 
-    def _replay(self, events: Iterator[Event]) -> None:
-        first = next(events, None)
-        if not first or not f"{file_path(first.folder, '')}/".startswith(self.within):
-            return
-        events = chain([first], events)
-        replays: defaultdict[tuple[str, str], Rerun] = defaultdict(lambda: Rerun(self.gains))
+    def _replay(self, events: Iterator[Event], client: str, projects: set[int]) -> None:
+        replays: defaultdict[tuple[str, str], Replay] = defaultdict(lambda: Replay(self.gains))
         while chunk := list(islice(events, CHUNK)):
             by_agent = defaultdict(list)
             for event in chunk:
                 by_agent[event.session, event.agent].append(event)
             for agent, own in by_agent.items():
-                replays[agent].store(own)
+                self.unstored.append((replays[agent], own, projects))
+                # PostgreSQL locks rows, and a transaction that held several sessions could deadlock with their hooks.
+                if connection.vendor != "sqlite" or sum(len(held) for _, held, _ in self.unstored) >= CHUNK:
+                    self._store()
             calls = [call for event in chunk for call in event.calls]
-            self.calls_read[first.client] += len(calls)
-            self.unknown_tools[first.client].update(call.tool for call in calls if not call.understood)
+            self.calls_read[client] += len(calls)
+            self.unknown_tools[client].update(call.tool for call in calls if not call.understood)
+
+    def _store(self) -> None:
+        with transaction.atomic():
+            for replay, events, projects in self.unstored:
+                projects.add(replay.store(events).project_id)
+        self.unstored = []
 
     def _warnings(self) -> Iterator[str]:
         for client, tools in self.unknown_tools.items():
@@ -101,47 +145,19 @@ class Import:
                 )
 
 
-def clients_folders() -> list[Path]:
-    """Where Claude Code and Codex keep their transcripts on this machine."""
-    claude = Path(os.environ.get("CLAUDE_CONFIG_DIR") or Path.home() / ".claude")
-    codex = Path(os.environ.get("CODEX_HOME") or Path.home() / ".codex")
-    return [folder for folder in (claude / "projects", codex / "sessions") if folder.is_dir()]
-
-
-def import_paths(paths: Iterable[Path], within: tuple[str, ...] = ("",)) -> dict[str, Any]:
-    result = Import(within)
-    for path in _files(paths):
-        try:
-            with path.open("rb") as file:
-                result.read(label(str(path), 500), file)
-        except OSError as error:
-            result.skip(label(str(path), 500), error.strerror or "it can't be read")
+def import_paths(paths: Iterable[Path]) -> dict[str, Any]:
+    result = Import()
+    result.read_paths(paths)
     return result.finish()
 
 
-def projects_to_report(folder: Path | None) -> tuple[list[Project], dict[str, Any] | None]:
-    """The projects in a folder, or all; and the counts of an import, if none of their transcripts had been read."""
-    within = f"{file_path(str(folder), '').rstrip('/')}/" if folder else ""
-    projects = Project.objects.filter(Exists(Session.objects.filter(project=OuterRef("pk"))), kind=Project.Kind.REAL)
-    known = [project for project in projects if f"{project.folder}/".startswith(within)]
-    if Turn.objects.filter(session__project__in=known, tokens__isnull=False).exists():
-        return known, None
-    # The log may be a team's, so one that has projects already is given no others unasked.
-    sources = [(clients_folders(), tuple(f"{project.folder}/" for project in known) or (within,))]
-    if folder and not known:
-        sources.append(([folder], ("",)))
-    for paths, wanted in sources:
-        with suppress(InputError):
-            if (counts := import_paths(paths, wanted))["projects"]:
-                return list({*known, *projects.filter(pk__in=counts["projects"])}), counts
-    if folder and not known:
-        raise InputError(f"Found no session in {folder}. Name its transcripts with `kibitzer coach import PATH`.")
-    return known, None
+def folder_stamp(folder: Path) -> str:
+    return digest(os.path.realpath(folder))
 
 
-def _files(paths: Iterable[Path]) -> Iterator[Path]:
-    for path in paths:
-        yield from filter(Path.is_file, sorted(path.rglob("*.jsonl"), key=str)) if path.is_dir() else [path]
+def _file_stamp(file: Path) -> str:
+    status = file.stat()
+    return digest([str(file.absolute()), status.st_size, status.st_mtime_ns])
 
 
 def describe(counts: dict[str, Any]) -> str:

@@ -17,10 +17,10 @@ from django.utils import timezone
 
 from coach.coaching import Coaching, open_session, project_at
 from coach.engine import Delivery, Draw, Reason, Response
-from coach.events import Event, capability_of
+from coach.events import Event, capability_of, family_of
 from coach.hook_settings import PROJECT_HEADER, TOOLS_HEADER
 from coach.models import Project, Session, TokenTie
-from coach.models.hot_queries import add_turn, has_turn, locked_session, reporter
+from coach.models.hot_queries import NewTurn, add_turns, has_turn, locked_session, reporter
 from coach.readers.calls import with_own_tests
 from coach.readers.claude_hooks import hook_answer, read_hook
 from coach.readers.loose import Json, file_path, label, parse
@@ -50,8 +50,9 @@ class LiveEvent:
         if not session.live and self.trusted and self.installed_tools is not None:
             set_installed(session.project, self.installed_tools)
         session.live = True
+        turn = NewTurn(event, family_of(event.model or session.model))
         # A prompt only ends episodes, so that taking one twice does no harm.
-        if event.kind in ("prompt", "turn") and not add_turn(session, event) and event.kind == "turn":
+        if event.kind in ("prompt", "turn") and not add_turns(session, [turn]) and event.kind == "turn":
             return Response()
         return Coaching(session, self.draw).record(event)
 

@@ -9,15 +9,13 @@ from dataclasses import dataclass, field
 from datetime import date
 from typing import Any
 
-from django.db import transaction
-
 from coach.coaching import open_session, project_at, suggestion_of
 from coach.costs import price_of
 from coach.engine import Coach, Delivery, Reason, Response, without_speaking
 from coach.events import Event, family_of
 from coach.forks import Lineage, open_codex_subagent
 from coach.models import EpisodeTurn, Project, Session, Suggestion, Turn
-from coach.models.hot_queries import add_to_episodes, add_turns, begin_by, last_turn_id, save_progress
+from coach.models.hot_queries import NewTurn, add_to_episodes, add_turns, begin_by, insert, last_turn_id, save_progress
 from coach.ratchet.recommend import News
 from coach.readers.calls import with_own_tests
 from coach.readers.loose import Json
@@ -43,8 +41,8 @@ class Gains:
 
 
 @dataclass
-class Episode:
-    """A rule's latest firing in the replay."""
+class PastFiring:
+    """A firing in the replay, whose episode may still be going on."""
 
     found: Suggestion
     is_fresh: bool
@@ -52,25 +50,27 @@ class Episode:
     row: Suggestion | None = None  # What stands for it in the log: `found`, or a firing that was there before.
 
 
-class Rerun:
+class Replay:
     def __init__(self, gains: Gains) -> None:
         self.gains = gains
         self.state: dict[str, Any] = {}
-        self.episodes: list[Episode] = []
-        self.latest: dict[str, Episode] = {}
+        self.firings: list[PastFiring] = []
+        self.latest: dict[str, PastFiring] = {}
         self.owners: dict[str, Session] = {}  # Of the turns that are copies of another session's.
         self.is_fresh = False
-        self.last_turn_before = last_turn_id()
+        self.last_turn_before: int | None = None  # The greatest id of a turn when this began to store.
         self.tools: Tools = {}
         self.tools_day: date | None = None
         self.settings: dict[str, dict[str, Setting]] = {}
 
-    @transaction.atomic
-    def store(self, events: list[Event]) -> None:
+    def store(self, events: list[Event]) -> Session:
+        """The agent's next events. Call it in a transaction."""
+        if self.last_turn_before is None:
+            self.last_turn_before = last_turn_id()
         session = self._open(events)
         lineage = Lineage.of(session, events)
         stored = lineage.stored_turns(events)
-        counts_before = {member.pk: (member.call_count, member.failed_edits) for member in lineage.members.values()}
+        counts_before = {member.pk: (member.calls, member.failed_edits) for member in lineage.members.values()}
         new, seen, rewatched = [], set(), set()
         for event in events:
             rows = stored.get(event.id, [])
@@ -82,10 +82,9 @@ class Rerun:
                 if is_fresh := self._merge(lineage, rows, event):
                     rewatched.add((self.owners.get(event.id, session).pk, event.id))
             else:
-                new.append((event, sum(event.tokens), price_of(event.model, event.tokens)))
-                session.add_calls(
-                    family_of(event.model), len(event.calls), sum(call.failed_edit for call in event.calls)
-                )
+                family = family_of(event.model)
+                new.append(NewTurn(event, family, sum(event.tokens), price_of(event.model, event.tokens)))
+                session.add_calls(family, len(event.calls), sum(call.failed_edit for call in event.calls))
                 is_fresh = self.is_fresh = self.is_fresh or bool(event.calls)
             if is_fresh:
                 self.gains.agents.add((session.key, session.agent))
@@ -96,9 +95,10 @@ class Rerun:
         if rewatched:
             self._revise(rewatched)
         if self.is_fresh:
-            self._save_episodes(session, may_be_logged=bool(stored) or session.live)
-        self.episodes = list(self.latest.values())
+            self._save_firings(session, may_be_logged=bool(stored) or session.live)
+        self.firings = list(self.latest.values())
         self._save_sessions(lineage, counts_before)
+        return session
 
     def _open(self, events: list[Event]) -> Session:
         first, last = events[0], events[-1]
@@ -121,11 +121,12 @@ class Rerun:
         return session
 
     def _has_written(self, row: Turn, session: Session) -> bool:
-        return row.pk > self.last_turn_before and row.session is session and row.tokens is not None
+        return row.pk > (self.last_turn_before or 0) and row.session is session and row.tokens is not None
 
     def _merge(self, lineage: Lineage, rows: list[Turn], event: Event) -> bool:
         """Leave one row for the turn, with its rightful owner and all that is known of it. Tells if it is fresh."""
-        session, family, (turn, *copies) = lineage.own, family_of(event.model), rows
+        session, (turn, *copies) = lineage.own, rows
+        family = family_of(event.model) if event.model or not turn.family else turn.family
         holder = owner = turn.session
         if holder is not session and lineage.rank(session) < lineage.rank(holder):
             owner = session
@@ -147,12 +148,14 @@ class Rerun:
         if not (is_news or copies):
             return is_fresh
         merged = list((known | told).values())
-        owner.add_calls(family, len(merged), _failed_edits(merged))
         for row in rows:
-            row.session.add_calls(family, -len(row.calls), -_failed_edits(row.calls))
+            row.session.add_calls(row.family or family, -len(row.calls), -_failed_edits(row.calls))
+        owner.add_calls(family, len(merged), _failed_edits(merged))
+        if any(row.family != family for row in rows):  # Hooks may not name the model.
+            owner.suggestions.filter(event__in=[call["id"] for call in merged]).update(family=family)
         for row in copies:
             row.delete()
-        turn.session, turn.calls = owner, merged
+        turn.session, turn.calls, turn.family = owner, merged, family
         if owner is session:
             turn.at = event.at
         if is_whole and is_dearer:
@@ -178,39 +181,39 @@ class Rerun:
         for firing in response.firings:
             found = suggestion_of(firing, owner, event, family_of(event.model))
             found.delivery, found.imported = Suggestion.Delivery.OBSERVED, True
-            self.latest[firing.rule] = Episode(found, is_fresh, firing.turns)
-            self.episodes.append(self.latest[firing.rule])
+            self.latest[firing.rule] = PastFiring(found, is_fresh, firing.turns)
+            self.firings.append(self.latest[firing.rule])
 
     def _revise(self, turns: set[tuple[int, str]]) -> None:
         """What earlier imports found in these turns, each a session and a key, gives way to what this one has."""
-        found = {(each.found.session_id, each.found.rule, each.found.event): each for each in self.episodes}
+        found = {(each.found.session_id, each.found.rule, each.found.event): each for each in self.firings}
         sessions, keys = {session for session, _ in turns}, {key for _, key in turns}
         for earlier in Suggestion.objects.filter(session__in=sessions, event__in=keys, imported=True).order_by("id"):
             if (earlier.session_id, earlier.event) not in turns:
                 continue
             self.gains.count(earlier, -1)
-            if episode := found.pop((earlier.session_id, earlier.rule, earlier.event), None):
-                episode.row, episode.found.pk = episode.found, earlier.pk  # So that links to it keep working.
-                episode.row.save()
-                self.gains.count(episode.row, 1)
+            if firing := found.pop((earlier.session_id, earlier.rule, earlier.event), None):
+                firing.row, firing.found.pk = firing.found, earlier.pk  # So that links to it keep working.
+                firing.row.save()
+                self.gains.count(firing.row, 1)
             else:
                 earlier.delete()
 
-    def _save_episodes(self, session: Session, may_be_logged: bool) -> None:
+    def _save_firings(self, session: Session, may_be_logged: bool) -> None:
         logged = self._logged() if may_be_logged else {}
         new, turns = [], []
-        for episode in self.episodes:
-            found, rule = episode.found, episode.found.rule
-            same = [row for key in episode.unsaved_turns if (row := logged.get((found.session_id, rule, key)))]
+        for firing in self.firings:
+            found, rule = firing.found, firing.found.rule
+            same = [row for key in firing.unsaved_turns if (row := logged.get((found.session_id, rule, key)))]
             heard = next((row for row in same if not row.imported), None)
-            if heard and episode.row and episode.row.imported:  # Having missed calls, the live coach fired later.
-                episode.row.episode.update(suggestion=heard)
-                self.gains.count(episode.row, -1)
-                episode.row.delete()
-                episode.row = None
-            if not episode.row and (same or episode.is_fresh):
-                episode.row = heard or (same[0] if same else found)
-            if not (row := episode.row):
+            if heard and firing.row and firing.row.imported:  # Having missed calls, the live coach fired later.
+                firing.row.episode.update(suggestion=heard)
+                self.gains.count(firing.row, -1)
+                firing.row.delete()
+                firing.row = None
+            if not firing.row and (same or firing.is_fresh):
+                firing.row = heard or (same[0] if same else found)
+            if not (row := firing.row):
                 continue
             if not row.pk:
                 new.append(row)
@@ -218,33 +221,33 @@ class Rerun:
             elif found.followed is not None and row.session_id == session.pk and (row.imported or row.followed is None):
                 Suggestion.objects.filter(pk=row.pk).update(followed=found.followed)
             self.gains.news.setdefault(row.project_id, set()).add(News(row.family, rule, settled=False))
-            for key in episode.unsaved_turns:
+            for key in firing.unsaved_turns:
                 turns.append((row.session_id, rule, row.event, self.owners.get(key, session).pk, key))
-            episode.unsaved_turns = []
+            firing.unsaved_turns = []
         for row in new:
             if row.session_id != session.pk:  # What came of it is for its own session to tell.
                 row.followed = None
-        Suggestion.objects.bulk_create(new)
+        insert(new)
         add_to_episodes(turns)
 
     def _logged(self) -> dict[tuple[int, str, str], Suggestion]:
-        """The stored firings that share a turn with these episodes, by their session, their rule and that turn."""
-        keys = {key for episode in self.episodes for key in episode.unsaved_turns}
-        sessions = {episode.found.session_id for episode in self.episodes}
+        """The stored firings that share a turn with these firings, by their session, their rule and that turn."""
+        keys = {key for firing in self.firings for key in firing.unsaved_turns}
+        sessions = {firing.found.session_id for firing in self.firings}
         links = EpisodeTurn.objects.filter(turn__session__in=sessions, turn__key__in=keys)
         pairs = [(link.turn.key, link.suggestion) for link in links.select_related("turn", "suggestion")]
         pairs += [(row.event, row) for row in Suggestion.objects.filter(session__in=sessions, event__in=keys)]
         return {(row.session_id, row.rule, key): row for key, row in pairs}
 
-    def _save_sessions(self, lineage: Lineage, counts_before: dict[int, tuple[int, int]]) -> None:
+    def _save_sessions(self, lineage: Lineage, counts_before: dict[int, tuple[dict[str, int], int]]) -> None:
         session = lineage.own
         if self.is_fresh and not session.live:  # For when it is resumed with hooks.
             session.state = without_speaking(self.state)
         for member in lineage.members.values():
             calls, failed_edits = counts_before[member.pk]
-            self.gains.calls += member.call_count - calls
+            self.gains.calls += member.call_count - sum(calls.values())
             self.gains.failed_edits += member.failed_edits - failed_edits
-            if member is session or (member.call_count, member.failed_edits) != (calls, failed_edits):
+            if member is session or (member.calls, member.failed_edits) != (calls, failed_edits):
                 save_progress(member)
 
 

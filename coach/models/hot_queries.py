@@ -1,28 +1,37 @@
-"""The queries of every hook and every imported file. Building them through the ORM would take most of the time."""
+"""The queries of every hook and every imported file. Through the ORM, even `raw`, they took most of the time."""
 
-from collections.abc import Collection, Iterable
-from datetime import datetime
-from typing import Any
+import json
+from collections.abc import Callable, Collection, Iterable, Sequence
+from datetime import UTC, datetime
+from typing import Any, NamedTuple, TypeVar
 
 import orjson
-from django.db import connection
+from django.db import DEFAULT_DB_ALIAS, connection, models
 
 from coach.events import Event
 from coach.models.projects import Project
 from coach.models.sessions import Session, Turn
 from experiments.access.models import hashed
 
+Row = TypeVar("Row", bound=models.Model)
+
+
+class NewTurn(NamedTuple):
+    event: Event
+    family: str
+    tokens: int | None = None
+    dollars: float | None = None
+
 
 def locked_session(key: str, agent: str) -> Session | None:
     for session in _locked_sessions("key = %s AND agent = %s", [key, agent]):
-        session.project = Project.objects.raw("SELECT * FROM coach_project WHERE id = %s", [session.project_id])[0]
+        session.project = _load(Project, "id = %s", [session.project_id])[0]
         return session
     return None
 
 
 def main_session(key: str) -> Session | None:
-    query = "SELECT id, origin, project_id FROM coach_session WHERE key = %s AND agent = ''"
-    return next(iter(Session.objects.raw(query, [key])), None)
+    return next(iter(_load(Session, "key = %s AND agent = ''", [key])), None)
 
 
 def locked_relatives(origins: Collection[str], keys: Collection[str], parent: str) -> list[Session]:
@@ -38,85 +47,74 @@ def locked_relatives(origins: Collection[str], keys: Collection[str], parent: st
 def _locked_sessions(condition: str, values: list[str]) -> list[Session]:
     # SQLite's transactions already hold the only write lock.
     lock = " FOR NO KEY UPDATE" if connection.features.has_select_for_update else ""
-    return list(Session.objects.raw(f"SELECT * FROM coach_session WHERE {condition} ORDER BY id{lock}", values))
+    return _load(Session, f"{condition} ORDER BY id{lock}", values)
 
 
-def turns_in_origin(origin: str, keys: Collection[str]) -> list[Turn]:
-    sessions = "(SELECT id FROM coach_session WHERE origin = %s)"
-    query = f"SELECT * FROM coach_turn WHERE session_id IN {sessions} AND key IN {_places(keys)}"
-    return list(Turn.objects.raw(query, [origin, *keys]))
-
-
-def origins_of_copies(session: Session, times: dict[str, datetime]) -> set[str]:
-    """Of the other sessions that have a turn with one of these keys, at its time."""
+def holders_of_copies(session: Session, times: dict[str, datetime]) -> dict[int, str]:
+    """The other sessions that have a turn with one of these keys, at its time: their ids and origins."""
     if not times:
-        return set()
-    span = map(connection.ops.adapt_datetimefield_value, (min(times.values()), max(times.values())))
-    alike = Turn.objects.raw(
-        "SELECT t.id, t.key, t.at, s.origin FROM coach_turn t JOIN coach_session s ON s.id = t.session_id"
+        return {}
+    alike = _rows(
+        "SELECT t.key, t.at, s.id, s.origin FROM coach_turn t JOIN coach_session s ON s.id = t.session_id"
         f" WHERE t.key IN {_places(times)} AND t.at BETWEEN %s AND %s AND s.id <> %s",
-        [*times, *span, session.pk],
+        [*times, _time(min(times.values())), _time(max(times.values())), session.pk],
     )
-    return {vars(turn)["origin"] for turn in alike if turn.at == times[turn.key]}
+    return {pk: origin for key, at, pk, origin in alike if _aware(at) == times[key]}
+
+
+def turns_of_relatives(session: Session, holders: Collection[int], keys: Collection[str]) -> list[Turn]:
+    """The turns with these keys in the sessions of its origin.
+
+    Its fellow agents may be hundreds, so of those it looks only at `holders`, and at any that it forked from or into.
+    """
+    ids = [session.pk, *holders]
+    return _load(
+        Turn,
+        f"key IN {_places(keys)} AND session_id IN (SELECT id FROM coach_session WHERE origin = %s AND (key <> %s"
+        f" OR id IN {_places(ids)} OR forked_from = %s OR COALESCE(NULLIF(agent, ''), key) = %s))",
+        [*keys, session.origin, session.key, *ids, session.agent or session.key, session.forked_from],
+    )
 
 
 def last_turn_id() -> int:
-    with connection.cursor() as cursor:
-        cursor.execute("SELECT MAX(id) FROM coach_turn")
-        return int(cursor.fetchone()[0] or 0)
-
-
-def _places(values: Collection[object]) -> str:
-    return f"({', '.join(['%s'] * len(values))})"
+    return int(_rows("SELECT MAX(id) FROM coach_turn", [])[0][0] or 0)
 
 
 def has_turn(session: Session, event: Event) -> bool:
-    with connection.cursor() as cursor:
-        cursor.execute("SELECT 1 FROM coach_turn WHERE session_id = %s AND key = %s", [session.pk, event.id])
-        return bool(cursor.fetchone())
+    return bool(_rows("SELECT 1 FROM coach_turn WHERE session_id = %s AND key = %s", [session.pk, event.id]))
 
 
 def reporter(secret: str) -> tuple[int, bool, int | None, bool]:
     """A token's id, whether its user is more than a viewer, the project that it is tied to, and that tie's trust."""
-    with connection.cursor() as cursor:
-        cursor.execute(
-            "SELECT t.id, u.is_superuser OR EXISTS (SELECT 1 FROM auth_user_groups m JOIN auth_group g"
-            " ON g.id = m.group_id WHERE m.user_id = u.id AND g.name IN ('reviewer', 'admin')), tie.project_id,"
-            " tie.trusted FROM access_token t JOIN auth_user u ON u.id = t.user_id"
-            " LEFT JOIN coach_tokentie tie ON tie.token_id = t.id WHERE t.digest = %s",
-            [hashed(secret)],
-        )
-        token, reviews, project, trusted = cursor.fetchone()
+    token, reviews, project, trusted = _rows(
+        "SELECT t.id, u.is_superuser OR EXISTS (SELECT 1 FROM auth_user_groups m JOIN auth_group g"
+        " ON g.id = m.group_id WHERE m.user_id = u.id AND g.name IN ('reviewer', 'admin')), tie.project_id,"
+        " tie.trusted FROM access_token t JOIN auth_user u ON u.id = t.user_id"
+        " LEFT JOIN coach_tokentie tie ON tie.token_id = t.id WHERE t.digest = %s",
+        [hashed(secret)],
+    )[0]
     return token, bool(reviews), project, bool(trusted)
 
 
-def add_turn(session: Session, event: Event) -> bool:
-    """False if it was delivered before."""
-    return bool(add_turns(session, [(event, None, None)]))
-
-
-def add_turns(session: Session, turns: Iterable[tuple[Event, int | None, float | None]]) -> int:
-    """Each with its tokens and dollars."""
-    time = connection.ops.adapt_datetimefield_value
-    return _many(
-        "INSERT INTO coach_turn (session_id, key, at, calls, tokens, dollars) VALUES (%s, %s, %s, %s, %s, %s)"
-        " ON CONFLICT DO NOTHING",
+def add_turns(session: Session, turns: Iterable[NewTurn]) -> int:
+    """Gives how many had not been delivered before."""
+    return _write(
+        "INSERT INTO coach_turn (session_id, key, at, calls, family, tokens, dollars)"
+        " VALUES (%s, %s, %s, %s, %s, %s, %s) ON CONFLICT DO NOTHING",
         [
-            (
-                session.pk,
-                event.id,
-                time(event.at),
-                orjson.dumps([call.stored() for call in event.calls]).decode(),
-                *spent,
-            )
-            for event, *spent in turns
+            (session.pk, event.id, _time(event.at), _calls(event), family, tokens, dollars)
+            for event, family, tokens, dollars in turns
         ],
     )
 
 
+def _calls(event: Event) -> str:
+    return orjson.dumps([call.stored() for call in event.calls]).decode()
+
+
 def add_to_episodes(turns: Iterable[tuple[int, str, str, int, str]]) -> None:
     """Each is a suggestion's session, rule and event, and then a turn's session and key."""
-    _many(
+    _write(
         "INSERT INTO coach_episodeturn (suggestion_id, turn_id, rule) SELECT s.id, t.id, s.rule"
         " FROM coach_suggestion s, coach_turn t WHERE s.session_id = %s AND s.rule = %s AND s.event = %s"
         " AND t.session_id = %s AND t.key = %s ON CONFLICT DO NOTHING",
@@ -124,7 +122,51 @@ def add_to_episodes(turns: Iterable[tuple[int, str, str, int, str]]) -> None:
     )
 
 
-def _many(statement: str, rows: list[tuple[Any, ...]]) -> int:
+def begin_by(session_id: int, at: datetime) -> None:
+    time = _time(at)
+    _write("UPDATE coach_session SET started_at = %s WHERE id = %s AND started_at > %s", [(time, session_id, time)])
+
+
+def save_progress(session: Session) -> None:
+    names = ("model", "agent_type", "live", "failed_edits", "last_at", "calls", "state")
+    statement = f"UPDATE coach_session SET {', '.join(f'{name} = %s' for name in names)} WHERE id = %s"
+    _write(statement, [(*_values(session, names), session.pk)])
+
+
+def insert(rows: Sequence[models.Model]) -> None:
+    """Rows of one model. Each gets its id, unless it is left out because another request has just made it."""
+    if not rows:
+        return
+    meta = rows[0]._meta
+    names = [field.attname for field in meta.concrete_fields if not field.primary_key]
+    statement = (
+        f"INSERT INTO {meta.db_table} ({', '.join(names)}) VALUES {_places(names)} ON CONFLICT DO NOTHING RETURNING id"
+    )
+    with connection.cursor() as cursor:
+        for row in rows:
+            cursor.execute(statement, _values(row, names))
+            row.pk = next((pk for (pk,) in cursor.fetchall()), None)
+
+
+def _values(row: models.Model, names: Iterable[str]) -> list[Any]:
+    values = map(vars(row).__getitem__, names)
+    return [WRITERS[type(value)](value) if type(value) in WRITERS else value for value in values]
+
+
+def _load(model: type[Row], condition: str, values: list[Any]) -> list[Row]:
+    readers = {field.attname: READERS.get(type(field)) for field in model._meta.concrete_fields}
+    rows = _rows(f"SELECT {', '.join(readers)} FROM {model._meta.db_table} WHERE {condition}", values)
+    read = ([reader(v) if reader else v for reader, v in zip(readers.values(), row, strict=True)] for row in rows)
+    return [model.from_db(DEFAULT_DB_ALIAS, readers, fields) for fields in read]
+
+
+def _rows(query: str, values: list[Any]) -> list[tuple[Any, ...]]:
+    with connection.cursor() as cursor:
+        cursor.execute(query, values)
+        return list(cursor.fetchall())
+
+
+def _write(statement: str, rows: list[tuple[Any, ...]]) -> int:
     if not rows:
         return 0
     with connection.cursor() as cursor:
@@ -132,21 +174,18 @@ def _many(statement: str, rows: list[tuple[Any, ...]]) -> int:
         return int(cursor.rowcount)
 
 
-def begin_by(session_id: int, at: datetime) -> None:
-    time = connection.ops.adapt_datetimefield_value(at)
-    _many("UPDATE coach_session SET started_at = %s WHERE id = %s AND started_at > %s", [(time, session_id, time)])
+def _places(values: Collection[object]) -> str:
+    return f"({', '.join(['%s'] * len(values))})"
 
 
-def save_progress(session: Session) -> None:
-    adapt = connection.ops
-    with connection.cursor() as cursor:
-        cursor.execute(
-            "UPDATE coach_session SET model = %s, agent_type = %s, live = %s, failed_edits = %s, last_at = %s,"
-            " calls = %s, state = %s WHERE id = %s",
-            [
-                *(session.model, session.agent_type, session.live, session.failed_edits),
-                adapt.adapt_datetimefield_value(session.last_at),
-                *(adapt.adapt_json_value(value, None) for value in (session.calls, session.state)),
-                session.pk,
-            ],
-        )
+def _time(at: datetime) -> str:
+    """As Django writes it to SQLite. Its connections to PostgreSQL are in UTC, and so read it rightly too."""
+    return at.astimezone(UTC).isoformat(" ").removesuffix("+00:00")
+
+
+def _aware(at: datetime) -> datetime:
+    return at if at.tzinfo else at.replace(tzinfo=UTC)
+
+
+WRITERS: dict[type, Callable[[Any], str]] = {datetime: _time, dict: json.dumps}
+READERS: dict[type, Callable[[Any], Any]] = {models.DateTimeField: _aware, models.JSONField: json.loads}

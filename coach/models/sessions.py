@@ -53,7 +53,7 @@ class Session(models.Model):
     def add_calls(self, family: str, calls: int, failed_edits: int) -> None:
         """Either number may be negative, for calls that turn out to be another session's."""
         self.failed_edits = max(self.failed_edits + failed_edits, 0)
-        if calls < 0 and self.calls.get(family, 0) < -calls:  # Its hooks didn't name the model.
+        if calls < 0 and self.calls.get(family, 0) < -calls:  # They are of a turn whose family is not known.
             family = max(self.calls, key=self.calls.__getitem__, default=family)
         counts = self.calls | {family: self.calls.get(family, 0) + calls}
         self.calls = {name: count for name, count in counts.items() if count > 0}
@@ -65,6 +65,7 @@ class Turn(models.Model):
     session = models.ForeignKey(Session, models.CASCADE, related_name="turns", db_index=False)
     key = models.CharField(max_length=200)
     calls = models.JSONField()
+    family = models.CharField(max_length=8, blank=True)  # That the session counts its calls under; blank if not known.
     at = models.DateTimeField()
     tokens = models.BigIntegerField(null=True)  # Null until the whole turn has been read from a transcript.
     dollars = models.FloatField(null=True)  # Null also without a count of tokens, or a price.
@@ -146,3 +147,30 @@ class EpisodeTurn(models.Model):
 
     def __str__(self) -> str:
         return f"{self.turn} in {self.rule}"
+
+
+class SourceQuerySet(models.QuerySet["Source"]):
+    def projects_by_stamp(self) -> dict[str, set[int]]:
+        found: dict[str, set[int]] = {}
+        for stamp, project in self.values_list("stamp", "project"):
+            found.setdefault(stamp, set()).update([project] if project else [])
+        return found
+
+    def add(self, projects_by_stamp: dict[str, set[int]]) -> None:
+        self.bulk_create(
+            Source(stamp=stamp, project_id=project)
+            for stamp, projects in projects_by_stamp.items()
+            for project in projects or [None]
+        )
+
+
+class Source(models.Model):
+    """A folder that was imported whole, or a transcript as it was when it was imported."""
+
+    stamp = models.CharField(max_length=32)  # A digest of its path, and of a file's size and time.
+    project = models.ForeignKey(Project, models.CASCADE, null=True, related_name="+")  # Of a transcript.
+
+    objects = SourceQuerySet.as_manager()
+
+    def __str__(self) -> str:
+        return self.stamp

@@ -66,8 +66,9 @@ def import_(paths: tuple[Path, ...], as_json: bool) -> None:
     ~/.codex/sessions. It is safe to repeat.
     """
     _set_up_for_importing()
+    from coach.catching_up import clients_folders
     from coach.costs import costs_of
-    from coach.importing import clients_folders, import_paths
+    from coach.importing import import_paths
     from coach.models import Project
 
     counts = import_paths(paths or clients_folders())
@@ -81,17 +82,20 @@ def import_(paths: tuple[Path, ...], as_json: bool) -> None:
 def report_(folder: Path | None, as_json: bool) -> None:
     """Say what each pattern has cost in past sessions.
 
-    It covers the projects in DIR, or all of them. If none of their transcripts has been read yet, it first imports
-    them from ~/.claude/projects and ~/.codex/sessions. DIR may also be a folder of transcripts.
+    It covers the projects in DIR, or all of them. It first imports what is new in ~/.claude/projects and
+    ~/.codex/sessions. DIR may also be a folder of transcripts.
     """
     _set_up_for_importing()
+    from coach.catching_up import catch_up
     from coach.costs import costs_of
-    from coach.importing import projects_to_report
 
-    projects, counts = projects_to_report(folder)
-    costs = costs_of(projects)
-    opening = _imported(counts) if counts else ["To add your latest sessions first, run `kibitzer coach import`."]
-    _print(_as_data(costs) | {"imported": counts}, as_json, *([*opening, ""] if projects else []), *_ranked(costs))
+    log = catch_up(folder)
+    costs = costs_of(log.projects)
+    opening = list(_imported(log.imported)) if log.imported else []
+    if log.left_out:
+        opening.append(f"Transcripts of other projects, which `kibitzer coach import` would add: {log.left_out:,}.")
+    result = _as_data(costs) | {"imported": log.imported, "left_out": log.left_out}
+    _print(result, as_json, *opening, *([""] if opening else []), *_ranked(costs))
 
 
 @command.command()

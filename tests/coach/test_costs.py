@@ -139,3 +139,39 @@ def test_a_first_report_on_a_log_that_has_projects_reads_only_theirs(folder):
     report = json.loads(run("report", "--json").stdout)
     assert (report["sessions"], report["dollars"]) == (2, pytest.approx(9 * TURN_DOLLARS))
     assert Project.objects.get().folder == FOLDER
+    assert "other projects, which `kibitzer coach import` would add: 1." in run("report").stdout
+
+
+@pytest.mark.parametrize("scope", ["all", "project", "transcripts"])
+def test_a_later_report_reads_what_is_new_and_nothing_else(folder, tmp_path, scope):
+    def report():
+        given = {"all": [], "project": ["/home"], "transcripts": [folder]}[scope]
+        found = json.loads(run("report", *given, "--json").stdout)
+        imported = found["imported"] or {}
+        return found["sessions"], found["rules"][0]["turns"], imported.get("tool_calls"), imported.get("known_calls")
+
+    if scope == "transcripts":
+        (folder := tmp_path / "kept").mkdir()
+    (folder / "notes.jsonl").write_text("{}")
+    failures = [[miss()] for _ in range(3)]
+    write(folder, "one", failures[:2])
+    assert report() == (1, 2, 2, 0)
+    assert report() == (1, 2, None, None)
+    write(folder, "two", [[miss()], [miss()]], cwd="/home/dev/another")
+    assert report() == (2, 4, 2, 0)
+    write(folder, "one", failures)
+    assert report() == (2, 5, 1, 2)
+
+
+def test_many_turns_without_a_price_rank_above_a_few_that_have_one(folder):
+    write(folder, "priced", [[miss()], [miss()], *([read(name)] for name in "abc")])
+    (folder / "a.jsonl").write_bytes(transcript([[miss()] for _ in range(4)]))
+    (folder / "b.jsonl").write_bytes(transcript([[edit()] for _ in range(40)], "b"))
+    import_paths([folder])
+    rules = costs_of(None).rules
+    assert [(rule.rule, rule.turns) for rule in rules] == [
+        ("untested-edits", 40),
+        ("failed-edits", 6),
+        ("sequential-reads", 3),
+    ]
+    assert (rules[0].dollars, [episode.turns for episode in rules[1].worst]) == (None, [4, 2])

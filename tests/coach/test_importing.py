@@ -87,6 +87,17 @@ def test_a_live_session_gains_only_the_turns_that_it_missed(load):
     assert (counts["tool_calls"], counts["known_calls"], Suggestion.objects.count()) == (2, 5, 1)
 
 
+@pytest.mark.parametrize("heard", [slice(None), slice(2, 5)])
+@pytest.mark.parametrize("model", ["", "claude-haiku-4-5"])
+def test_a_transcript_corrects_the_family_that_hooks_gave(load, heard, model):
+    for turn in TURNS[heard]:
+        send(batch(*turn, model=model) if isinstance(turn, list) else hook("UserPromptSubmit", model=model))
+    assert Suggestion.objects.get().family == ("haiku" if model else "other")
+    load(WHOLE)
+    assert Session.objects.get().calls == {"opus": 7}
+    assert Suggestion.objects.values_list("family", "delivery").get() == ("opus", "spoken")
+
+
 def test_plan_mode_is_read_from_the_transcript(load):
     def searches():
         return [[call("Grep")] for _ in range(15)]
