@@ -8,8 +8,9 @@ from typing import Any
 
 from django.db.models import Exists, OuterRef, QuerySet
 
-from coach.importing import EVERYWHERE, Import, folder_stamp
+from coach.importing import Import, folder_stamp
 from coach.models import Project, Session, Source
+from coach.readers.batches import EVERYWHERE
 from coach.readers.loose import file_path
 from experiments.errors import InputError
 

@@ -18,8 +18,7 @@ Family = Literal["haiku", "sonnet", "opus", "other"]
 FAMILIES: tuple[str, ...] = get_args(Family)
 
 
-@dataclass(frozen=True, slots=True)
-class Act:
+class Act(NamedTuple):
     """One thing that a call does. A shell call may do several."""
 
     action: Action
@@ -29,8 +28,7 @@ class Act:
     waits: bool = False  # for a job, as `sleep` does
 
 
-@dataclass(frozen=True, slots=True)
-class Call:
+class Call(NamedTuple):
     id: str
     tool: str
     acts: tuple[Act, ...]

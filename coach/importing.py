@@ -3,29 +3,25 @@
 import os
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
+from contextlib import nullcontext
 from dataclasses import dataclass, field
-from itertools import chain, islice
 from pathlib import Path
 from typing import IO, Any
 
 from django.db import connection, transaction
 from django.db.models import F
-from django.utils import timezone
 
 from coach.events import Event
 from coach.models import Project, Session, Source
 from coach.ratchet.recommend import reconsider, recount
-from coach.readers.loose import file_path, label
-from coach.readers.transcript import Transcript
+from coach.readers.batches import EVERYWHERE, File, FileEnd, Part, in_batches, parts_of, parts_of_files, read_ahead
 from coach.replay import Gains, Replay
 from coach.rules import RULES
 from experiments.digest import digest
 from experiments.errors import InputError
 
-# Events per transaction: few enough that a live agent's hook hardly waits for the database.
-CHUNK = 1000
 NAMED_TOOLS = 3
-EVERYWHERE = ("",)
+BYTES_WORTH_A_PROCESS = 5_000_000
 
 
 @dataclass
@@ -37,59 +33,27 @@ class Import:
     skipped: list[dict[str, str]] = field(default_factory=list)
     calls_read: Counter[str] = field(default_factory=Counter)  # by client
     unknown_tools: defaultdict[str, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
-    # Events that wait for the next transaction, each with the set that gets the id of their project.
-    unstored: list[tuple[Replay, list[Event], set[int]]] = field(default_factory=list)
+
+    def read(self, name: str, file: IO[bytes]) -> None:
+        self._store(in_batches(parts_of(name, file)))
 
     def read_paths(self, paths: Iterable[Path], within: tuple[str, ...] = EVERYWHERE, again: bool = True) -> set[int]:
-        """Gives the ids of their projects.
-
-        It wants only sessions that worked `within` these folders. Unless `again`, it passes over unchanged files.
-        """
+        """Transcripts, or folders of them; unless `again`, only those that have changed. Gives their projects' ids."""
         before = Source.objects.projects_by_stamp()
-        found: set[int] = set()
-        for path in paths:
-            sources: dict[str, set[int]] = {}
-            for each in filter(Path.is_file, sorted(path.rglob("*.jsonl"), key=str)) if path.is_dir() else [path]:
-                name = label(str(each), 500)
-                try:
-                    if (stamp := _file_stamp(each)) in before and not again:
-                        sources[stamp] = before[stamp]
-                        continue
-                    with each.open("rb") as file:
-                        if (projects := self.read(name, file, within)) is not None:
-                            sources[stamp] = projects
-                except OSError as error:
-                    self.skip(name, error.strerror or "it can't be read")
-            self._store()
-            found.update(*sources.values())
-            if path.is_dir() and within == EVERYWHERE and any(sources.values()):
-                sources[folder_stamp(path)] = set()
-            Source.objects.add({stamp: projects for stamp, projects in sources.items() if stamp not in before})
-        return found
-
-    def read(self, name: str, file: IO[bytes], within: tuple[str, ...] = EVERYWHERE) -> set[int] | None:
-        """Gives a set that will hold the ids of its projects once it is stored; None if it is not wanted."""
-        transcript, projects = Transcript(file, timezone.now()), set[int]()
-        try:
-            events = transcript.events()
-            if first := next(events, None):
-                if not f"{file_path(first.folder, '')}/".startswith(within):
-                    self.left_out += 1
-                    return None
-                self._replay(chain([first], events), first.client, projects)
-        except InputError as error:
-            self.skip(name, str(error))
-        else:
-            self.files += 1
-            self.unreadable_lines += transcript.unreadable_lines
-        return projects
-
-    def skip(self, name: str, reason: str) -> None:
-        self.skipped.append({"name": name, "reason": reason})
+        listed = {path: _transcripts_at(path) for path in paths}
+        files = [file for files in listed.values() for file in files]
+        due = [file for file in files if again or file.stamp not in before]
+        batches = in_batches(parts_of_files(due, within))
+        read = self._store(read_ahead(batches) if sum(file.size for file in due) > BYTES_WORTH_A_PROCESS else batches)
+        sources = before | read
+        for path, inside in listed.items():
+            if path.is_dir() and within == EVERYWHERE and any(sources.get(file.stamp) for file in inside):
+                read[folder_stamp(path)] = set()
+        Source.objects.add({stamp: projects for stamp, projects in read.items() if stamp and stamp not in before})
+        return {project for file in files for project in sources.get(file.stamp, ())}
 
     def finish(self) -> dict[str, Any]:
         """The counts are of what was new."""
-        self._store()
         gains = self.gains
         for project in Project.objects.filter(pk__in=gains.news):
             recount(project)
@@ -114,26 +78,39 @@ class Import:
             "projects": sorted(gains.news),
         }
 
-    def _replay(self, events: Iterator[Event], client: str, projects: set[int]) -> None:
+    def _store(self, batches: Iterable[list[Part]]) -> dict[str, set[int]]:
+        """Gives the ids of each file's projects, by its stamp."""
+        sources, projects = {}, set[int]()
         replays: defaultdict[tuple[str, str], Replay] = defaultdict(lambda: Replay(self.gains))
-        while chunk := list(islice(events, CHUNK)):
-            by_agent = defaultdict(list)
-            for event in chunk:
-                by_agent[event.session, event.agent].append(event)
-            for agent, own in by_agent.items():
-                self.unstored.append((replays[agent], own, projects))
-                # PostgreSQL locks rows, and a transaction that held several sessions could deadlock with their hooks.
-                if connection.vendor != "sqlite" or sum(len(held) for _, held, _ in self.unstored) >= CHUNK:
-                    self._store()
-            calls = [call for event in chunk for call in event.calls]
-            self.calls_read[client] += len(calls)
-            self.unknown_tools[client].update(call.tool for call in calls if not call.understood)
+        for batch in batches:
+            # PostgreSQL locks rows, and a transaction that held several sessions could deadlock with their hooks.
+            with transaction.atomic() if connection.vendor == "sqlite" else nullcontext():
+                for part in batch:
+                    if isinstance(part, FileEnd):
+                        self._count_file(part)
+                        sources[part.stamp], projects = projects, set()
+                        replays.clear()
+                        continue
+                    self._count_calls(part)
+                    by_agent = defaultdict(list)
+                    for event in part:
+                        by_agent[event.session, event.agent].append(event)
+                    projects.update(replays[agent].store(own).project_id for agent, own in by_agent.items())
+        return sources
 
-    def _store(self) -> None:
-        with transaction.atomic():
-            for replay, events, projects in self.unstored:
-                projects.add(replay.store(events).project_id)
-        self.unstored = []
+    def _count_file(self, end: FileEnd) -> None:
+        if end.error:
+            self.skipped.append({"name": end.name, "reason": end.error})
+        elif end.is_wanted:
+            self.files += 1
+            self.unreadable_lines += end.unreadable_lines
+        else:
+            self.left_out += 1
+
+    def _count_calls(self, events: list[Event]) -> None:
+        client, calls = events[0].client, [call for event in events for call in event.calls]
+        self.calls_read[client] += len(calls)
+        self.unknown_tools[client].update(call.tool for call in calls if not call.understood)
 
     def _warnings(self) -> Iterator[str]:
         for client, tools in self.unknown_tools.items():
@@ -155,9 +132,9 @@ def folder_stamp(folder: Path) -> str:
     return digest(os.path.realpath(folder))
 
 
-def _file_stamp(file: Path) -> str:
-    status = file.stat()
-    return digest([str(file.absolute()), status.st_size, status.st_mtime_ns])
+def _transcripts_at(path: Path) -> list[File]:
+    paths = filter(Path.is_file, sorted(path.rglob("*.jsonl"), key=str)) if path.is_dir() else [path]
+    return list(map(File.at, paths))
 
 
 def describe(counts: dict[str, Any]) -> str:

@@ -9,6 +9,8 @@ from dataclasses import dataclass, field
 from datetime import date
 from typing import Any
 
+from django.db import transaction
+
 from coach.coaching import open_session, project_at, suggestion_of
 from coach.costs import price_of
 from coach.engine import Coach, Delivery, Reason, Response, without_speaking
@@ -63,8 +65,8 @@ class Replay:
         self.tools_day: date | None = None
         self.settings: dict[str, dict[str, Setting]] = {}
 
+    @transaction.atomic(savepoint=False)
     def store(self, events: list[Event]) -> Session:
-        """The agent's next events. Call it in a transaction."""
         if self.last_turn_before is None:
             self.last_turn_before = last_turn_id()
         session = self._open(events)

@@ -50,9 +50,9 @@ def with_own_tests(event: Event, test_commands: Sequence[str]) -> Event:
 
     def mark(act: Act) -> Act:
         words = _normal(act.words)
-        return replace(act, action="test") if any(words[: len(p)] == p for p in prefixes) else act
+        return act._replace(action="test") if any(words[: len(p)] == p for p in prefixes) else act
 
-    return replace(event, calls=tuple(replace(call, acts=tuple(map(mark, call.acts))) for call in event.calls))
+    return replace(event, calls=tuple(call._replace(acts=tuple(map(mark, call.acts))) for call in event.calls))
 
 
 def _normal(words: tuple[str, ...]) -> tuple[str, ...]:

@@ -118,7 +118,7 @@ class Rollout:
         call = read_call(id, name, arguments or {"input": payload.get("input")}, turn.context.folder)
         if kind == "web_search_call":  # The provider runs it within the reply, so no result follows.
             yield from turn.flush()
-            call = replace(call, outcome="ok")
+            call = call._replace(outcome="ok")
         if not turn.calls:
             turn.tokens, self.next_tokens, self.scripts = self.next_tokens, NO_TOKENS, {}
         if (kind, name) == ("custom_tool_call", "exec"):
@@ -147,7 +147,7 @@ class Rollout:
         else:
             return
         failed = item.get("status") == "failed" or bool(item.get("exit_code"))
-        call = replace(call, outcome="rejected" if item.get("status") == "declined" else "failed" if failed else "ok")
+        call = call._replace(outcome="rejected" if item.get("status") == "declined" else "failed" if failed else "ok")
         if self.scripts:
             self.done.append(call)
         else:  # Its script has gone on in the background.
@@ -164,11 +164,11 @@ class Rollout:
         if not calls:
             failed = printed.startswith("Script failed")
             calls = [
-                replace(call, outcome="failed" if failed else "ok") for call in self._written_calls(script, failed)
+                call._replace(outcome="failed" if failed else "ok") for call in self._written_calls(script, failed)
             ]
         for number, call in enumerate(calls, 1):
             own_id = id if number == 1 else f"{id}/{number}"
-            turn.calls[own_id] = replace(call, id=own_id)
+            turn.calls[own_id] = call._replace(id=own_id)
 
     def _failed_patches(self, script: str, printed: str, done: list[Call]) -> list[Call]:
         untold = script.count("apply_patch") - sum(call.tool == "apply_patch" for call in done)
@@ -178,7 +178,7 @@ class Rollout:
         for error in errors:
             call = read_call("", "apply_patch", _as_patch(script), folder)
             if named := FILE_IN_ERROR.search(error):
-                call = replace(call, acts=(Act("edit", file_path(named[1], folder)),))
+                call = call._replace(acts=(Act("edit", file_path(named[1], folder)),))
             calls.append(with_result(call, error))
         return calls
 

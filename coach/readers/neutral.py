@@ -1,6 +1,5 @@
 """The events that any other agent can post. docs/coach.md describes them."""
 
-from dataclasses import replace
 from datetime import datetime
 from typing import Any, Literal
 from uuid import uuid4
@@ -28,8 +27,8 @@ class ReportedCall(BaseModel):
     def read(self, folder: str) -> Call:
         arguments: dict[str, Any] = {"path": self.path, "command": self.command}
         call = read_call(self.id, "shell" if self.command else self.tool, arguments, folder, self.action)
-        call = with_result(replace(call, tool=label(self.tool)), self.result, self.outcome == "failed")
-        return replace(call, outcome=self.outcome or call.outcome, cause=self.cause or call.cause)
+        call = with_result(call._replace(tool=label(self.tool)), self.result, self.outcome == "failed")
+        return call._replace(outcome=self.outcome or call.outcome, cause=self.cause or call.cause)
 
 
 class ReportedEvent(BaseModel):
@@ -55,7 +54,7 @@ class ReportedEvent(BaseModel):
         folder = label(self.project, 500)
         calls = tuple(call.read(folder) for call in self.calls)
         if self.kind == "intent":
-            calls = tuple(replace(call, outcome="unknown") for call in calls)
+            calls = tuple(call._replace(outcome="unknown") for call in calls)
         return Event(
             self.kind,
             calls[0].id if calls else uuid4().hex,

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import replace
 from itertools import pairwise
 
 from coach.events import Act, Action
@@ -43,7 +42,7 @@ def read_shell(line: str, folder: str) -> tuple[tuple[Act, ...], str]:
     """What the line does, and the programs and subcommands that it runs."""
     acts = tuple(_acts(line, folder, depth=0)) or (Act("idle"),)
     if any(act.waits for act in acts):  # What it reads then is a job's progress.
-        acts = tuple(replace(act, action="idle") if act.action in ("read", "search") else act for act in acts)
+        acts = tuple(act._replace(action="idle") if act.action in ("read", "search") else act for act in acts)
     named = [act for act in acts if act.action != "idle"] or acts
     names = dict.fromkeys(filter(None, (_summary(act.words) for act in named)))
     return acts, ", ".join(list(names)[:4])

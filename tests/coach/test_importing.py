@@ -1,4 +1,5 @@
 import json
+import os
 from datetime import date
 from pathlib import Path
 from unittest.mock import patch
@@ -98,6 +99,26 @@ def test_a_transcript_corrects_the_family_that_hooks_gave(load, heard, model):
     assert Suggestion.objects.values_list("family", "delivery").get() == ("opus", "spoken")
 
 
+@pytest.mark.slow
+def test_a_second_process_reads_as_the_first_would(tmp_path, monkeypatch):
+    def outcome():
+        with transaction.atomic():
+            result = import_paths([tmp_path]) | {"projects": None}, stored()
+            transaction.set_rollback(True)
+        return result
+
+    monkeypatch.setattr("coach.readers.batches.BATCH", 3)
+    (tmp_path / "a.jsonl").write_bytes(WHOLE + b"noise")
+    (tmp_path / "b.jsonl").write_text("{}")
+    (tmp_path / "c.jsonl").write_bytes(transcript([[miss()], [miss()]], "two", day="2026-03-02"))
+    alone = outcome()
+    monkeypatch.setattr("coach.importing.BYTES_WORTH_A_PROCESS", 0)
+    assert outcome() == alone and alone[0]["tool_calls"] == 9
+    monkeypatch.setattr("coach.readers.batches.Transcript", lambda *_: os._exit(1))
+    with pytest.raises(EOFError):
+        import_paths([tmp_path])
+
+
 def test_plan_mode_is_read_from_the_transcript(load):
     def searches():
         return [[call("Grep")] for _ in range(15)]
@@ -137,9 +158,9 @@ def test_one_hook_does_not_keep_a_transcript_from_being_watched_and_dated(load):
 
 
 @pytest.mark.parametrize("missed", [0, 1, 2, 4])
-@pytest.mark.parametrize("chunk", [1, 400])
-def test_an_episode_is_logged_once_however_much_of_it_the_hooks_missed(load, monkeypatch, missed, chunk):
-    monkeypatch.setattr("coach.importing.CHUNK", chunk)
+@pytest.mark.parametrize("size", [1, 400])
+def test_an_episode_is_logged_once_however_much_of_it_the_hooks_missed(load, monkeypatch, missed, size):
+    monkeypatch.setattr("coach.readers.batches.BATCH", size)
     turns = [[edit()] for _ in range(8)]
     for turn in turns[missed:]:
         send(batch(*turn))
