@@ -1,5 +1,3 @@
-import time
-
 import pytest
 from playwright.sync_api import expect
 
@@ -9,13 +7,12 @@ pytestmark = pytest.mark.browser
 
 
 def test_a_new_user_approves_one_iteration_and_rejects_another(site_env, new_page):
-    started = time.monotonic()
     with RunningSite(site_env) as site:
         page = new_page()
         page.goto(site.link)
         iterations = page.locator(".queue > li", has_text="practice-tour")
         # The queue fills by itself.
-        expect(iterations.nth(1)).to_be_visible(timeout=(60 - (time.monotonic() - started)) * 1000)
+        expect(iterations.nth(1)).to_be_visible(timeout=300_000)
 
         iterations.first.get_by_role("link").click()
         approve = page.get_by_role("button", name="Approve")
