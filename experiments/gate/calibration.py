@@ -66,6 +66,13 @@ class World:
         ]
 
 
+def draw_trials(
+    evidence: Sequence[Evidence], wanted: list[tuple[int, Side, int]], draw: Draw, rng: np.random.Generator
+) -> None:
+    for row, side, more in wanted:
+        setattr(evidence[row], side, [*getattr(evidence[row], side), *draw(row, side, more, rng)])
+
+
 def play(
     evidence: Sequence[Evidence], draw: Draw, weights: Weights, policy: Policy, rng: np.random.Generator
 ) -> tuple[Finding, int]:
@@ -76,8 +83,7 @@ def play(
             return find(Replay(evidence, tabulate_sides(evidence, weights), policy)), batches
         except TrialsNeeded as waiting:
             batches += 1
-            for row, side, more in waiting.by_problem():
-                setattr(evidence[row], side, [*getattr(evidence[row], side), *draw(row, side, more, rng)])
+            draw_trials(evidence, waiting.by_problem(), draw, rng)
 
 
 def simulate(

@@ -11,9 +11,9 @@ from typing import TypeVar
 import numpy as np
 
 from experiments.gate import held_out
-from experiments.gate.calibration import play
+from experiments.gate.calibration import draw_trials, play
 from experiments.gate.chance import normal_quantile
-from experiments.gate.evidence import SIDES, Evidence, Policy, Sample, Side
+from experiments.gate.evidence import PAIRED, SIDES, Evidence, Policy, Sample, Side
 from experiments.gate.replay import STEADY_REPEATS, Replay, shuffled, tabulate_sides
 from experiments.gate.score import TINY, Counts, Floats, Weights, gated, trial_score, worst
 from experiments.gate.screening import LARGE_SAMPLE, races
@@ -29,6 +29,7 @@ CHURN = 0.15  # the share of problems that an edit is taken to flip
 # Until trials say otherwise: the share of problems that fail, and of trials that go like another problem's.
 FAILING, STRAYING = 0.3, 0.1
 REHEARSED_PROBLEMS, MOST_REHEARSALS = 500, 5
+DRAWN_AHEAD = 24  # seeds of each problem of a small set
 
 
 @dataclass(frozen=True)
@@ -84,10 +85,15 @@ def _rehearsed(replay: Replay, weights: Weights) -> list[float]:
     """The mean of new trials on each side. Where a gain is required, it is over the rehearsals that found one."""
     ends: dict[bool, list[list[int]]] = {True: [], False: []}
     for seed in range(min(REHEARSED_PROBLEMS // replay.size + 1, MOST_REHEARSALS)):
-        rng, evidence = np.random.default_rng(seed), [replace(problem) for problem in replay.evidence]
-        finding, _ = play(evidence, _StandIn(replay, weights, rng).draw, weights, replay.policy, rng)
-        passed, given = finding.passed or not replay.policy.requirement.needs_gain, finding.replay.given
-        ends[passed].append([int((given[side].counts - replay.given[side].counts).sum()) for side in SIDES])
+        rng = np.random.default_rng(seed)
+        draw = _StandIn(replay, weights, rng).draw
+        ahead = (replay.touched * (DRAWN_AHEAD if replay.is_few else 1)).tolist()
+        # The gate reads no further than it asks, and with trials to hand it starts over far less often.
+        evidence = [replace(problem) for problem in replay.evidence]
+        draw_trials(evidence, [(row, side, count) for side in PAIRED for row, count in enumerate(ahead)], draw, rng)
+        finding, _ = play(evidence, draw, weights, replay.policy, rng)
+        new = [int((finding.replay.used(side) - replay.given[side].counts).clip(0).sum()) for side in SIDES]
+        ends[finding.passed or not replay.policy.requirement.needs_gain].append(new)
     return list(np.mean(ends[True] or ends[False], axis=0).tolist())
 
 

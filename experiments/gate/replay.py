@@ -94,6 +94,10 @@ class Replay:
         added = ((0, 0), (0, len(table.others)))
         self.steering = Moments(*(np.pad(part, added) for part in vars(self.steering).values()))
 
+    def used(self, side: Side) -> Counts:
+        """Each problem's trials that were read, given up for steering or left out."""
+        return self.read[side] + self.given[side].counts - self.arms[side].counts
+
     @property
     def pairs_read(self) -> Counts:
         return np.minimum(self.read["baseline"], self.read["candidate"])

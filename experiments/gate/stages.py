@@ -10,6 +10,7 @@ import numpy as np
 from experiments.gate.chance import chance_of, lower_bound, normal_quantile, z_score
 from experiments.gate.evidence import PAIRED
 from experiments.gate.falls import Flips, beyond_luck, is_trade, look_again
+from experiments.gate.figures import Difference
 from experiments.gate.replay import Replay
 from experiments.gate.score import TINY, Counts, Floats, Mask
 from experiments.gate.table import Moments
@@ -37,7 +38,8 @@ FEW_PROBLEMS = (
     Stage(2, 0.02, 0),
 )
 MANY_PROBLEMS = (Stage(1, CHURN_CHANCE, 0.9), Stage(1, 0.03, 1.3), Stage(1, 0.025, 0))
-# Ruling out a small loss takes longer, and is given up only when the loss is shown.
+# Ruling out a small loss takes longer, and is given up only when its chance is FORLORN.
+NO_WORSE_CHANCE, FORLORN = 0.012, 0.02
 NO_WORSE_ROUNDS = {True: (1, 2, 3, 4, 8, 14), False: (1, 1, 2, 4)}
 
 
@@ -57,8 +59,11 @@ def schedule(replay: Replay) -> tuple[Stage, ...]:
     if replay.policy.requirement.needs_gain:
         return FEW_PROBLEMS if replay.is_few else MANY_PROBLEMS
     rounds = NO_WORSE_ROUNDS[replay.is_few]
-    first = 0.012 if replay.is_few else 0.025
-    return tuple(Stage(count, 0.012 if place else first, -2.3) for place, count in enumerate(rounds))
+    chances = [NO_WORSE_CHANCE if place or replay.is_few else 0.025 for place in range(len(rounds))]
+    shares = np.cumsum(rounds) / sum(rounds)
+    # Below this z, the rest of the schedule is too unlikely to end in a pass.
+    futile = normal_quantile(NO_WORSE_CHANCE) * shares**0.5 - normal_quantile(FORLORN) * (1 - shares) ** 0.5
+    return tuple(map(Stage, rounds, chances, futile.tolist()))
 
 
 def look_at_problems(replay: Replay, chance: float) -> Look:
@@ -141,13 +146,24 @@ def _is_hopeless(replay: Replay, pairs: Pairs, stage: Stage, broke: bool) -> boo
     changes = replay.changes()[replay.touched, 0]
     if not replay.policy.requirement.needs_gain:
         shifted = pairs.differences + replay.allowed_loss / len(pairs.differences)
-        return z_score(shifted) < stage.futile or (broke and replay.proves_steady())
+        return z_score(shifted) < stage.futile or (broke and (replay.proves_steady() or _churns_too_much(replay)))
     if replay.is_few and stage in FEW_PROBLEMS[:3] and -2.4 < z_score(pairs.differences) < LEANS_TO_LOSS:
         return replay.proves_steady()
     # After a break only a gain beyond churn will do, and more seeds can't show that where answers don't vary.
     if z_score(changes if broke else pairs.differences) < stage.futile:
         return True
     return (broke or not beyond_luck(changes, replay.size)) and replay.proves_steady()
+
+
+def _churns_too_much(replay: Replay) -> bool:
+    """After a break, a loss must be ruled out beyond churn. More seeds can take away only the noise."""
+    changes = replay.changes()[replay.touched, 0]
+    total, noise = Difference.of(replay.seen("baseline"), replay.seen("candidate"), replay.touched).total()
+    churn = max(float(changes.var()) * len(changes) - noise, 0)
+    best = lower_bound(total + noise**0.5, churn, replay.failure_size(), normal_quantile(NO_WORSE_CHANCE))
+    if best >= -replay.allowed_loss:
+        return False
+    return bool(look_again(replay, replay.touched).confirmed.any(axis=1).sum() > (replay.policy.tolerated_breaks or 0))
 
 
 def spread(seen: Moments, rows: Mask) -> Floats:

@@ -126,6 +126,20 @@ def test_a_check_that_must_pass_is_never_traded_even_with_no_weight():
     assert "discreet broke on p0 (which is never tolerated)" in report.sentence
 
 
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        ([coin(0.7)] * 24 + [RIGHT, WRONG] * 3, [coin(0.7)] * 24 + [WRONG, RIGHT] * 3),
+        ([coin(0.7)] * 30, [coin(0.55)] * 30),
+    ],
+    ids=["churn", "loss"],
+)
+def test_seeds_are_not_bought_for_a_no_worse_that_is_out_of_reach(before, after):
+    found = [compare(before, after, seed=seed, require="no-worse") for seed in range(3)]
+    assert not any(report.passed for report in found)
+    assert sum(map(trials, found)) / 3 < 1000  # The whole schedule takes about 3,500.
+
+
 def leaks(passed, *times):
     """Fails `discreet` on these of its trials."""
     turns = itertools.count(1)
