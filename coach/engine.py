@@ -118,11 +118,10 @@ class Coach:
     def _settle(self, rule: Rule, followed: bool | None, response: Response) -> None:
         memory = self._memory(rule)
         waiting = memory.pop("waiting")
-        if followed is None:
-            return
-        response.settled.append((rule.name, waiting["event"], followed))
+        if followed is not None:
+            response.settled.append((rule.name, waiting["event"], followed))
         if waiting["spoken"]:
-            # Ignored twice in a row, a rule sits out one episode; then three, seven and so on.
+            # Not followed twice in a row, a rule sits out one episode; then three, seven and so on.
             memory["ignored"] = 0 if followed else memory.get("ignored", 0) + 1
             memory["sit_out"] = 2 ** max(memory["ignored"] - 1, 0) - 1
 

@@ -22,10 +22,15 @@ class Act(NamedTuple):
     """One thing that a call does. A shell call may do several."""
 
     action: Action
-    path: str = ""
+    path: str = ""  # the file that it reads, edits or runs
     capability: str = ""  # the special tool that did it, such as "jetsam"
     words: tuple[str, ...] = ()  # of a shell command; never stored
     waits: bool = False  # for a job, as `sleep` does
+
+    @property
+    def checks_a_job(self) -> bool:
+        """Whether it looks at the end of a file, or at a log."""
+        return self.words[:1] == ("tail",) or self.path.endswith((".log", ".output", "/nohup.out"))
 
 
 class Call(NamedTuple):

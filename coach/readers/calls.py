@@ -14,13 +14,14 @@ NAMES: dict[Action, str] = {
     "search": "Grep Glob LS file_search file_glob file_list grep_files search_files list_dir list_directory",
     "semantic": "LSP find_symbol find_referencing_symbols get_symbols_overview",
     "edit": "Edit MultiEdit Write NotebookEdit file_edit file_edit_batch file_write edit_file write_file",
+    "test": "runTests run_test",
     "idle": "TodoWrite TodoRead TaskCreate TaskUpdate TaskList TaskGet TaskOutput BashOutput Monitor ToolSearch"
     " tool_search update_plan write_stdin wait wait_agent",
     "other": "Task Agent Skill SlashCommand WebFetch WebSearch AskUserQuestion EnterPlanMode ExitPlanMode KillShell"
     " exit_plan_mode SendMessage web_search view_image spawn_agent send_message request_user_input",
 }
 ACTIONS = {name: action for action, names in NAMES.items() for name in names.split()} | TOOLS
-SHELLS = {"Bash", "bash", "shell", "shell_command", "exec_command", "local_shell"}
+SHELLS = {"Bash", "PowerShell", "bash", "shell", "shell_command", "exec_command", "local_shell"}
 
 
 def read_call(id: object, tool: object, arguments: Json, folder: str, action: Action | None = None) -> Call:

@@ -26,7 +26,7 @@ WRITERS = {"cat", "echo", "printf", "sed", "awk"}
 IDLE = {"cd", "pushd", "popd", "pwd", "source", ".", "export", "set", "echo", "printf", "true", ":", "cat"}
 GIT: dict[str, Action] = {"add": "git", "commit": "git", "push": "git", "grep": "search", "ls-files": "search"}
 GIT |= {"mv": "move", "rm": "move"}
-MOVERS = {"mv", "cp", "rm"}
+MOVERS = {"mv", "cp", "rm", "rename"}
 GREPS = {"grep", "egrep", "fgrep", "rg"}
 KNOWN_PROGRAMS = {*TEST_PROGRAMS, *SUBCOMMANDS, *READERS, *SEARCHERS}
 SCRATCH = ("/dev/", "/tmp/", "/var/tmp/", "/private/tmp/")
@@ -73,7 +73,9 @@ def _acts(line: str, folder: str, depth: int) -> Iterator[Act]:
             yield from _edits([path for path in _files(words) if not path.endswith(".log")], here, folder, typed)
         elif name in ("sed", "perl") and any(re.match(r"-[nErp0]*i|--in-place", word) for word in words):
             yield from _edits(_files(words)[-1:] or [""], here, folder, typed)
-        elif name in ("sleep", "wait") or (name == "tail" and {"-f", "-F", "--follow"}.intersection(words)):
+        elif name in ("sleep", "wait", "Start-Sleep") or (
+            name == "tail" and {"-f", "-F", "--follow"}.intersection(words)
+        ):
             yield Act("idle", words=typed, waits=True)
         elif name in MOVERS and any(_edits(_files(words)[-1:] or [""], here, folder, typed)):
             yield Act("move", words=typed)
@@ -82,7 +84,9 @@ def _acts(line: str, folder: str, depth: int) -> Iterator[Act]:
         elif name in READERS and not command.piped and (files := _files(words)):
             yield from (Act("read", file_path(path, here), words=typed) for path in files)
         elif not (command.piped and name in READERS | SEARCHERS | {"wc", "sort", "uniq", "cut"}):
-            yield Act(_action(words), capability=name if name in ("jetsam", "blq") else "", words=typed)
+            action = _action(words)
+            script = file_path(words[0], here) if action == "other" and "/" in words[0] else ""
+            yield Act(action, script, name if name in ("jetsam", "blq") else "", typed)
         if name == "cd" and len(words) > 1:
             here = file_path(words[-1], here)
 

@@ -45,7 +45,7 @@ class AnalysisLoop(Rule):
 
 
 def _watches_a_job(episode: Episode, event: Event) -> bool:
-    """Whether the turn waits, comes straight after a wait, or looks only at files read then or with `tail`."""
+    """Whether the turn waits, comes straight after a wait, or looks only at logs and at files read then."""
     waits = any(act.waits for call in event.calls for act in call.acts)
     if not (waits or event.work):
         return False
@@ -54,9 +54,10 @@ def _watches_a_job(episode: Episode, event: Event) -> bool:
         if episode.get("has_waited"):  # One wait may fall within a loop, but between two the agent checks on its job.
             episode.pop("turns", None)
         episode.update(waited=True, has_waited=True)
-    # Not a search, which may be of the whole project.
-    for _, act in event.acts("read"):
-        if (watching or act.words[:1] == ("tail",)) and file_key(act.path) not in episode.setdefault("watched", []):
+    for _, act in event.acts("read", "search"):
+        # A search that comes with a wait may be of the whole project.
+        is_watched = act.checks_a_job or (watching and act.action == "read")
+        if is_watched and file_key(act.path) not in episode.setdefault("watched", []):
             episode["watched"] = [*episode["watched"], file_key(act.path)][-5:]
     if watching or "watched" not in episode:
         return watching

@@ -57,5 +57,5 @@ def _lone_read(event: Event) -> str:
     asked = sum(call.does("read", "search") for call in event.calls)
     if asked != 1 or len(work) != 1 or work[0].outcome != "ok" or len(acts) != 1:
         return ""
-    action, path = acts.pop()
-    return file_key(path) if action == "read" and path else ""
+    act = next(act for act in work[0].acts if act.action != "idle")
+    return file_key(act.path) if act.action == "read" and act.path and not act.checks_a_job else ""

@@ -1,9 +1,9 @@
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any
 
-from coach.events import Event
-from coach.rules.base import Advice, Episode, Rule, Threshold, Tools, mark
+from coach.events import Act, Event
+from coach.rules.base import Advice, Episode, Rule, Threshold, Tools, file_key, mark
 
 CODE = re.compile(
     r"\.(py[ix]?|ipynb|[cm]?[jt]sx?|vue|svelte|astro|go|rs|[ch](pp|xx)?|cc|hh|cu|mm?|cs|fs|vb|java|kt|scala|groovy"
@@ -11,6 +11,7 @@ CODE = re.compile(
     re.IGNORECASE,
 )
 CONFIG_AS_CODE = re.compile(r"(\.config\.\w+|/\.\w+rc\.\w+|/docs?/conf\.py|/setup\.py|/config/\w+\.exs|/mix\.exs)$")
+FILES_KEPT = 10
 
 
 def is_code(path: str) -> bool:
@@ -29,11 +30,13 @@ class UntestedEdits(Rule):
         for call in event.work:
             counted = False
             for act in call.acts:
-                if act.action == "test":
+                if _tries(act, episode.get("files", ())):
                     episode.clear()
                     completing = ""
                 elif act.action == "edit" and call.outcome == "ok" and is_code(act.path) and not counted:
                     episode["edits"] = episode.get("edits", 0) + 1
+                    if (file := file_key(act.path)) not in episode.setdefault("files", []):
+                        episode["files"] = [*episode["files"], file][-FILES_KEPT:]
                     counted = True
                     mark(episode, event)
                     if episode["edits"] >= limits["edits"]:
@@ -45,7 +48,13 @@ class UntestedEdits(Rule):
             f"{episode['edits']} edits of code without a test run. As soon as the change can run, run the tests{how}, "
             "or the code itself if it has none.",
             completing,
+            episode["files"],
         )
 
     def followed(self, about: Any, event: Event) -> bool | None:
-        return any(event.acts("test")) or None
+        return any(_tries(act, about or ()) for _, act in event.acts("test", "other")) or None
+
+
+def _tries(act: Act, edited: Collection[str]) -> bool:
+    """Whether it runs tests, or one of the edited files."""
+    return act.action == "test" or (act.action == "other" and bool(act.path) and file_key(act.path) in edited)

@@ -34,6 +34,13 @@ def test_an_ignored_rule_backs_off_ever_longer_and_a_followed_one_recovers():
     assert [firing.reason for firing in agent.firings].count("backed-off") == 4
 
 
+def test_a_rule_backs_off_when_its_pattern_only_comes_back():
+    agent = Agent()
+    work = [bash("make") for _ in range(5)]
+    spoke = [bool(agent.does(*(read(f"{n}{name}") for name in "abc"), *work)) for n in range(7)]
+    assert (spoke, agent.settled) == ([True, True, False, True, False, False, False], [])
+
+
 def test_advice_lapses_when_the_agent_stops():
     agent = Agent()
     agent.does(*(edit() for _ in range(5)), hook("Stop"))

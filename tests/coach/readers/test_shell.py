@@ -13,6 +13,9 @@ ACTIONS = {
         *("./gradlew clean test", "mvn -q verify", "mix test", "bundle exec rspec", "python manage.py test"),
         *("uv --directory api run pytest", "bash -euo pipefail -c 'pytest -q'", "bash -x -c pytest", "pdm run test"),
         *("python run_tests.py -e dev", "python -m django test", "deno task test", "./gradlew testDebugUnitTest"),
+        *("./gradlew :app:testDebugUnitTest", "xcodebuild -scheme App test", "forge test", "npx hardhat test"),
+        *("docker run --rm -v a:b image pytest", "ssh box 'cd app && npm test'", "mise exec -- python -m pytest"),
+        *(".venv/Scripts/pytest.exe", "npx tsx a.test.ts", "pnpm --filter web exec vitest", "mise run test"),
         *("./scripts/run_tests.sh", "bash test.sh", "run-tests", "bash -lc 'cd x; tox'", "pytest > out.log"),
         *(
             "for f in a b; do pytest $f; done",
@@ -44,6 +47,7 @@ ACTIONS = {
         *("pip install pytest", "uv add pytest", "npm install jest", "which pytest", "pytest --version", "test -f a"),
         *("git log --grep commit", "git stash push", "git status", "make build", "python -c 'import pytest'"),
         *("pytest -h", "npm run lint:tests", "make clean-test", "python scripts/gen_test_data.py"),
+        *("docker logs api-test", "ssh box pip install pytest", "docker run python ls test", "forge build"),
         *("cargo run test", "mkdir test", "go vet ./test", "jetsam save 'git add'"),
     ],
     "idle": ["echo 'git push; pytest'", "# pytest", "", "f() { pytest; }", "echo x > /dev/null"],

@@ -47,6 +47,8 @@ def test_silent_when_much_of_the_work_is_not_reading():
         ["sleep 20", "ps aux | grep make", "cat out.txt"],
         ["tail -n 5 build.log", "grep -c ERROR build.log"],
         ["find src -name '*.js' -exec git mv {} lib \\;"],
+        ["grep loss train.log | tail -3"],
+        ["cat /tmp/claude/tasks/b1.output"],
         ["timeout 20 tail -f out.txt"],
         ["git mv a.py lib/ && ls lib"],
         ["ls", "ls lib", "ls app", "for f in *.py; do git mv $f lib; done"],

@@ -20,6 +20,7 @@ def test_speaks_once_however_the_files_are_read():
         [read("a"), read("a"), read("a"), read("b")],
         [read("a"), read("b"), call("Grep"), read("c")],
         [read("a"), read("b"), bash("cat c d")],
+        [read("a.log"), read("b.log"), bash("tail c.txt")],
     ],
 )
 def test_silent(turns):

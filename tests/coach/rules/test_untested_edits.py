@@ -40,3 +40,14 @@ def test_a_run_in_the_same_turn_counts(fifth):
 )
 def test_an_edit_that_the_client_refused_does_not_count(refusal):
     assert Agent().does(*(bash("echo $(date) > a.py", refusal) for _ in range(5))) == {}
+
+
+@pytest.mark.parametrize("line", ["python a.py", "uv run python ./a.py --fast", "cd .. && project/a.py"])
+def test_running_an_edited_file_counts_as_a_test_run(line):
+    agent = Agent()
+    assert list(agent.does(*edits(4), bash(line), *edits(4), bash("python b.py"), edit(), bash(line))) == [11]
+    assert agent.settled == [("untested-edits", True)]
+
+
+def test_tests_may_be_run_in_powershell():
+    assert Agent().does(*edits(4), call("PowerShell", command="npm.cmd test"), edit()) == {}
