@@ -60,15 +60,6 @@ class CorrectionOut(Schema):
     created_at: datetime
 
 
-class DealtOut(Schema):
-    trial_id: int
-    check: str
-    rubric: str
-    columns: dict[str, str]
-    expected: str
-    answer: str
-
-
 class VerdictGradesOut(Schema):
     regraded: int = Field(description="Trials whose grades have changed since the verdict.")
     judges: list[Json]
@@ -102,7 +93,7 @@ def list_corrections(request: SignedInRequest, name: str) -> QuerySet[Correction
     return experiment_named(name).corrections.select_related("user", "revision__problem").order_by("-id")
 
 
-@router.get("/experiments/{name}/blind-answer", response=DealtOut | None)
+@router.get("/experiments/{name}/blind-answer", response=grades.Dealt | None)
 def deal_answer(request: SignedInRequest, name: str, check: str = "correctness") -> grades.Dealt | None:
     """An answer drawn at random, without the judge's grade. Null once people have graded them all."""
     return grades.deal(experiment_named(name), check)
