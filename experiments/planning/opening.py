@@ -1,8 +1,9 @@
 """Beginning an iteration: its rows, and the finished trials that it may reuse."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from itertools import chain
 from typing import Any
 
 from django.db.models import Max
@@ -13,6 +14,7 @@ from experiments.planning.reuse import Finished, baseline_and_scouting, reusable
 from experiments.planning.roster import Entry, Fingerprints, quoted_in, roster
 from experiments.planning.trials import add_trials, open_run
 
+ByRevision = dict[int, list[int]]  # The ids of trials.
 TITLE_LENGTH = 120
 SENTENCE_END = re.compile(r"\n\s*\n|(?<=\w\w[.!?])\s+(?=[A-Z])")
 
@@ -37,9 +39,12 @@ def open_iteration(work: Work, parent: Version, candidate: Version, **details: A
     return iteration
 
 
-def open_runs(iteration: Iteration, work: Work) -> None:
-    """Fix what the iteration is measured against: the problems, the weights and the live version of this moment."""
-    experiment = work.experiment
+def open_runs(iteration: Iteration, work: Work, own: Mapping[int, ByRevision] | None = None) -> None:
+    """Fix what the iteration is measured against: the problems, the weights and the live version of this moment.
+
+    `own` has, by version, the trials that it keeps. No others are looked for on their problems.
+    """
+    experiment, own = work.experiment, own or {}
     edition = iteration.problems_edition = experiment.problem_set.edition
     iteration.experiment_edition, iteration.weights = experiment.edition, experiment.weights
     iteration.save()
@@ -53,10 +58,12 @@ def open_runs(iteration: Iteration, work: Work) -> None:
     aimed_at = candidate.created_at if len(touched) < len(entries) else None
 
     def finished(version: Version, among: Iterable[Entry]) -> dict[Entry, list[Finished]]:
-        return reusable(experiment, version, work.identity, among, completing=iteration)
+        lacking = [entry for entry in among if entry.revision_id not in own.get(version.pk, ())]
+        return reusable(experiment, version, work.identity, lacking, completing=iteration)
 
     def open_side(version: Version, purpose: Run.Purpose, trials: Iterable[Finished]) -> None:
-        add_trials(open_run(work, version, purpose, edition, iteration.pk, unscored=unscored), [t.id for t in trials])
+        ids = sorted(chain((trial.id for trial in trials), *own.get(version.pk, {}).values()))
+        add_trials(open_run(work, version, purpose, edition, iteration.pk, unscored=unscored), ids)
 
     baseline: list[Finished] = []
     scouting: list[Finished] = []

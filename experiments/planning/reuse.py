@@ -65,9 +65,9 @@ def reusable(
     trials = trials.exclude(work__in=Work.objects.filter(unfit, experiment=experiment))
     if not version.simulated:
         trials = trials.filter(finished_at__gte=timezone.now() - MAX_AGE)
+    trials = trials.filter(revision__in=among(entry.revision_id for entry in wanted))
     if latest:
-        newest = trials.filter(revision__in=among(entry.revision_id for entry in wanted)).order_by("-id")
-        trials = Trial.objects.filter(pk__in=among(newest.values_list("id", flat=True)[:latest]))
+        trials = Trial.objects.filter(pk__in=among(trials.order_by("-id").values_list("id", flat=True)[:latest]))
     partial, weighted = _partial_batches(experiment, completing), experiment.weights.keys()
     in_doubt = _in_doubt(trials) if experiment.iterations.filter(measurements__verdict="incomplete").exists() else set()
     found = _by_revision(trials)

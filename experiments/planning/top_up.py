@@ -6,13 +6,11 @@ from collections.abc import Sequence
 from django.db.models import Max, QuerySet
 
 from experiments.models import Experiment, Iteration, ProblemRevision, Trace, Trial, Work
-from experiments.models.bulk import in_chunks, insert_rows
+from experiments.models.bulk import among, in_chunks, insert_rows
 from experiments.pipelines.grading import UNGRADED
-from experiments.planning.opening import open_runs
-from experiments.planning.trials import add_trials
+from experiments.planning.opening import ByRevision, open_runs
 from experiments.problems.rows import as_text
 
-ByRevision = dict[int, list[int]]
 Corrected = dict[ProblemRevision, int]  # Each with the id of the revision whose answers still serve.
 
 
@@ -42,18 +40,10 @@ def reopen(iteration: Iteration, work: Work) -> None:
     # Every earlier run, so that taking a case out and putting it back draws nothing again.
     for run in iteration.runs.filter(work__identity=work.identity).defer("summary").order_by("id"):
         own[run.version_id] |= _by_revision(run.trials.done())
-    scouting = _by_revision(iteration.scouting.all())
-    open_runs(iteration, work)
-    for run in iteration.runs.filter(work=work):
-        kept = _by_revision(run.trials.all()) | _carried(own[run.version_id], corrected, present)
-        run.trials.clear()
-        run.planned = 0
-        add_trials(run, [pk for ids in kept.values() for pk in ids])
-    known = own[iteration.parent_id].keys() | {revision.pk for revision in corrected}
-    kept = {revision: ids for revision, ids in _by_revision(iteration.scouting.all()).items() if revision not in known}
-    kept |= _carried(scouting, corrected, present)
-    iteration.scouting.clear()
-    rows = ((pk,) for ids in kept.values() for pk in ids)
+    scouting = _carried(_by_revision(iteration.scouting.all()), corrected, present)
+    open_runs(iteration, work, {version: _carried(trials, corrected, present) for version, trials in own.items()})
+    iteration.scouting.remove(*iteration.scouting.filter(revision__in=among([*scouting, *(r.pk for r in corrected)])))
+    rows = ((pk,) for ids in scouting.values() for pk in ids)
     insert_rows(Iteration.scouting.through(iteration=iteration), ["trial_id"], rows)
 
 

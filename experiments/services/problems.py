@@ -188,11 +188,12 @@ class SetEdit:
             was = self.problem_set.edition
             editions = self.problem_set.editions
             editions[self._state_before] = self.problem_set.edition
-            self.problem_set.edition = editions.setdefault(_state(self._read()), self._edition)
+            now = self._read()
+            self.problem_set.edition = editions.setdefault(_state(now), self._edition)
             self.problem_set.save(update_fields=["edition", "editions"])
             for experiment_id in self.problem_set.experiments.order_by("pk").values_list("pk", flat=True):
                 experiment = Experiment.objects.lock(experiment_id)
-                if not experiment.archived and experiment != unchecked:
+                if not experiment.archived and experiment != unchecked and _in_use(now) != _in_use(self.stored):
                     self._check_against(experiment, was)
                 experiment.refresh_staleness()
 
@@ -300,6 +301,10 @@ def _fault(experiment: Experiment, problems: Sequence[ProblemSpec]) -> str:
     except InputError as error:
         return str(error)
     return ""
+
+
+def _in_use(stored: Mapping[str, Stored]) -> set[int]:
+    return {problem.revision_id for problem in stored.values() if not problem.retired}
 
 
 def _state(stored: Mapping[str, Stored]) -> str:
