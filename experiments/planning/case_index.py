@@ -1,10 +1,10 @@
 """How each case went, in a run or in a verdict: what the table of answers sorts, counts and filters."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Container, Mapping, Sequence
+from collections.abc import Callable, Collection, Container, Mapping, Sequence
 from typing import NamedTuple
 
-from django.db.models import QuerySet
+from django.db.models import Exists, OuterRef, QuerySet
 
 from experiments.metric import Metric
 from experiments.models import CaseIndex, Experiment, Iteration, Measurement, Run, Trial
@@ -51,8 +51,16 @@ def store_verdict_index(measurement: Measurement) -> None:
 
 
 def cases_of_run(run: Run) -> list[Case]:
-    """Failures come first, the commonest cause leading. Without a summary, the run's grades have changed."""
-    return _stored(lambda: _index_run(run), run=run) if run.summary else _index_run(run)
+    """Failures come first, the commonest cause leading."""
+    if run.state == Run.State.OPEN:
+        return _index_run(run)
+    cases = _stored(lambda: _index_run(run), run=run)
+    if run.summary:
+        return cases
+    # A correction has taken the summary away. Only corrected cases can differ from the index.
+    answers = run.experiment.corrections.values("revision")
+    corrected = _run_cases(run, Trial.objects.filter(revision__in=answers).filter(_is_in(run)))
+    return _by_cause({case.revision_id: case for case in (*cases, *corrected)}.values())
 
 
 def cases_of_verdict(measurement: Measurement) -> list[Case]:
@@ -70,13 +78,26 @@ def _stored(make: Callable[[], list[Case]], **owner: Run | Measurement) -> list[
 
 
 def _index_run(run: Run) -> list[Case]:
-    found = _results(run.trials.all(), run.experiment, as_metrics(run.work.weights))
+    return _by_cause(_run_cases(run, run.trials.all()))
+
+
+def _is_in(run: Run) -> Exists:
+    """Unlike a join, it doesn't have the database start from all of the run's trials."""
+    return Exists(Run.trials.through.objects.filter(run=run, trial=OuterRef("pk")))
+
+
+def _run_cases(run: Run, trials: QuerySet[Trial]) -> list[Case]:
+    found = _results(trials, run.experiment, as_metrics(run.work.weights))
     cases = []
-    for revision_id, category in run.trials.values_list("revision", "revision__category").distinct():
+    for revision_id, category in trials.values_list("revision", "revision__category").distinct():
         results = found[revision_id]
         outcomes = {result.passed for result in results}
         group = "flaky" if len(outcomes) > 1 else "passing" if True in outcomes else "failing" if results else "untried"
         cases.append(_case(revision_id, group, category, [results], [False]))
+    return cases
+
+
+def _by_cause(cases: Collection[Case]) -> list[Case]:
     causes = Counter(case.cause for case in cases if case.cause)
     return sorted(cases, key=lambda case: (-causes[case.cause], case.cause, case.revision_id))
 

@@ -16,7 +16,18 @@ from django.utils import timezone
 
 from experiments.checks import Grader
 from experiments.checks.grader import apply_corrections
-from experiments.models import Correction, Experiment, Iteration, Run, StoredReply, Trace, Trial, Version, Work
+from experiments.models import (
+    CaseIndex,
+    Correction,
+    Experiment,
+    Iteration,
+    Run,
+    StoredReply,
+    Trace,
+    Trial,
+    Version,
+    Work,
+)
 from experiments.models.bulk import in_chunks
 from experiments.pipelines.base import Ask, GradeColumns
 from experiments.pipelines.grading import result_of
@@ -80,6 +91,8 @@ class RegradeStep:
         with transaction.atomic():
             Work.objects.lock(self.work.pk)
             changed = store_grades(Experiment.objects.lock(self.work.experiment_id), regraded.answers)
+            # A run's index may outlive its summary only through corrections, which are laid over it.
+            CaseIndex.objects.filter(run__experiment=self.work.experiment_id, run__summary__isnull=True).delete()
             Work.objects.filter(pk=self.work.pk).update(
                 answers_regraded=F("answers_regraded") + len(regraded.answers),
                 grades_changed=F("grades_changed") + len(changed),

@@ -5,7 +5,7 @@ from typing import Any
 
 from django.db.models import Count
 from django.http import HttpResponse
-from django.shortcuts import get_object_or_404, render
+from django.shortcuts import get_object_or_404, redirect, render
 
 from experiments.access.decorators import SignedInRequest, requires
 from experiments.metric import Scale
@@ -18,11 +18,12 @@ from experiments.views.common import experiment_named, paged
 from experiments.views.tallies import Tally, tally
 
 CELLS_A_PAGE = 1_000
+SCORED_UNASKED = 5_000  # Trials. To score a larger run after each correction would hold up the person who makes them.
+_RUNS = Run.objects.select_related("experiment", "version", "work", "iteration")
 
 
 def get_run(pk: int | None) -> Run:
-    runs = Run.objects.select_related("experiment", "version", "work", "iteration")
-    return with_present_grades(get_object_or_404(runs, pk=pk))
+    return with_present_grades(get_object_or_404(_RUNS, pk=pk))
 
 
 def page_size(trials: int, problems: int) -> int:
@@ -44,14 +45,17 @@ def index(request: SignedInRequest, name: str) -> HttpResponse:
 
 @requires("viewer")
 def detail(request: SignedInRequest, pk: int) -> HttpResponse:
-    run = get_run(pk)
-    statuses = run.summary["statuses"] if run.summary else dict(run.trials.values_list("status").annotate(Count("id")))
+    run = get_object_or_404(_RUNS, pk=pk)
+    if "score" in request.GET:
+        return redirect(with_present_grades(run))
+    if run.planned <= SCORED_UNASKED:
+        run = with_present_grades(run)
+    statuses = run.summary["statuses"] if run.summary else {}
     context: dict[str, Any] = {
         "run": run,
         "experiment": run.experiment,
         "weights": as_metrics(run.work.weights),
-        "statuses": {status or "PENDING": number for status, number in sorted(statuses.items())},
-        "done": sum(number for status, number in statuses.items() if status not in ("", "PENDING", "CANCELLED")),
+        "done": sum(number for status, number in statuses.items() if status not in ("PENDING", "CANCELLED")),
         "scale": Scale.of(as_metrics(run.work.weights)),
         "has_answers": has_cases(run.experiment) and run.planned,
         "others": run.experiment.runs.exclude(pk=pk).values("id", "version__number", "purpose").order_by("-id")[:30],
@@ -69,4 +73,9 @@ def _grid(request: SignedInRequest, run: Run) -> dict[str, Any]:
     page = paged(request, revision_ids, page_size(run.planned, len(revision_ids)))
     tallies = by_revision(run, list(page))
     revisions = ProblemRevision.objects.filter(pk__in=list(page)).select_related("problem").defer("data")
-    return {"page": page, "rows": [(revision, tallies[revision.pk]) for revision in revisions.order_by("pk")]}
+    statuses = run.summary["statuses"] if run.summary else dict(run.trials.values_list("status").annotate(Count("id")))
+    return {
+        "page": page,
+        "rows": [(revision, tallies[revision.pk]) for revision in revisions.order_by("pk")],
+        "statuses": {status or "PENDING": number for status, number in sorted(statuses.items())},
+    }

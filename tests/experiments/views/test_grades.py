@@ -54,6 +54,25 @@ def test_every_place_that_shows_a_run_counts_a_correction(quiz, reviewer, review
         assert summary_in(reviewer_client.get(address))["train"]["score"] == pytest.approx(score), address
 
 
+def test_a_large_run_sorts_corrected_cases_at_once_and_is_scored_when_asked(quiz, reviewer, viewer_client, monkeypatch):
+    monkeypatch.setattr("experiments.views.runs.SCORED_UNASKED", 10)
+    run(quiz, 2)
+    whole = run(quiz, 2).runs.get()
+    address, score = whole.get_absolute_url(), whole.summary["train"]["score"]
+    for name, value in (("case-11", 1), ("case-12", 1), ("case-1", 0), ("case-12", None)):
+        grades.correct(whole.trials.filter(revision__problem__name=name).first(), "correctness", value, reviewer)
+    quick = viewer_client.get(address)
+    assert "Score it again" in text_of(quick) and "Train correctness" not in text_of(quick)
+    scored = viewer_client.get(f"{address}?score", follow=True)
+    assert scored.context["run"].summary["train"]["score"] == pytest.approx(score)
+    assert "Train correctness" in text_of(scored)
+    shown = [
+        [(case.revision_id, case.cause, case.sides[0][:3]) for case in page.context["answers"]["page"]]
+        for page in (quick, scored)
+    ]
+    assert shown[0] == shown[1] and "case-1 " in text_of(quick) and "case-11" not in text_of(quick)
+
+
 def test_a_verdict_says_that_its_grades_changed_and_is_recomputed_without_a_call(quiz, mock, reviewer, reviewer_client):
     iteration = measured(quiz, saying(quiz, "Think twice"))
     address, calls = iteration.get_absolute_url(), mock.count
