@@ -1,6 +1,6 @@
 from typing import Any
 
-from django.contrib import admin
+from django.contrib import admin, messages
 from django.db.models import QuerySet
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import redirect
@@ -14,6 +14,7 @@ from experiments.digest import digest
 from experiments.errors import InputError
 from experiments.models import Problem, ProblemRevision, ProblemSet
 from experiments.services import problem_editing
+from experiments.services.cases import Labels
 from experiments.services.importing import LISTED, import_file
 from experiments.services.problems import set_retired
 from experiments.views.common import errors_on
@@ -124,6 +125,7 @@ class ProblemAdmin(Section):
                 form.add_error(None, line)
             return False
         self.message_user(request, f"Saved {saved.revision}.")
+        messages.warning(request, Labels(form.problem_set).doubt(saved))
         return True
 
     def import_view(self, request: HttpRequest) -> HttpResponse:

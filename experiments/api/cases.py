@@ -12,15 +12,28 @@ from experiments.access.spending import allowed
 from experiments.api.common import Body, Id, LimitsIn, experiment_named
 from experiments.api.problems import ProblemOut
 from experiments.api.work import EstimateOut, WorkOut
+from experiments.models import Problem
 from experiments.services import cases, top_up
 
 router = Router(tags=["cases"], auth=api_auth.viewer)
 
 
 class CaseIn(Body):
-    columns: dict[str, JsonValue] = Field(description="As in a row of a file: the inputs, `expected`, and any others.")
+    columns: dict[str, JsonValue] = Field(
+        {},
+        description="As in a row of a file: the inputs, `expected`, and any others. For a function, `inputs` is the "
+        "calls to add to its hidden inputs; by default, those that the trial's writers disputed or failed.",
+    )
     trial: Id | None = Field(None, description="A trial whose case gives the columns that are left out.")
     critical: bool = False
+
+
+class CaseOut(ProblemOut):
+    warning: str = Field(description="Says so if its label is one that no other case has.")
+
+    @staticmethod
+    def resolve_warning(problem: Problem) -> str:
+        return cases.Labels(problem.problem_set).doubt(problem)
 
 
 class TopUpOut(Schema):
@@ -28,9 +41,9 @@ class TopUpOut(Schema):
     estimate: EstimateOut
 
 
-@router.post("/experiments/{name}/cases", response={201: ProblemOut}, auth=api_auth.admin)
+@router.post("/experiments/{name}/cases", response={201: CaseOut}, auth=api_auth.admin)
 def add_case(request: SignedInRequest, name: str, body: CaseIn) -> Any:
-    """Adds a case to the experiment's set. It never changes one that is there."""
+    """Adds a case to the experiment's set. It never changes one that is there, but a function gains inputs."""
     experiment = experiment_named(name)
     trial = None if body.trial is None else get_object_or_404(experiment.trials, pk=body.trial)
     return Status(201, cases.add_case(experiment, body.columns, trial, body.critical))

@@ -16,6 +16,7 @@ from experiments.models.bulk import among
 from experiments.pipelines.columns import excerpt
 from experiments.planning.case_index import Case, cases_of_run, cases_of_verdict
 from experiments.problems.rows import as_text
+from experiments.services.cases import Labels
 from experiments.templatetags.diffs import side_by_side
 
 ROWS_A_PAGE = 20
@@ -72,6 +73,7 @@ class Row:
     case: Case
     revision: ProblemRevision
     sides: list[Side]
+    doubt: str = ""  # About an expected answer that has been edited since.
 
     @property
     def inputs(self) -> list[tuple[str, str]]:
@@ -138,6 +140,11 @@ def _table(
     if tab not in groups:
         tab = next((name for name in found if found[name]), next(iter(found)))
     page = Paginator(found[tab], ROWS_A_PAGE).get_page(chosen.get("page"))
+    rows = rows_of(list(page), titles)
+    if edited := [row for row in rows if row.edited]:
+        labels = Labels(experiment.problem_set)
+        for row in edited:
+            row.doubt = labels.doubt(row.revision.problem)
     causes = Counter(case.cause for case in found[tab] if case.cause and tab != "untried")
     choices = {
         "category": {case.category for case in cases},
@@ -166,7 +173,7 @@ def _table(
         "causes": causes.most_common(MOST_CAUSES),
         "cause_counts": causes,
         "page": page,
-        "rows": rows_of(list(page), titles),
+        "rows": rows,
     }
 
 

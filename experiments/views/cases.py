@@ -1,18 +1,25 @@
 """Changing a case from its row, making a new one from a trace, and topping up the iterations that this made stale."""
 
+import re
+
 from django import forms
 from django.contrib import messages
-from django.http import Http404, HttpResponse
+from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST
 
 from experiments.access.decorators import SignedInRequest, requires
 from experiments.errors import InputError
 from experiments.models import Experiment, Trial
+from experiments.planning.case_index import has_cases
 from experiments.problems.rows import as_text
 from experiments.services import cases, top_up
 from experiments.views.common import back_or, errors_as_messages, errors_on, experiment_named
 from experiments.views.limit_forms import LimitsForm
+
+
+def critical_field() -> forms.BooleanField:
+    return forms.BooleanField(required=False, help_text="A change that breaks it is never called better.")
 
 
 class ExpectedForm(forms.Form):
@@ -31,14 +38,30 @@ class CaseForm(forms.Form):
             self.fields[f"column-{name}"] = forms.CharField(
                 label=name, initial=text, required=False, strip=False, widget=widget
             )
-        self.fields["critical"] = forms.BooleanField(
-            required=False, help_text="A change that breaks it is never called better."
-        )
+        self.fields["critical"] = critical_field()
 
     def columns(self) -> dict[str, object]:
         return {
             name: cases.typed_like(old, self.cleaned_data[f"column-{name}"], name) for name, old in self.old.items()
         }
+
+
+class CallsForm(forms.Form):
+    """For a function, a case is a call among its hidden inputs."""
+
+    inputs = forms.CharField(
+        label="Calls",
+        max_length=100_000,
+        widget=forms.Textarea({"rows": 8, "class": "mono", "spellcheck": "false"}),
+        help_text="One on each line. Those that the writers disputed or failed are filled in.",
+    )
+    critical = critical_field()
+
+    def __init__(self, request: SignedInRequest, trial: Trial) -> None:
+        super().__init__(request.POST or None, initial={"inputs": "\n".join(cases.troubled_calls(trial))})
+
+    def columns(self) -> dict[str, object]:
+        return {"inputs": re.split("\r?\n", self.cleaned_data["inputs"])}
 
 
 @requires("admin")
@@ -67,19 +90,18 @@ def correct_expected(request: SignedInRequest, name: str, pk: int) -> HttpRespon
 @requires("admin")
 def new_case(request: SignedInRequest, pk: int) -> HttpResponse:
     trial = get_object_or_404(Trial.objects.select_related("experiment__problem_set", "revision__problem"), pk=pk)
-    experiment, form = trial.experiment, CaseForm(request, trial)
-    if experiment.problem_set.kind != "cases":
-        raise Http404
+    experiment, is_row = trial.experiment, has_cases(trial.experiment)
+    form = CaseForm(request, trial) if is_row else CallsForm(request, trial)
     if form.is_valid():
         with errors_on(form):
             problem = cases.add_case(experiment, form.columns(), trial, form.cleaned_data["critical"])
-            messages.success(request, f"Added the case {problem}.")
+            messages.success(request, f"Added the case {problem}." if is_row else f"Added to the inputs of {problem}.")
+            messages.warning(request, cases.Labels(problem.problem_set).doubt(problem))
             if top_up.waiting(Experiment.objects.get(pk=experiment.pk)):
                 return redirect("top-up", experiment.name)
             return redirect("problem", experiment.name, problem.pk)
-    return render(
-        request, "experiments/answers/new_case.html", {"experiment": experiment, "trial": trial, "form": form}
-    )
+    context = {"experiment": experiment, "trial": trial, "form": form, "is_row": is_row}
+    return render(request, "experiments/answers/new_case.html", context)
 
 
 @requires("reviewer")

@@ -4,14 +4,17 @@ import pytest
 
 from experiments.metric import Metric, Scale
 from experiments.models import CaseIndex, Problem, ProblemSet, Trace, Trial
-from experiments.problems.problem import ProblemSpec
-from experiments.services import cases
+from experiments.problems.problem import ProblemFile, ProblemSpec
+from experiments.services import cases, start
+from experiments.services.experiments import create_experiment
+from experiments.services.limits import Limits
 from experiments.services.outcomes import outcome
-from experiments.services.problems import save_problem
+from experiments.services.problems import import_problems, save_problem
 from kibitzer_site.commands._output import describe
-from tests.experiments.views.reading import guard_of, text_of
+from tests.experiments.views.reading import guard_of, initial_data, text_of
 from tests.mock_model import prompt_of
 from tests.quiz import answer, case, make_quiz, measured, run, saying
+from tests.tickets import make_tickets
 
 
 def trading(body):
@@ -155,3 +158,59 @@ def test_the_overview_outlasts_a_change_of_cases_and_says_so(quiz, viewer_client
     assert after.context["path"] == before.context["path"] is not None
     assert {trace["name"]: trace["y"] for trace in after.context["progress"]["data"]}["Better"] == [1]
     assert "what was measured before the problems changed" in text_of(after)
+
+
+def test_a_label_that_no_other_case_has_is_questioned_wherever_it_is_typed(transactional_db, admin_client):
+    tickets = make_tickets("tickets", "practice", 40)
+    address, doubt = f"{run(tickets).runs.get().get_absolute_url()}?q=10001", "No other case expects “acount”."
+    problem = Problem.objects.get(name="ticket-1")
+    cases.correct_expected(problem, "acount")
+    assert f"{doubt} Did you mean “account”?" in text_of(admin_client.get(address))
+    cases.correct_expected(problem, "returns" if problem.revision.data["expected"] != "returns" else "billing")
+    page = text_of(admin_client.get(address))
+    assert "now expects" in page and "No other case" not in page
+
+    new_case = f"/trials/{Trial.objects.first().pk}/new-case/"
+    form = guard_of(admin_client.get(new_case)) | {"column-text": "Close it.", "column-expected": "acount"}
+    assert doubt in text_of(admin_client.post(new_case, form, follow=True))
+    edit = f"/admin/experiments/problem/{problem.pk}/change/"
+    page = admin_client.get(edit)
+    form = guard_of(page) | initial_data(page) | {"column-expected": "Biling"}
+    assert "Did you mean “billing”?" in text_of(admin_client.post(edit, form, follow=True))
+    body = {"columns": {"text": "Hire me.", "expected": "jobs"}}
+    added = admin_client.post("/api/experiments/tickets/cases", body, "application/json")
+    assert added.json()["warning"] == "No other case expects “jobs”."
+
+
+def test_free_text_is_no_label(db):
+    quiz = make_quiz(model="practice")
+    assert not cases.Labels(quiz.problem_set).doubt(Problem.objects.first())
+
+
+def test_a_witness_that_failed_becomes_a_hidden_input(transactional_db, admin_client):
+    function = {"reference": 'def half(n):\n    """Halve it."""\n    return n // 2\n', "inputs": ["half(4)"]}
+    halves = import_problems("halves", ProblemFile("functions", [ProblemSpec("half", function)])).problem_set
+    trial = start.start_run(create_experiment("demo", problem_set=halves), 1, Limits()).trials.get()
+    rows = [
+        ("half(2)", "agreed", []),
+        ("half(3)", "open", []),
+        ("half(4)", "ruled", ["a"]),
+        ("half(5)", "ruled", ["b"]),
+    ]
+    witnesses = [dict(zip(("call", "state", "failing"), row, strict=True)) for row in rows]
+    Trace.objects.create(trial=trial, data={"rounds": [{"witnesses": witnesses}] * 2})
+
+    address = f"/trials/{trial.pk}/new-case/"
+    page = admin_client.get(address)
+    assert initial_data(page) == {"inputs": "half(3)\nhalf(5)"}
+    assert "is not a call of half" in text_of(admin_client.post(address, guard_of(page) | {"inputs": "third(3)"}))
+    admin_client.post(address, guard_of(page) | {"inputs": "half(4)\r\nhalf(3)\r\n"})
+    assert Problem.objects.get().revision.data["inputs"] == ["half(4)", "half(3)"]
+
+    def add(**body):
+        return admin_client.post("/api/experiments/demo/cases", body, "application/json")
+
+    assert add(trial=trial.pk).json()["revision"]["data"]["inputs"] == ["half(4)", "half(3)", "half(5)"]
+    assert [
+        add(**body).status_code for body in ({"trial": trial.pk}, {}, {"trial": trial.pk, "columns": {"inputs": 1}})
+    ] == [409, 400, 400]
