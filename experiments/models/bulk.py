@@ -42,9 +42,11 @@ class Repeated(Generic[M]):
         self._sql = self._compiler.as_sql()
         self._converters = self._compiler.get_converters([column[0] for column in self._compiler.select])
 
-    def rows(self) -> list[Any]:
+    def rows(self, *last: int) -> list[Any]:
+        """`last` takes the place of the values in the query's last filters."""
+        sql, values = self._sql
         with connection.cursor() as cursor:
-            cursor.execute(*self._sql)
+            cursor.execute(sql, (*values[: len(values) - len(last)], *last))
             return list(self._compiler.apply_converters(cursor.fetchall(), self._converters))
 
     def instances(self) -> list[M]:

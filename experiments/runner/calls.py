@@ -35,6 +35,8 @@ HEAD_START = 20.0  # A prefix is cached once the reply begins, however long the 
 UNKNOWN_PRICE = "price"
 DEAREST_TOKEN = 8  # An output token's price over an input token's, for a model that has no list price.
 LONG_WAIT = 30.0
+COMPANY_SHARE, LONGEST_FOR_COMPANY = 0.05, 0.01  # Of a run's time, and in seconds.
+OVERDUE = 1.25  # Times the longest run of the program so far.
 
 
 def outage_pause(outage: Outage, note: str = "") -> PauseReason:
@@ -97,6 +99,9 @@ class Calls:
         self._lines: dict[str, Line] = {}
         self._programs: dict[object, tuple[str, float]] = {}  # Those under way: the problem's name, and the start.
         self._dearest_run = NOTHING  # Stands in for a program's worst case.
+        self._longest_run = self._last_run = 0.0  # Seconds.
+        self._program_ended = asyncio.Event()
+        self.program_may_be_paid = False
         self._program_up_since = 0.0  # When the newest run that succeeded was started.
         self._answered_at = self._slowed_at = 0.0
         self.failing = 0  # Calls that have failed and will be tried again.
@@ -338,10 +343,30 @@ class Calls:
         """A dearer trial may end while this one waits for its slot, and then it waits again for that much money."""
         while True:
             await self._meter.enter(worst := self._dearest_run)
-            if worst.covers(self._dearest_run):
+            if worst.covers(self._dearest_run) and not self._has_overdue_run():
                 return worst
             self._meter.charge(worst, NOTHING)
             self._meter.leave()
+            await self._runs_ending_while(self._has_overdue_run)
+
+    async def wait_for_company(self) -> None:
+        """Runs that started together end close together, and one commit can then serve them all."""
+        if self._meter.outbox.program_bills:
+            with suppress(TimeoutError):
+                async with asyncio.timeout(min(COMPANY_SHARE * self._last_run, LONGEST_FOR_COMPANY)):
+                    await self._runs_ending_while(lambda: bool(self._programs))
+
+    async def _runs_ending_while(self, condition: Callable[[], bool]) -> None:
+        while condition():
+            self._program_ended.clear()
+            await self._program_ended.wait()
+
+    def _has_overdue_run(self) -> bool:
+        """Dear trials tend to be slow. Unless the rest wait for the first one's cost, such trials fill every slot."""
+        if not (self.program_may_be_paid and self._programs):
+            return False
+        _, started = next(iter(self._programs.values()))
+        return time.monotonic() - started > OVERDUE * self._longest_run
 
     def note_program_cost(self, cost: Amount) -> None:
         self._dearest_run = self._dearest_run.at_least(cost)
@@ -353,5 +378,8 @@ class Calls:
         try:
             yield
         finally:
-            del self._programs[key]
+            _, started = self._programs.pop(key)
             self._answered_at = time.monotonic()
+            self._last_run = self._answered_at - started
+            self._longest_run = max(self._longest_run, self._last_run)
+            self._program_ended.set()

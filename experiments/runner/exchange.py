@@ -8,7 +8,7 @@ from functools import cached_property, lru_cache
 from typing import Any, cast
 
 from django.db import connection, transaction
-from django.db.models import Exists, F, OuterRef
+from django.db.models import Exists, F, OuterRef, QuerySet
 from django.utils import timezone
 
 from experiments.models import Lease, StoredReply, Trace, Trial, Version, Work
@@ -24,6 +24,7 @@ from experiments.runner.limits import NOTHING, Amount, Needs
 LOSSES_BEFORE_ISOLATION = 3
 # While the first trials all fail, so many more are tried from all over the plan, in case they were the odd ones.
 SECOND_OPINIONS = 8
+RECENT_TRIALS = 5000
 SCATTERED = F("id") * 2654435761 % 2**32
 
 
@@ -85,6 +86,7 @@ class Grant:
     slots: int = 0
     money: Amount = NOTHING
     dearest_trial: float = 0.0
+    may_be_paid: bool = False
     claims: list[Claim] = field(default_factory=list)
     suspect: int | None = None  # A trial to retry in isolation.
     plan: bool = False  # No trial is left to run, and it falls to this runner to say what comes next.
@@ -101,11 +103,18 @@ class Exchange:
         self._pending = Trial.objects.filter(work=lease.work_id, state=Trial.State.PENDING)
         self._versions: dict[int, Version] = {}
         self._setups: dict[tuple[int, str], tuple[Setup, str]] = {}
-        self._next_trials = lru_cache(maxsize=256)(self._query_for_next)
+        self._next = lru_cache(maxsize=256)(lambda count: Repeated(self._claimable.order_by("id")[:count]))
+        self._order: list[int] = []  # Trials that were pending, the next one last.
 
     @cached_property
     def _leases(self) -> Repeated[Lease]:
         return Repeated(limits.all_leases())
+
+    @cached_property
+    def _dearest_earlier(self) -> float:
+        """The experiment's latest trials may have met a kind of case that this work has yet to."""
+        trials = Trial.objects.filter(experiment=self.lease.work.experiment_id, cost__gt=0).order_by("-id")
+        return max(filter(None, trials.values_list("cost", flat=True)[:RECENT_TRIALS]), default=0.0)
 
     @transaction.atomic
     def make(self, beat: int, outbox: Outbox, needs: Needs) -> Grant:
@@ -159,9 +168,11 @@ class Exchange:
         others_plan = any(other.planning for other in others if other.work_id == work.pk)
         has_use = (needs.trials_held or (claimable > 0 and pending.exists())) if outstanding else not others_plan
         lease.slots_wanted = needs.slots_wanted if has_use else 0
-        most = limits.calls_at_once(work, runs_users_program=self.runs_users_program)
+        earlier = self._dearest_earlier if work.dearest_trial is not None else 0.0
+        most = limits.calls_at_once(work, runs_users_program=self.runs_users_program, dearest_earlier=earlier)
         slots = limits.grant_slots(work, most, lease, others)
-        grant = Grant(True, slots, limits.grant_money(work, others, needs), work.dearest_trial or 0.0)
+        money = limits.grant_money(work, others, needs)
+        grant = Grant(True, slots, money, work.dearest_trial or 0.0, limits.may_be_paid(work))
         if not outstanding:
             return replace(grant, plan=needs.can_plan and not others_plan)
 
@@ -171,24 +182,36 @@ class Exchange:
         if room <= 0 or (active > slots and 2 * room < slots and room < claimable and not needs.trials_failing):
             return grant
         if self.only_trial is not None:
-            return replace(grant, claims=self._claim(1, scattered=False))
-        claims = self._claim(room, scattered=_wants_a_fair_sample(work, needs))
+            return replace(grant, claims=self._claim(self._by_id.rows(self.only_trial)))
+        claims = self._claim(self._scattered(room) if _wants_a_fair_sample(work, needs) else self._next(room).rows())
         if claims or needs.trials_held:
             return replace(grant, claims=claims)
         return replace(grant, suspect=pending.values_list("id", flat=True).first())
 
-    def _query_for_next(self, count: int, *, scattered: bool) -> Repeated[Trial]:
-        if self.only_trial is None:
-            trials = self._pending.filter(workers_lost__lt=LOSSES_BEFORE_ISOLATION)
-        else:
-            trials = self._pending.filter(pk=self.only_trial)
+    @cached_property
+    def _claimable(self) -> QuerySet[Trial, Any]:
+        trials = self._pending if self.only_trial else self._pending.filter(workers_lost__lt=LOSSES_BEFORE_ISOLATION)
         trials = trials.annotate(has_replies=Exists(StoredReply.objects.filter(trial=OuterRef("pk"))))
         problem = ("revision__problem__name", "revision__data", "revision__category", "revision__split")
-        rows = trials.values_list("id", "seed", "version_id", "revision__digest", *problem, "has_replies")
-        return Repeated(rows.order_by(SCATTERED if scattered else "id")[:count])
+        return trials.values_list("id", "seed", "version_id", "revision__digest", *problem, "has_replies")
 
-    def _claim(self, count: int, *, scattered: bool) -> list[Claim]:
-        rows = self._next_trials(count, scattered=scattered).rows()
+    @cached_property
+    def _by_id(self) -> Repeated[Trial]:
+        return Repeated(self._claimable.filter(pk=1))
+
+    def _scattered(self, count: int) -> list[Any]:
+        """The order is worked out once, since that reads every pending trial."""
+        rows: list[Any] = []
+        while not rows:
+            if not self._order:
+                self._order = list(self._claimable.order_by(SCATTERED.desc()).values_list("id", flat=True))
+            if not self._order:
+                break
+            while self._order and len(rows) < count:
+                rows += self._by_id.rows(self._order.pop())
+        return rows
+
+    def _claim(self, rows: list[Any]) -> list[Claim]:
         with connection.cursor() as cursor:
             cursor.executemany(
                 f"UPDATE {Trial._meta.db_table} SET state = %s, lease_id = %s WHERE id = %s",
@@ -216,7 +239,7 @@ class Exchange:
 def _wants_a_fair_sample(work: Work, needs: Needs) -> bool:
     """Files are often sorted, so the first trials can't stand for the rest, in their faults or in their cost."""
     has_met_faults = work.trials_crashed or needs.trials_failing or work.uncertain_calls_cost
-    return bool(has_met_faults and work.trials_done == work.trials_crashed) or limits.is_learning_costs(work)
+    return bool(has_met_faults and work.trials_done == work.trials_crashed) or limits.may_be_paid(work)
 
 
 def _record(work: Work, lease: Lease | None, outbox: Outbox) -> None:

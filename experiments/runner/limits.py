@@ -14,6 +14,10 @@ from experiments.models.work import DEFAULT_UNPRICED_TRIALS, PauseReason
 ROUNDING = 1e-9
 SLOTS_LOCK = 0x4B49_4249
 COSTS_SEEN_PER_SLOT = 3
+# A trial that is dearer than all before it may cost this much. Slots that the budget doesn't cover at that price open
+# so slowly that a kind of trial that hasn't been seen yet is unlikely to be in two of them.
+DEAR_SURPRISE = 3.0
+COSTS_SEEN_PER_UNCOVERED_SLOT = 20
 
 
 @dataclass(frozen=True, slots=True)
@@ -74,21 +78,23 @@ def adjust_throttle(work: Work, successes: int, *, rate_limited: bool) -> None:
         work.throttle = min(1.0, work.throttle + successes / (work.throttle * work.concurrency**2))
 
 
-def calls_at_once(work: Work, *, runs_users_program: bool) -> int:
+def calls_at_once(work: Work, *, runs_users_program: bool, dearest_earlier: float = 0.0) -> int:
     """A program's cost is known only afterwards, so its trials start one at a time and widen as costs are seen."""
     most = max(1, round(work.concurrency * work.throttle))
     if not runs_users_program:
         return most
-    if not work.dearest_trial:
+    if not may_be_paid(work):
         return max(1, min(most, work.costs_seen))
-    # Each could cost twice the dearest so far before that counts as a surprise.
-    affordable = int(min(most, _unspent(work).cost / (2 * work.dearest_trial)))
-    return max(1, min(affordable, 1 + work.costs_seen // COSTS_SEEN_PER_SLOT))
+    unspent, seen = _unspent(work).cost, work.costs_seen
+    if dearest := max(work.dearest_trial or 0.0, dearest_earlier):
+        most = int(min(most, unspent / (2 * dearest)))  # Each could cost twice that before it counts as a surprise.
+    trusted = 1 + max(unspent // DEAR_SURPRISE, seen // COSTS_SEEN_PER_UNCOVERED_SLOT)
+    return max(1, int(min(most, trusted, 1 + seen // COSTS_SEEN_PER_SLOT)))
 
 
-def is_learning_costs(work: Work) -> bool:
-    may_be_paid = work.dearest_trial or (work.dearest_trial == 0 and "budget" in work.limits_given)
-    return bool(may_be_paid) and work.costs_seen < COSTS_SEEN_PER_SLOT * (work.concurrency - 1)
+def may_be_paid(work: Work) -> bool:
+    """Of the user's program. One that has been free so far is doubted only by someone who names a budget."""
+    return bool(work.dearest_trial or (work.dearest_trial == 0 and "budget" in work.limits_given))
 
 
 def grant_slots(work: Work, most: int, lease: Lease, others: Sequence[Lease]) -> int:

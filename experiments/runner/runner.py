@@ -100,6 +100,7 @@ class Runner:
             with suppress(TimeoutError):
                 async with asyncio.timeout(HEARTBEAT):
                     await meter.has_news.wait()
+            await self._calls.wait_for_company()
             await asyncio.sleep(0)  # Lets the trials that this commit has freed put their results in the next.
 
     def _heed_stop(self) -> None:
@@ -146,6 +147,7 @@ class Runner:
         if not grant.running:
             meter.halt()
         self._calls.note_program_cost(Amount(grant.dearest_trial))
+        self._calls.program_may_be_paid = grant.may_be_paid
         meter.receive(grant)
         if meter.halted.is_set():
             return

@@ -1,12 +1,19 @@
+import asyncio
 import random
 import sys
+from functools import partial
 
 import pytest
 
 from experiments.errors import InputError
-from experiments.models import Experiment, Lease, Trial
+from experiments.models import Experiment, Lease, Trial, Work
+from experiments.pipelines.base import Outcome
+from experiments.providers.prices import LIST_PRICES
+from experiments.runner.calls import Calls
 from experiments.runner.exchange import Exchange
 from experiments.runner.foreground import finish
+from experiments.runner.limits import calls_at_once
+from experiments.runner.meter import Meter
 from experiments.services import start
 from experiments.services.control import resume
 from experiments.services.experiments import change_scoring, create_experiment, get_experiment
@@ -116,6 +123,48 @@ def test_a_cheap_first_case_lets_only_one_dear_trial_overshoot(transactional_db,
 def test_cheap_cases_at_the_top_of_a_file_do_not_widen_the_concurrency(transactional_db, tmp_path):
     work = run(paying_program(tmp_path, "cost = 2 if n >= 6 else 0\nPAY"), budget=1, concurrency=16)
     assert work.pause == "limit" and bill(tmp_path) <= 4
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("body", "cases"),
+    [
+        ("cost = 2 if n >= 196 else 0.001", 200),
+        ("import time; cost = 2 if n % 40 == 39 else 0.001; time.sleep(cost)", 80),
+    ],
+    ids=["a few at the end", "rare and slow"],
+)
+def test_dear_trials_that_come_late_overshoot_by_one(transactional_db, tmp_path, body, cases):
+    work = run(paying_program(tmp_path, f"{body}\nPAY", cases), budget=1, concurrency=16)
+    assert work.pause == "limit" and 2 < bill(tmp_path) < 3
+
+
+def test_a_program_runs_wide_only_where_the_budget_or_its_record_covers_a_surprise():
+    def slots(budget, seen, earlier=0.0):
+        work = Work(budget=budget, concurrency=16, dearest_trial=0.001, costs_seen=seen)
+        return calls_at_once(work, runs_users_program=True, dearest_earlier=earlier)
+
+    assert [slots(1, 19), slots(1, 45), slots(1, 300), slots(10, 45), slots(100, 45)] == [1, 3, 16, 4, 16]
+    assert slots(10, 300, earlier=2) == 2
+
+
+@pytest.mark.parametrize(("may_be_paid", "order"), [(True, ["slow", "next"]), (False, ["next", "slow"])])
+def test_no_paid_run_starts_while_one_outlasts_all_before_it(may_be_paid, order):
+    async def ends():
+        meter, ended = Meter(), []
+        calls = Calls(meter, LIST_PRICES, None)
+        meter.slots, calls.program_may_be_paid = 2, may_be_paid
+
+        async def attempt(name, turns):
+            for _ in range(turns):
+                await asyncio.sleep(0)
+            ended.append(name)
+            return Outcome("DONE", {}, {})
+
+        await asyncio.gather(*(calls.run_program("", partial(attempt, *run)) for run in [("slow", 50), ("next", 0)]))
+        return ended
+
+    assert asyncio.run(ends()) == order
 
 
 def test_what_a_program_paid_before_an_outage_counts_across_resumes(transactional_db, tmp_path):
