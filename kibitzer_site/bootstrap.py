@@ -2,6 +2,7 @@
 
 import atexit
 import fcntl
+import gc
 import os
 import pkgutil
 import warnings
@@ -39,6 +40,7 @@ def setup() -> None:
 def load_django() -> None:
     import django
 
+    gc.set_threshold(20_000)  # At the default of 700, looking for cycles takes a tenth of a runner's time.
     # Python warns about oddities in source that we only parse, such as a model's "\d".
     warnings.filterwarnings("ignore", module="<unknown>")
     # The variable may name the user's own project, which their `command` pipeline must still see.

@@ -6,12 +6,14 @@ Nothing is hashed and no class is looked up, so the work is bounded by the lengt
 import json
 from decimal import Decimal
 from fractions import Fraction
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from .inside.encoding import TooLarge
 from .inside.limits import MAX_DECIMAL_DIGITS, MAX_DEPTH, MAX_FRACTION_BITS, MAX_INTEGER_BITS
 
 BRANCHES = frozenset({"list", "tuple", "deque", "set", "dict", "pair", "complex", "object"})
+SHORT = 200  # Each result is read several times, and most are as short as this.
 
 
 class Node(NamedTuple):
@@ -23,7 +25,12 @@ class Node(NamedTuple):
 
 
 def decode(encoded: str) -> Node:
-    """Raises TooLarge, or ValueError if this isn't what `encode` writes."""
+    """Raises TooLarge, or ValueError if this isn't what `encode` writes. Others may get the same tree."""
+    return _decode(encoded) if len(encoded) <= SHORT else _decode.__wrapped__(encoded)
+
+
+@lru_cache(maxsize=2048)
+def _decode(encoded: str) -> Node:
     try:
         return _node(json.loads(encoded), 0)
     except (RecursionError, ArithmeticError) as error:

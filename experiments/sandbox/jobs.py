@@ -3,6 +3,7 @@ import asyncio
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future
 from contextlib import contextmanager
+from functools import lru_cache
 
 from .errors import SandboxError, SandboxUnavailable
 from .forkserver import ForkServer
@@ -88,14 +89,13 @@ def _submitted(job: Job) -> Iterator[Future[list[Result]]]:
 
 
 def _read_literals(expressions: Sequence[str]) -> tuple[list[Value | None], list[str]]:
-    literals = [_literal(expression) for expression in expressions]
+    literals = [_literal(text) if len(text) <= _SHORT_LITERAL else None for text in expressions]
     return literals, [expression for expression, value in zip(expressions, literals, strict=True) if not value]
 
 
+@lru_cache(maxsize=2048)
 def _literal(expression: str) -> Value | None:
     """Reading a literal runs no code, and so needs no job."""
-    if len(expression) > _SHORT_LITERAL:
-        return None
     try:
         return Value.of(ast.literal_eval(expression))
     except (ValueError, TypeError, SyntaxError, MemoryError, RecursionError, OverflowError, TooLarge, Unsupported):

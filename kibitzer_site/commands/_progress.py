@@ -10,6 +10,7 @@ from django.db import Error, connection
 
 from experiments.models import Work
 from experiments.planning.surprise import MOST_TRIALS, surprise
+from experiments.runner.database import release_connection
 from experiments.services.control import waiting_for
 from experiments.verdicts import dollars
 from kibitzer_site.cli import CONTROL_CHARACTERS
@@ -93,7 +94,8 @@ def _watch(
             if time.monotonic() >= show_at:
                 show(work)
                 show_at += interval
-        connection.close()
+        release_connection()
+    connection.close()
 
 
 def _counts(work: Work) -> tuple[int, int, str]:

@@ -116,7 +116,7 @@ class WitnessReader:
                 self._assertion(part)
             return
         left, right = _sides(test)
-        if self.function not in names(left):
+        if not (isinstance(left, ast.Call) and _is_name(left.func, self.function)) and self.function not in names(left):
             left, right = right, left
         self._add(left, right, test)
 
@@ -127,13 +127,13 @@ class WitnessReader:
         tolerance = 0.0 if raises else _tolerance(source)
         if isinstance(expected, ast.Call) and callee(expected) == "approx" and expected.args:
             expected = expected.args[0]
-        if not (isinstance(call, ast.Call) and isinstance(call.func, ast.Name) and call.func.id == self.function):
+        if not (isinstance(call, ast.Call) and _is_name(call.func, self.function)):
             self._ignore(source, f"It doesn't state the result of one call of {self.function}.")
-        elif any(self.function in names(part) for part in [*_arguments(call), *([] if raises else [expected])]):
+            return
+        values = [node for part in [*_arguments(call), *([] if raises else [expected])] for node in ast.walk(part)]
+        if any(_is_name(node, self.function) for node in values):
             self._ignore(source, f"Its arguments and its result may not depend on {self.function}.")
-        elif any(
-            isinstance(part, ast.Constant) and part.value is ... for part in [*ast.walk(call), *ast.walk(expected)]
-        ):
+        elif any(isinstance(node, ast.Constant) and node.value is ... for node in values):
             self._ignore(source, "It has ... in place of a value.")
         elif len(str(witness := Witness(ast.unparse(call), ast.unparse(expected), raises, tolerance))) > MAX_EXPRESSION:
             self._ignore(source, f"It is longer than {MAX_EXPRESSION:,} characters.")
@@ -142,6 +142,10 @@ class WitnessReader:
 
     def _ignore(self, source: ast.AST, reason: str) -> None:
         self.ignored.append({"source": ast.unparse(source)[:200], "reason": reason})
+
+
+def _is_name(node: ast.AST, name: str) -> bool:
+    return isinstance(node, ast.Name) and node.id == name
 
 
 def _arguments(call: ast.Call) -> Iterator[ast.expr]:

@@ -13,6 +13,7 @@ import random
 import signal
 import sys
 from collections.abc import Callable
+from functools import lru_cache
 from importlib import import_module
 from types import CodeType, ModuleType
 from typing import Any
@@ -67,13 +68,13 @@ def _run_job(send: Callable[[bytes], None], source: str, calls: list[str], cpu_s
     random.seed(seed)
     signal.setitimer(signal.ITIMER_PROF, cpu_seconds)
     try:
-        program = compile(source, "<solution>", "exec", dont_inherit=True)
+        program = _compiled(source)
         module = _load(program)
     except BaseException as error:
         send(_failure("load", f"{type(error).__name__}: {_message(error)}"))
         return False
     send(LOADED)
-    leaves_state = may_leave_state(program)
+    leaves_state = _leaves_state(source)
     for index, call in enumerate(calls):
         signal.setitimer(signal.ITIMER_PROF, cpu_seconds)
         try:
@@ -92,6 +93,17 @@ def _run_job(send: Callable[[bytes], None], source: str, calls: list[str], cpu_s
             send(SPENT)
             return False
     return True
+
+
+@lru_cache(maxsize=1)
+def _compiled(source: str) -> CodeType:
+    """A job's later calls come with the same source."""
+    return compile(source, "<solution>", "exec", dont_inherit=True)
+
+
+@lru_cache(maxsize=1)
+def _leaves_state(source: str) -> bool:
+    return may_leave_state(_compiled(source))
 
 
 def _read_request(channel: int) -> Any:
