@@ -26,7 +26,7 @@ def clients_folders() -> list[Path]:
     """Where Claude Code and Codex keep their transcripts on this machine."""
     claude = Path(os.environ.get("CLAUDE_CONFIG_DIR") or Path.home() / ".claude")
     codex = Path(os.environ.get("CODEX_HOME") or Path.home() / ".codex")
-    return [folder for folder in (claude / "projects", codex / "sessions") if folder.is_dir()]
+    return list(filter(Path.is_dir, [claude / "projects", codex / "sessions", codex / "archived_sessions"]))
 
 
 def catch_up(folder: Path | None) -> CaughtUp:

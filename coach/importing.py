@@ -21,6 +21,7 @@ from experiments.digest import digest
 from experiments.errors import InputError
 
 NAMED_TOOLS = 3
+NAMED_FILES = 5
 BYTES_WORTH_A_PROCESS = 5_000_000
 
 
@@ -148,3 +149,11 @@ def describe(counts: dict[str, Any]) -> str:
     asides = {"Calls stored before": counts["known_calls"], "Lines cut off or unreadable": counts["unreadable_lines"]}
     shown |= {name: count for name, count in asides.items() if count}
     return " ".join(f"{name}: {count:,}." for name, count in shown.items())
+
+
+def describe_skipped(counts: dict[str, Any]) -> Iterator[str]:
+    """The clients' folders hold many files that are no transcripts, which must not bury the rest."""
+    skipped = counts["skipped"]
+    yield from (f"Skipped {item['name']}: {item['reason']}." for item in skipped[:NAMED_FILES])
+    if len(skipped) > NAMED_FILES:
+        yield f"Other files skipped: {len(skipped) - NAMED_FILES:,}."

@@ -45,6 +45,9 @@ class LiveEvent:
 
     @transaction.atomic
     def record(self) -> Response:
+        # Claude Code's own helpers, such as the one that compacts a conversation, report nothing but their stop.
+        if self.event.kind == "stop" and self.event.agent and not locked_session(self.event.session, self.event.agent):
+            return Response()
         session = open_session(self.event, self.project, self.trusted)
         event = with_own_tests(self.event, session.project.test_commands)
         if not session.live and self.trusted and self.installed_tools is not None:

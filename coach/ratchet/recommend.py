@@ -111,7 +111,8 @@ def _recommend(project: Project, family: str, rule: str, finding: Finding) -> No
         summary = f"The suggestion was followed {rate.hits} of {rate.total} times that it was spoken to {who}."
     spent = cost_in(latest_sessions(project, family, since), family, rule)
     if spent.dollars is not None:
-        summary += f" The {spent.turns:,} turns spent in the pattern cost {money(spent.dollars)}."
+        summary += f" The {spent.turns:,} turns spent in the pattern cost {money(spent.dollars)}"
+        summary += f", leaving out {spent.unpriced_turns:,} without a price." if spent.unpriced_turns else "."
     item = ReviewItem.objects.create(kind=KIND, subject=str(project), title=title, summary=summary, priority=PRIORITY)
     recommendation = project.recommendations.create(
         item=item,

@@ -16,9 +16,10 @@ NAMES: dict[Action, str] = {
     "edit": "Edit MultiEdit Write NotebookEdit file_edit file_edit_batch file_write edit_file write_file",
     "test": "runTests run_test",
     "idle": "TodoWrite TodoRead TaskCreate TaskUpdate TaskList TaskGet TaskOutput BashOutput Monitor ToolSearch"
-    " tool_search update_plan write_stdin wait wait_agent",
+    " tool_search update_plan write_stdin wait wait_agent ListAgents ScheduleWakeup",
     "other": "Task Agent Skill SlashCommand WebFetch WebSearch AskUserQuestion EnterPlanMode ExitPlanMode KillShell"
-    " exit_plan_mode SendMessage web_search view_image spawn_agent send_message request_user_input",
+    " exit_plan_mode SendMessage web_search view_image spawn_agent send_message request_user_input"
+    " Workflow ReportFindings TaskStop EnterWorktree ExitWorktree",
 }
 ACTIONS = {name: action for action, names in NAMES.items() for name in names.split()} | TOOLS
 SHELLS = {"Bash", "PowerShell", "bash", "shell", "shell_command", "exec_command", "local_shell"}

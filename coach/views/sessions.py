@@ -9,7 +9,7 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import reverse
 
 from coach.costs import costs_of
-from coach.importing import Import, describe
+from coach.importing import Import, describe, describe_skipped
 from coach.models import EpisodeTurn, Session, Suggestion, Turn
 from coach.readers.loose import label
 from coach.views.log import ProjectFilter
@@ -18,7 +18,6 @@ from experiments.views.common import errors_as_messages, number_in, paged
 
 TURNS_A_PAGE = 100
 LISTED = 50
-LISTED_SKIPS = 5
 
 
 @requires("viewer")
@@ -101,9 +100,7 @@ def upload(request: HttpRequest) -> HttpResponse:
                 result.read(label(file.name), file)
             counts = result.finish()
             messages.success(request, describe(counts))
-            for warning in counts["warnings"]:
+            for warning in [*counts["warnings"], *describe_skipped(counts)]:
                 messages.warning(request, warning)
-            for item in result.skipped[:LISTED_SKIPS]:
-                messages.warning(request, f"Skipped {item['name']}: {item['reason']}.")
             return redirect(f"{reverse('coach:sessions')}?imported")
     return render(request, "coach/upload.html")

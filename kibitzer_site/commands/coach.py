@@ -122,10 +122,10 @@ def _set_up_for_importing() -> None:
 
 
 def _imported(counts: dict[str, Any]) -> Iterator[str]:
-    from coach.importing import describe
+    from coach.importing import describe, describe_skipped
 
-    yield from (f"Skipped {item['name']}: {item['reason']}." for item in counts["skipped"])
-    yield describe(counts)
+    yield from describe_skipped(counts)
+    yield f"Imported what was new. {describe(counts)}"
     yield from counts["warnings"]
 
 

@@ -175,3 +175,20 @@ def test_many_turns_without_a_price_rank_above_a_few_that_have_one(folder):
         ("sequential-reads", 3),
     ]
     assert (rules[0].dollars, [episode.turns for episode in rules[1].worst]) == (None, [4, 2])
+
+
+def test_a_recommendation_says_which_turns_its_cost_lacks(folder):
+    for name in "abcd":
+        write(folder, name, [[miss()], [miss()]])
+    (folder / "e.jsonl").write_bytes(transcript([[miss()], [miss()]]))
+    import_paths([folder])
+    assert "cost $0.80, leaving out 2 without a price." in Recommendation.objects.get().item.summary
+
+
+def test_a_report_reads_archived_sessions_and_names_few_of_the_other_files(folder):
+    (archive := folder.with_name("archived_sessions")).mkdir()
+    write(archive, "one")
+    for number in range(20):
+        (folder / f"{number}.jsonl").touch()
+    told = run("report").stdout
+    assert told.count("Skipped") == 5 and "Other files skipped: 15." in told and "in 1 session," in told

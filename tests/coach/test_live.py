@@ -34,6 +34,12 @@ def test_concurrent_deliveries_count_once():
     assert Session.objects.get().call_count == 2
 
 
+def test_a_subagent_that_only_stops_is_not_logged():
+    send(batch(read()))
+    send(hook("SubagentStop", agent_id="compacting"))
+    assert Session.objects.get().agent == ""
+
+
 def test_state_is_per_session_and_per_subagent():
     assert not any(send(batch(miss(), **who)) for who in ({}, {"session_id": "two"}, {"agent_id": "a1"}))
     assert send(batch(miss(), agent_id="a1"))
