@@ -27,6 +27,8 @@ from experiments.providers.registry import is_simulated
 Entry = dict[str, Any]
 ONE_PLACEHOLDER = re.compile(r"\s*\{\{[^{}]+\}\}\s*")
 AS_IT_STANDS = "{{expected}}"  # A check that has this value takes the cell at its word.
+IF_MEANT = f'If it is the answer itself, give the check value = "{AS_IT_STANDS}" in a [[checks]] table.'
+SPREADSHEET_ERROR = re.compile(r"#(?:N/A|NAME\?|(?:DIV/0|VALUE|REF|NUM|NULL|SPILL|CALC|ERROR)!)")
 MAX_SHOWN = 2000
 EARLIER_GRADES = 5  # Of other judges and rubrics, kept so that going back to one costs nothing.
 # How promptfoo and its kin write a check into a cell, and the check that does the same here.
@@ -272,12 +274,13 @@ def _refuse_mistaken(check: Check, value: object) -> None:
     """A cell that the check could read, but that no right reply would pass."""
     is_list = not isinstance(check, Json) and isinstance(value, list | str) and value
     for text in right_answers(value) if is_list else [as_text(value)]:
+        if SPREADSHEET_ERROR.fullmatch(text):
+            raise InputError(f"{text!r} is a spreadsheet's error. Mend the cell. {IF_MEANT}")
         if written := OTHER_TOOL.match(text):
             ours = list(OTHER_TOOLS.values())[(written.lastindex or 1) - 1]
             raise InputError(
                 f"{written[0]!r} is another tool's way to name a check, which Kibitzer doesn't read. Keep only the "
-                f"value in the cell, and use the check {ours!r}. If it is the answer itself, give the check "
-                f'value = "{AS_IT_STANDS}" in a [[checks]] table.'
+                f"value in the cell, and use the check {ours!r}. {IF_MEANT}"
             )
     if check.keys.value is None and check.reads_expected and not check.asks_judge:
         refuse_worked_answer(value)

@@ -37,7 +37,7 @@ from experiments.errors import InputError
 TOLERANCE = Fraction(1, 10**9)
 DIGIT = re.compile(r"\d")
 PERCENT = re.compile(r"[ *$]*(?:[%％]|per ?cent\b)", re.I)
-ACCOUNTING = re.compile(rf"[{CURRENCY}]? ?\( ?[{CURRENCY}]?[\d.,]+ ?\)")
+ACCOUNTING = re.compile(rf"[{CURRENCY}]? ?(?:\( ?[{CURRENCY}]?[\d.,]+ ?\)|[\d.,]+-)")
 SPOKEN_MINUS = re.compile(  # Not the minus of a subtraction, nor the dash of a list.
     r"(?:negative|Negative|Minus(?<=^.{5})|minus(?<=^.{5})|minus(?<=(?:is|.[=:]) .{5})|-(?<=[={].)|-(?<== .)) (?=\d)"
 )
@@ -261,9 +261,10 @@ def _unit(text: str, numeral: Numeral) -> str:
 
 
 def _amount(text: str, numeral: Numeral, comma: Comma) -> Amount | None:
-    """A whole answer in brackets is negative, as in accounts."""
+    """A whole answer such as (500) or 500- is negative, as in accounts."""
     if (value := value_of(numeral, comma)) is None:
         return None
-    whole = re.split(r"\bis\b|[:{]", text[sentence_start(text, numeral.start) :])[-1] if "(" in text else ""
-    is_owed = ACCOUNTING.fullmatch(whole.strip("*.} ")) and numeral.written in whole
+    is_owed = text.startswith((")", " )", "-"), numeral.end) and ACCOUNTING.fullmatch(
+        re.split(r"\bis\b|[:{]", text[sentence_start(text, numeral.start) :])[-1].strip("*.} ")
+    )
     return Amount(-value if is_owed else value, bool(PERCENT.match(text, numeral.end)))

@@ -28,6 +28,7 @@ SCALES = SCALE_WORDS | {"k": 10**3, "m": 10**6, "b": 10**9, "bn": 10**9}
 SCALES |= {"万": 10**4, "萬": 10**4, "亿": 10**8, "億": 10**8}
 SCALE = rf"(?i:{'|'.join(SCALE_WORDS)})(?=s?\b)|[万萬亿億]"
 VULGAR = {sign: unicodedata.normalize("NFKC", sign).replace("⁄", "/") for sign in "½⅓⅔¼¾⅕⅖⅗⅘⅙⅚⅛⅜⅝⅞"}
+AS_TYPED = str.maketrans(VULGAR | {"⁄": "/", "．": ".", "٫": ".", "－": "-"})
 RAISED = str.maketrans("⁰¹²³⁴⁵⁶⁷⁸⁹⁻", "0123456789-")
 SMALL = (
     "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen seventeen "
@@ -68,8 +69,8 @@ NUMBER = re.compile(
     (?P<currency>[{CURRENCY}]\ ?)?(?P<late_minus>(?<=[{CURRENCY}])[-−–])?
     (?<![\dA-Za-z^])(?<![A-Za-z\d]_)(?<!\d\.)(?<!\^[{{(-])(?<!\^[{{(]-)(?<!_\{{)(?:
         (?:(?P<whole>\d+)\ (?:and\ |\ )?)?(?P<top>\d+(?:\.\d+)?)(?:/|\ /\ )(?P<bottom>[1-9]\d*(?:,\d{{3}})*(?:\.\d+)?)
-      | (?P<grouped>[1-9]\d{{0,2}}(?:(?:,\d\d)+,\d{{3}}|(?:[,'’\u00a0\u202f\u2009]\d{{3}})+)(?!\d)(?:\.\d+)?)
-      | (?P<spaced>[1-9]\d{{0,2}}(?:\ \d{{3}})+(?!\d)(?:[.,]\d+)?)
+      | (?P<grouped>[1-9]\d{{0,2}}(?:(?:,\d\d)+,\d{{3}}|(?:,\d{{3}})+)(?!\d)(?:\.\d+)?)
+      | (?P<spaced>[1-9]\d{{0,2}}(?:[\ '’\u00a0\u202f\u2009]\d{{3}})+(?!\d)(?:[.,]\d+)?)
       | (?P<comma>(?<!\d,)(?:[1-9]\d{{0,2}}(?:\.\d{{3}})+|\d+),\d+(?!,?\d)|[1-9]\d{{0,2}}(?:\.\d{{3}}){{2,}}(?!\d))
       | (?P<plain>(?:\d+(?:\.\d+)?|(?<![\w.])\.\d+)(?:[eE][-+]?\d{{1,3}}(?!\d))?)
     )
@@ -94,7 +95,7 @@ def plain_notation(text: str) -> str:
         for pattern, plain in LATEX:
             text = pattern.sub(plain, text)
     if not text.isascii():
-        text = re.sub(f"(?<=\\d)(?=[{''.join(VULGAR)}])", " ", text).translate(str.maketrans(VULGAR | {"⁄": "/"}))
+        text = re.sub(f"(?<=\\d)(?=[{''.join(VULGAR)}])", " ", text).translate(AS_TYPED)
     return text
 
 
@@ -163,9 +164,9 @@ def _in_digits(match: re.Match[str], comma: Comma) -> Fraction:
         value = Fraction(match["top"]) / Fraction(match["bottom"].replace(",", "")) + int(match["whole"] or 0)
     elif written := match["grouped"]:
         is_decimal = comma == "decimal" and EITHER_WAY.fullmatch(written)
-        value = Fraction(written.replace(",", ".") if is_decimal else re.sub(r"[^\d.]", "", written))
+        value = Fraction(written.replace(",", ".") if is_decimal else written.replace(",", ""))
     elif written := match["spaced"]:
-        value = Fraction(written.replace(" ", "").replace(",", "."))
+        value = Fraction(re.sub(r"[^\d.,]", "", written).replace(",", "."))
     elif written := match["comma"]:
         value = Fraction(written.replace(".", "").replace(",", "."))
     else:

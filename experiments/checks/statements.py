@@ -57,10 +57,10 @@ RETRACTIONS = Phrases(
     }
 )
 AFTERWORD = re.compile(
-    r"[.!\n]\s?(?i:let me know|feel free|would you like|(?:do you )?want me|happy to|if you(?:'d| would| want| need))"
-    r"\b.*\s*\Z|"
-    r"\n[*_(> ]*(?i:(?:note|tip|confidence|check|verification|to (?:check|verify))[*_]*:|P\.S\.).*\s*\Z|"
-    r"\n\n(?:Q|Question|Input|Text|Review): "  # A small model goes on to make up the next example.
+    r"[.!\n](?:\s?(?i:let me know|feel free|would you like|(?:do you )?want me|happy to|"
+    r"if you(?:'d| would| want| need))\b.*\s*\Z|"
+    r"(?<=\n)[*_(> ]*(?i:(?:note|tip|confidence|check|verification|to (?:check|verify))[*_]*:|P\.S\.).*\s*\Z|"
+    r"(?<=\n)\n(?:Q|Question|Input|Text|Review): )"  # A small model goes on to make up the next example.
 )
 
 

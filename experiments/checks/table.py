@@ -1,8 +1,9 @@
 """The one table of checks, and how an experiment's settings choose from it."""
 
-import re
 from collections.abc import Mapping
 from typing import Any
+
+import regex
 
 from experiments.checks.base import Check
 from experiments.checks.function import PythonCheck
@@ -31,7 +32,7 @@ CHECKS: dict[str, type[Check]] = {
     "python": PythonCheck,
 }
 GRADING_SETTINGS = ("check", "checks", "rubric", "judge")
-NAME = re.compile(r"\w[\w -]{0,39}")
+NAME = regex.compile(r"\w[\w -]{0,39}")
 RESERVED_NAMES = ("score", "mtok", "cost", "latency")
 MAX_CHECKS = 50
 

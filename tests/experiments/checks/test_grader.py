@@ -67,6 +67,7 @@ def test_the_identity_changes_with_all_that_decides_a_grade_and_nothing_else():
         ({"check": "exact"}, case("icontains:bonjour"), "'icontains:' is another tool's.*'contains'"),
         ({"check": "contains"}, case(["salut", "icontains:bonjour"]), "'icontains:' is another tool's"),
         ({"check": "label"}, case('["equals:yes"]'), "'equals:' is another tool's"),
+        ({"check": "number"}, case("#DIV/0!"), "a spreadsheet's error"),
         ({"check": "judge"}, case("similar(0.8):hello"), "another tool's"),
         ({"check": "exact"}, case("is-refusal"), "another tool's.*'judge'"),
         ({"check": "exact"}, case("not-is-json"), "another tool's.*'python'"),
@@ -106,6 +107,10 @@ def test_a_worked_answer_is_refused_with_the_lines_that_take_its_result(worked, 
         Grader({"check": check}).check([ProblemSpec("one", row)])
     lines = tomllib.loads(re.search(r"\[columns\]\n.*", str(refusal.value))[0])
     assert Columns(**lines["columns"]).applied({"answer": worked}) == {"expected": result}
+
+
+def test_a_check_may_be_named_in_a_script_that_has_combining_marks():
+    assert grade({"checks": [{"type": "exact", "name": "सही"}]}, case(), "Paris")[0].values == {"सही": 1}
 
 
 def test_a_judge_may_be_given_a_worked_answer():

@@ -23,6 +23,8 @@ from tests.experiments.checks.grading import case, grade, misgraded
         (100000, ["₹1,00,000", "1 lakh", "Rs.1,00,000", "one hundred thousand"], ["₹1,00"]),
         ("(500)", ["-500", "($500)", "The answer is (500)."], ["500"]),
         ("1.5 million", ["1,500,000", "$1.5M", r"1.5 \text{ million}", "1.500.000", "150万"], ["1.5", "1.5 m"]),
+        ("500-", ["-500"], ["500", "500-odd"]),
+        ("1\u00a0200,5", ["1200.5", "1\u202f200,50 €", "１２００．５"], ["1200", "5"]),
         ([3, 4], ["3", "4"], ["5"]),
         (2, [r"\boxed{x = 2}"], [r"\boxed{2\sqrt{3}}", r"\sqrt{2}", r"2\pi", r"\boxed{2, 3}", r"\boxed{B} in 2 steps"]),
         (
