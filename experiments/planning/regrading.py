@@ -35,7 +35,7 @@ from experiments.problems.problem import ProblemSpec
 from experiments.providers.base import Origin
 from experiments.text import storable
 
-BATCH = 5000
+BATCH = 1000
 JUDGED_BATCH = 250
 MOST_CALLS = 4  # For one grade: a repair, and each again with more room.
 # From the models by role, the origin, the replies that are already paid for and the prefix of their positions.
@@ -74,6 +74,7 @@ class RegradeStep:
     grader: Grader
     answers: list[tuple[StoredAnswer, ProblemSpec, Mapping[str, str]]]  # Each with its case and its templates.
     replies: dict[str, StoredReply]
+    waiting: Sequence[int]  # The trials of the steps to come.
 
     async def consult(self, ask_for: AskFor) -> Regraded:
         async def grade(answer: StoredAnswer, problem: ProblemSpec, templates: Mapping[str, str]) -> StoredAnswer:
@@ -87,10 +88,12 @@ class RegradeStep:
         interruption = next((end for end in ended if isinstance(end, BaseException)), None)
         return Regraded([end for end in ended if isinstance(end, StoredAnswer)], interruption)
 
-    def record(self, regraded: Regraded) -> None:
+    def record(self, regraded: Regraded) -> "RegradeStep | None":
+        """Returns the next step, which saves studying all the cases again for each."""
         with transaction.atomic():
             Work.objects.lock(self.work.pk)
-            changed = store_grades(Experiment.objects.lock(self.work.experiment_id), regraded.answers)
+            experiment = Experiment.objects.lock(self.work.experiment_id)
+            changed = store_grades(experiment, regraded.answers)
             # A run's index may outlive its summary only through corrections, which are laid over it.
             CaseIndex.objects.filter(run__experiment=self.work.experiment_id, run__summary__isnull=True).delete()
             Work.objects.filter(pk=self.work.pk).update(
@@ -99,6 +102,8 @@ class RegradeStep:
             )
         if regraded.interruption:
             raise regraded.interruption
+        has_same_checks = experiment.edition == self.work.experiment.edition
+        return _step(self.work, self.grader, self.waiting) if self.waiting and has_same_checks else None
 
 
 def next_regrading(work: Work) -> RegradeStep | None:
@@ -113,9 +118,7 @@ def next_regrading(work: Work) -> RegradeStep | None:
         Iteration.objects.filter(runs__work=work, runs__state=Run.State.OPEN).update(weights=experiment.weights)
         work.weights = experiment.weights
     trials = _may_count(work)
-    if outdated := list(
-        behind(trials, grader).order_by("id").values_list("id", flat=True)[: JUDGED_BATCH if grader.judges else BATCH]
-    ):
+    if outdated := list(behind(trials, grader).order_by("id").values_list("id", flat=True)):
         return _step(work, grader, outdated)
     if experiment.corrections.exists():
         given = experiment.corrections.filter(revision=OuterRef("revision"), answer_digest=OuterRef("answer_digest"))
@@ -183,14 +186,15 @@ def _may_count(work: Work) -> QuerySet[Trial]:
     return trials.filter(counted)
 
 
-def _step(work: Work, grader: Grader, trial_ids: list[int]) -> RegradeStep:
+def _step(work: Work, grader: Grader, trial_ids: Sequence[int]) -> RegradeStep:
+    """For the first batch of those trials. Other work may have regraded some since they were listed."""
+    size = JUDGED_BATCH if grader.judges else BATCH
     case = ("version_id", "revision__problem__name", "revision__data", "revision__category")
     templates: dict[int, dict[str, Mapping[str, str]]] = defaultdict(dict)
     answers = []
-    for chunk in in_chunks(trial_ids):
-        for *stored, version_id, name, data, category in Trial.objects.filter(pk__in=chunk).values_list(
-            *ANSWER_COLUMNS, *case
-        ):
+    for chunk in in_chunks(trial_ids[:size]):
+        trials = behind(Trial.objects.filter(pk__in=chunk), grader)
+        for *stored, version_id, name, data, category in trials.values_list(*ANSWER_COLUMNS, *case):
             if category not in templates[version_id]:
                 templates[version_id][category] = (
                     Version.objects.get(pk=version_id).spec.for_category(category).templates
@@ -199,7 +203,7 @@ def _step(work: Work, grader: Grader, trial_ids: list[int]) -> RegradeStep:
     # Replies are paid for one batch at a time, so those of an unfinished batch are the latest.
     latest = work.replies.filter(position__startswith=_prefix(grader)).order_by("-id")
     replies = latest[: JUDGED_BATCH * MOST_CALLS * len(grader.judges)]
-    return RegradeStep(work, grader, answers, {reply.position: reply for reply in replies})
+    return RegradeStep(work, grader, answers, {reply.position: reply for reply in replies}, trial_ids[size:])
 
 
 def _prefix(grader: Grader) -> str:

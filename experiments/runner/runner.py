@@ -166,8 +166,10 @@ class Runner:
         database = DatabaseThread()
         try:
             step: Any = await database.run(advance, self._exchange.lease)
-            if step is not None:
-                await database.run(step.record, await step.consult(self._asker))
+            while step is not None:
+                step = await database.run(step.record, await step.consult(self._asker))
+                if self._meter.halted.is_set():
+                    break
         except Outage as outage:
             self._meter.halt(outage_pause(outage))
         finally:

@@ -6,7 +6,8 @@ from pathlib import Path
 import pytest
 from click.testing import CliRunner
 
-from experiments.models import Iteration, Run, Trial
+from experiments.models import Experiment, Iteration, Run, Trial
+from experiments.planning import regrading
 from kibitzer_site.cli import main
 from tests.mock_model import QUOTA, Stopped, prompt_of
 from tests.quiz import PLAIN, PRICED
@@ -54,7 +55,8 @@ def files(transactional_db, mock, tmp_path, monkeypatch):
     Path("cases.csv").write_text("question,expected,split\n" + "".join(f"#{n}#,{n},train\n" for n in range(SIZE)))
 
 
-def test_other_checks_regrade_stored_answers_without_a_call(mock):
+def test_other_checks_regrade_stored_answers_without_a_call(mock, monkeypatch):
+    monkeypatch.setattr(regrading, "BATCH", 5)
     assert created('check = "exact"')["train"]["correctness"] == 0
     configure('[[checks]]\ntype = "label"\n[[checks]]\ntype = "max-length"\nvalue = 20\nweight = 0.5')
     assert kibitzer("regrade own --dry-run")["trials"] == SIZE
@@ -64,6 +66,23 @@ def test_other_checks_regrade_stored_answers_without_a_call(mock):
     assert summary["statuses"] == {"PASSED": SIZE / 2, "FAILED": SIZE / 2}
     assert [row["recall"] for row in summary["labels"]["labels"]] == [0, 1] * (SIZE // 2) + [None]
     assert {"label", "max-length", "mtok", "cost", "latency"} == Trial.objects.first().metrics.keys()
+
+
+@pytest.mark.slow
+def test_a_rubric_that_changes_during_a_regrade_is_not_paid_for_to_the_end(mock, monkeypatch):
+    created('check = "exact"')
+    configure('check = "judge"\nrubric = "Be kind."')
+    monkeypatch.setattr(regrading, "JUDGED_BATCH", 4)
+    record = regrading.RegradeStep.record
+
+    def change_and_record(step, regraded):
+        experiment = Experiment.objects.get()
+        experiment.revise(settings=experiment.settings | {"rubric": "Be strict."})
+        return record(step, regraded)
+
+    monkeypatch.setattr(regrading.RegradeStep, "record", change_and_record)
+    kibitzer("regrade own")
+    assert (judged(mock), Run.objects.get().summary["train"]["correctness"]) == (4 + SIZE, 0)
 
 
 @pytest.mark.slow
