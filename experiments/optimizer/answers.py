@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 
 from experiments.optimizer import changes
@@ -10,6 +10,7 @@ from experiments.optimizer.phrases import Phrases, flatten
 from experiments.optimizer.quoting import SHARED_BY, Questions, fields_of
 from experiments.pipelines.base import Pipeline
 from experiments.pipelines.prompts import VersionSpec
+from experiments.problems.placeholders import input_columns, used_columns
 from experiments.problems.problem import ProblemSpec
 
 # Answers as short as "yes", "Paris" or "none of the above" turn up in honest advice. Calls and codes don't.
@@ -19,6 +20,8 @@ CODE = re.compile(r"\w\(|==|[1-9]\d{4}[1-9]")
 # A name such as "card_payment_not_recognised", or an answer that several problems share, is one of a set of labels.
 LABEL = re.compile(r"[^\W\d]+(?:[./-][^\W\d]+)*")
 SURE = 0.85  # A category tells the answer if this share of its problems have one that is rare elsewhere.
+TOLD_BY_A_COLUMN = 0.3  # of the problems. A few small groups share an answer by chance.
+SERIAL_NUMBER = re.compile(r"(?<=\D)\d+")
 
 
 class Answers:
@@ -52,20 +55,34 @@ class Answers:
     @cached_property
     def telling_categories(self) -> set[str]:
         """Guidance for one of these would be told the answer, which an application can't know when it calls."""
-        sizes = Counter(problem.category for problem in self._problems)
+        return self._telling_groups({problem.name: problem.category for problem in self._problems})
+
+    def is_told_by(self, placeholder: str) -> bool:
+        """Its column is the answer under another name, or a code for it, or that with a number, as in "fraud-12"."""
+        template = "{{" + placeholder + "}}"
+        values = {each.name: "".join(used_columns(template, input_columns(each)).values()) for each in self._problems}
+        for groups in (values, {name: SERIAL_NUMBER.sub("", value) for name, value in values.items()}):
+            telling = self._telling_groups(groups)
+            if sum(group in telling for group in groups.values()) > TOLD_BY_A_COLUMN * len(groups):
+                return True
+        return False
+
+    def _telling_groups(self, groups: Mapping[str, str]) -> set[str]:
+        """`groups` gives each problem's, by its name."""
+        sizes = Counter(groups.values())
         holders: dict[str, Counter[str]] = defaultdict(Counter)
         # One field of a structured answer may be the class, and so may the opening of a longer one.
         fields = [(text, each) for each in self._problems for text in fields_of(each.data.get("expected")) if text]
-        named = [(each.category, each) for text, each in fields if flatten(text).startswith(flatten(each.category))]
-        told = {(flatten(answer), each.name, each.category) for answer, each in [*self._answers, *fields, *named]}
-        for answer, _, category in told:
-            holders[answer][category] += 1
+        named = [(groups[p.name], p) for text, p in fields if flatten(text).startswith(flatten(groups[p.name]))]
+        for answer, name in {(flatten(answer), each.name) for answer, each in [*self._answers, *fields, *named]}:
+            holders[answer][groups[name]] += 1
         return {
-            category
+            group
             for answer, counts in holders.items()
-            for category, count in counts.items()
-            if _is_usual(count, sizes[category], is_its_name=answer == flatten(category))
-            and counts.total() - count < (len(self._problems) - sizes[category]) / 2
+            for total in [counts.total()]
+            for group, count in counts.items()
+            if _is_usual(count, sizes[group], is_its_name=answer == flatten(group))
+            and total - count < (len(self._problems) - sizes[group]) / 2
         }
 
     @cached_property

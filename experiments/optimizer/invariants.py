@@ -8,9 +8,7 @@ from experiments.optimizer import changes
 from experiments.optimizer.answers import Answers
 from experiments.pipelines.base import Hyperparameter, Pipeline
 from experiments.pipelines.prompts import HyperparameterValue, VersionSpec
-from experiments.problems.placeholders import (
-    placeholders,
-)
+from experiments.problems.placeholders import placeholders
 from experiments.problems.problem import ProblemSpec
 
 # A prompt is paid for in every trial and read by a reviewer, so it may grow only so fast and so far.
@@ -70,6 +68,11 @@ def edit_violations(
     has_conversations = any(problem.data.get("messages") for problem in problems)
     if not found and not has_conversations and _all_placeholders(parent) and not _all_placeholders(candidate):
         found.append("No placeholder is left, so every problem would get the same prompt.")
+    if telling := set(filter(answers.is_told_by, _all_placeholders(candidate) - _all_placeholders(parent))):
+        found.append(
+            f"The change adds {_braced(telling)}, which gives the answer away: an application wouldn't know it when "
+            "it makes the call, so the gain wouldn't be real. If yours does know it, start a new experiment with it."
+        )
     for place, problem in _pasted(pipeline, answers, parent, candidate):
         found.append(
             f"The {place} holds the answer to the problem {problem.name!r}, whose score would then mean nothing. "

@@ -1,13 +1,15 @@
 """Telling which problems a text quotes, word for word or nearly."""
 
+import re
 from array import array
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
-from itertools import chain, groupby, pairwise
+from itertools import chain, groupby, islice, pairwise
+from string import ascii_lowercase
 from typing import NamedTuple
 
-from experiments.optimizer.phrases import TOKEN
+from experiments.optimizer.phrases import TOKEN, Phrases, flatten
 from experiments.problems.problem import ProblemSpec
 from experiments.problems.rows import as_text
 
@@ -18,7 +20,9 @@ UNASKED_COLUMNS = ("id", "category", "expected")
 MOST, HALF, NEARLY_ALL = 0.65, 0.5, 0.8
 FEW, MANY = 2, 4
 EXCERPT = 10  # So many of its own pairs in a row quote a question, however long it is.
-KEYWORD_LENGTH = 4
+KEYWORD_LENGTH, LONGEST_WORD = 4, 30
+ANSWERED_WITHIN = 2  # words or signs between, as in "->"
+SERIAL_NAME = re.compile(r"\D+\d+")
 
 
 class _Cell(NamedTuple):
@@ -26,34 +30,94 @@ class _Cell(NamedTuple):
 
     pairs: Sequence[int]
     keywords: Sequence[int]
+    length: int
     problem: ProblemSpec
+
+
+class _Text:
+    def __init__(self, words: list[str]) -> None:
+        self.pairs, self.singles = _pairs(words), list(map(hash, words))
+        self.held = {*self.pairs, *self.singles}
+
+    def closest_passage(self, cell: _Cell) -> tuple[float, range]:
+        """The share of the question's pairs that it has, and where it is."""
+        pairs = set(cell.pairs)
+        starts = [start for start, pair in enumerate(self.pairs) if pair in pairs] or [0]
+        count, start = max((len(pairs.intersection(self.pairs[at : at + cell.length])), -at) for at in starts)
+        return count / max(len(pairs), 1), range(-start, min(cell.length - start, len(self.pairs)))
+
+    def strike_out(self, cell: _Cell, passage: range) -> None:
+        pairs = set(cell.pairs)
+        for at in passage:
+            if self.pairs[at] in pairs:
+                self.pairs[at] = self.singles[at] = self.singles[at + 1] = 0
 
 
 class Questions:
     def __init__(self, problems: Sequence[ProblemSpec]) -> None:
+        self._problems = problems
         cells = [(text, problem) for problem in problems for text in _questions(problem)]
         uses = Counter(text for text, _ in cells)
-        self._cells = [_cell(text, problem) for text, problem in cells if uses[text] < SHARED_BY]
+        self._cells = [_cell(text, problem) for text, problem in cells if uses[text] < SHARED_BY and not _is_short(text)]
+        self._spellings: dict[str, str] = {}
 
     @cached_property
     def _uses(self) -> Counter[int]:
         return Counter(chain.from_iterable(chain(cell.pairs, cell.keywords) for cell in self._cells))
 
+    @cached_property
+    def _short(self) -> Phrases[ProblemSpec]:
+        """What stands for a case but is too short to tell by itself, such as "12 + 30" or the name "T0042"."""
+        has_long = {cell.problem.name for cell in self._cells}
+        short = [
+            (text, each)
+            for each in self._problems
+            for text in _questions(each)
+            # One word beside a real question is only a setting.
+            if _is_short(text) and (len(_words(text)) > 1 or each.name not in has_long)
+        ]
+        short += [(each.name, each) for each in self._problems if SERIAL_NAME.fullmatch(each.name)]
+        uses = Counter(text for text, _ in short)
+        return Phrases((text, each) for text, each in short if uses[text] < SHARED_BY)
+
     def quoted(self, text: str) -> list[ProblemSpec]:
-        words = _words(text)
-        pairs, singles = _pairs(words), list(map(hash, words))
-        held, found = {*pairs, *singles}, {}
-        for cell in self._cells:
-            shared, keywords = held.intersection(cell.pairs), held.intersection(cell.keywords)
-            width = 3 * len(cell.pairs)
-            if (
-                _in_one_passage(self._is_copy, shared, cell.pairs, pairs, width)
-                # Keywords are still there when the small words are dropped, or the order is changed.
-                or _in_one_passage(self._has_its_own, keywords, cell.keywords, singles, width)
-                or self._has_excerpt(shared, pairs)
-            ):
-                found[cell.problem.name] = cell.problem
-        return list(found.values())
+        found = [*self._copied(_Text(list(map(self._respelled, _words(text))))), *self._answered(text)]
+        return list({problem.name: problem for problem in found}.values())
+
+    def _copied(self, text: _Text) -> Iterator[ProblemSpec]:
+        """Where questions follow a pattern, a copy of one is near to many. It quotes those that it is nearest to."""
+        near = [(*text.closest_passage(cell), cell) for cell in self._cells if self._is_in(cell, text)]
+        for _, equals in groupby(sorted(near, key=lambda each: -each[0]), lambda each: each[0]):
+            for _, passage, cell in [each for each in equals if self._is_in(each[2], text)]:
+                text.strike_out(cell, passage)
+                yield cell.problem
+
+    def _answered(self, text: str) -> Iterator[ProblemSpec]:
+        """The short questions that the text follows with their own answers."""
+        flat = flatten(text)
+        for question, problem in self._short.found_in(flat):
+            answer = flatten(as_text(problem.data.get("expected")))
+            answered = rf"{re.escape(question.rstrip())}(?: \S+){{0,{ANSWERED_WITHIN}}}{re.escape(answer)}"
+            if answer.strip() and question not in answer and re.search(answered, flat):
+                yield problem
+
+    def _respelled(self, word: str) -> str:
+        """A word that no question has is taken for one that differs from it by a slip of the finger."""
+        if word not in self._spellings:
+            is_unknown = word.isalpha() and KEYWORD_LENGTH <= len(word) <= LONGEST_WORD and hash(word) not in self._uses
+            known = (other for other in (_slips(word) if is_unknown else ()) if hash(other) in self._uses)
+            self._spellings[word] = next(known, word)
+        return self._spellings[word]
+
+    def _is_in(self, cell: _Cell, text: _Text) -> bool:
+        shared, keywords = text.held.intersection(cell.pairs), text.held.intersection(cell.keywords)
+        width = 3 * len(cell.pairs)
+        return (
+            _in_one_passage(self._is_copy, shared, cell.pairs, text.pairs, width)
+            # Keywords are still there when the small words are dropped, or the order is changed.
+            or _in_one_passage(self._has_its_own, keywords, cell.keywords, text.singles, width)
+            or self._has_excerpt(shared, text.pairs)
+        )
 
     def _own(self, parts: Iterable[int]) -> list[int]:
         return [part for part in parts if self._uses[part] < SHARED_BY]
@@ -63,7 +127,8 @@ class Questions:
             return False
         if len(shared) == len(pairs):
             return True
-        has_most = len(shared) >= MOST * len(pairs) and len(self._own(shared)) >= HALF * max(len(self._own(pairs)), 1)
+        own = self._own(pairs) or sorted(pairs, key=self._uses.__getitem__)[:MANY]
+        has_most = len(shared) >= MOST * len(pairs) and len(shared.intersection(own)) >= HALF * len(own)
         return has_most or self._has_its_own(shared, pairs)
 
     def _has_its_own(self, shared: set[int], parts: Sequence[int]) -> bool:
@@ -96,7 +161,19 @@ def _cell(question: str, problem: ProblemSpec) -> _Cell:
     words, label = _words(question), _words(as_text(problem.data.get("expected")))
     pairs = set(_pairs(words)).difference(_pairs(label))
     keywords = [hash(word) for word in set(words).difference(label) if len(word) >= KEYWORD_LENGTH]
-    return _Cell(array("q", pairs), array("q", keywords), problem)
+    return _Cell(array("q", pairs), array("q", keywords), len(words) - 1, problem)
+
+
+def _slips(word: str) -> Iterator[str]:
+    for at in range(len(word) + 1):
+        head, tail = word[:at], word[at:]
+        yield from (head + tail[1:], head + tail[1:2] + tail[:1] + tail[2:])
+        yield from (head + letter + rest for letter in ascii_lowercase for rest in (tail, tail[1:]))
+
+
+def _is_short(question: str) -> bool:
+    words = islice(TOKEN.finditer(question), FEW + 1)
+    return len(question.encode(errors="replace")) < QUESTION_LENGTH or len(list(words)) <= FEW
 
 
 def _words(text: str) -> list[str]:
@@ -112,7 +189,7 @@ def _questions(problem: ProblemSpec) -> Iterator[str]:
         if column == "messages" and isinstance(value, list):
             value = [each.get("content") for each in value if isinstance(each, dict) and each.get("role") == "user"]
         if column not in UNASKED_COLUMNS:
-            yield from (text for text in fields_of(value) if len(text.encode(errors="replace")) >= QUESTION_LENGTH)
+            yield from filter(None, fields_of(value))
 
 
 def fields_of(value: object) -> Iterator[str]:

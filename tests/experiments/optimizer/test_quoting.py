@@ -5,7 +5,7 @@ import pytest
 from experiments.optimizer.answers import Answers
 from experiments.optimizer.invariants import edit_violations, violations
 from experiments.optimizer.quoting import Questions
-from tests.experiments.optimizer.benchmark import PARENT, PIPELINE, case
+from tests.experiments.optimizer.benchmark import PARENT, PIPELINE, case, edited
 
 FORM = "Please read this ticket, which a customer sent through the form on our site."
 PROBLEMS = [
@@ -21,6 +21,8 @@ PROBLEMS = [
     case("long", "Last spring " + " ".join(f"step{n} failed" for n in range(40)), "account"),
     replace(case("nested", "", "x"), data={"mail": {"body": "Send me a copy of the March invoice"}}),
     replace(case("choice", "", "x"), data={"choices": ["A red one", "A very blue one", "None of these three"]}),
+    case("sum", "12 + 30", "42"),
+    case("T0042", "Nothing works since this morning", "outage"),
 ]
 
 
@@ -36,6 +38,10 @@ PROBLEMS = [
         ("例如：我的信用卡被重复扣款了两次怎么，回答 billing", ["chinese"]),
         ("Last spring step0 failed step1 failed step2 failed step3 failed step4 failed...", ["long"]),
         ("Q: Send me a copy of the March invoice", ["nested"]),
+        ("I was chraged twise for one ordr of gardn chairs", ["twice"]),
+        ("Q: 12 + 30\nA: 42", ["sum"]),
+        ("T0042 -> outage", ["T0042"]),
+        ("Write sums as 12 + 30, with spaces. A name is like T0042.", []),
         ("信用卡的问题属于账单。", []),
         ("You may say: none of these three.", []),
         (FORM, []),
@@ -46,6 +52,14 @@ PROBLEMS = [
 )
 def test_near_copies_are_found_and_honest_advice_is_not(text, quoted):
     assert [problem.name for problem in Questions(PROBLEMS).quoted(text)] == quoted
+
+
+def test_an_example_from_a_patterned_set_quotes_itself_and_not_its_siblings():
+    things = "an apple, a drum, two cats, a lamp, three figs, a flute, a bed, four eggs, a goat"
+    asked = [f"I have {things}, and {last}. How many things?" for last in ("a pen", "six hats")]
+    questions = Questions([case(str(n), text, "9") for n, text in enumerate(asked)])
+    assert [problem.name for problem in questions.quoted(f"Q: {asked[0]}\nA: 9")] == ["0"]
+    assert len(questions.quoted("\n".join(asked))) == 2
 
 
 def labelled(category_of):
@@ -89,3 +103,25 @@ def test_a_category_may_give_away_the_class_in_a_longer_answer(answer):
 def test_such_a_category_takes_no_guidance(check):
     cheat = replace(PARENT, guidance={"fraud": {"user": "Prefer the label fraud."}})
     assert "gives the answer away" in " ".join(check(PIPELINE, PARENT, cheat, labelled(lambda n, label: label)))
+
+
+@pytest.mark.parametrize(
+    ("value_of", "is_refused"),
+    [
+        (lambda n, label: label, True),
+        (lambda n, label: n % 3, True),
+        (lambda n, label: f"{label}/{n}.txt", True),
+        (lambda n, label: "a stolen card" if label == "fraud" else "", True),
+        (lambda n, label: "mail" if n % 2 else "chat", False),
+        (lambda n, label: "fraud, billing or other", False),
+        (lambda n, label: f"Order {n}", False),
+    ],
+)
+@pytest.mark.parametrize("column", ["category", "note"])
+def test_an_edit_cant_bring_in_a_column_that_gives_the_answer_away(column, value_of, is_refused):
+    problems = labelled(lambda n, label: str(value_of(n, label)))
+    if column == "note":
+        problems = [replace(each, category="", data=each.data | {"note": each.category}) for each in problems]
+    using = edited(system="Heed {{" + column + "}}.")
+    assert ("gives the answer away" in " ".join(edit_violations(PIPELINE, PARENT, using, problems))) == is_refused
+    assert not edit_violations(PIPELINE, using, edited(using, user="Say: {{question}}"), problems)
