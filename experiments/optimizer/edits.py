@@ -3,7 +3,8 @@
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import asdict, dataclass, field, replace
-from difflib import SequenceMatcher
+from difflib import SequenceMatcher, get_close_matches
+from itertools import groupby
 from typing import Any
 
 from experiments.optimizer import changes
@@ -11,6 +12,7 @@ from experiments.pipelines.folder import tidy
 from experiments.pipelines.prompts import HyperparameterValue, VersionSpec
 
 MOST_PARTS = 6
+SENTENCE_END = re.compile(r"(?<=[.!?]) +|(?<=。)|\n")
 WHOLE_SENTENCES = re.compile(r"(?:[-*•] )?[^\W\d_a-z].*[.!?。][\"'”’)]?")
 
 
@@ -40,13 +42,20 @@ class Edit:
         values = candidate.hyperparameters.items()
         return cls(tuple(patches), {name: value for name, value in values if value != parent.hyperparameters.get(name)})
 
+    @property
+    def only_adds(self) -> bool:
+        """Then it fits beside any other edit."""
+        return not (self.settings or any(patch.passage for patch in self.patches))
+
     def parts(self) -> list["Edit"]:
-        """The pieces of advice in an addition, where each is a line that can stand alone. A rewrite has none."""
-        if self.settings or any(patch.passage or "{%" in patch.wording for patch in self.patches):
+        """The pieces of advice that it adds, where each can stand alone. One that rewords anything has none."""
+        added = {patch: _added(patch) for patch in self.patches}
+        if self.settings or None in added.values():
             return []
-        lines = [replace(patch, wording=line) for patch in self.patches for line in patch.wording.split("\n") if line]
-        stand_alone = all(WHOLE_SENTENCES.fullmatch(line.wording) for line in lines)
-        return [Edit((line,)) for line in lines] if stand_alone and 1 < len(lines) <= MOST_PARTS else []
+        lines = [replace(patch, passage="", wording=line) for patch, new in added.items() for line in new or ()]
+        stand_alone = all(WHOLE_SENTENCES.fullmatch(line.wording) and "{%" not in line.wording for line in lines)
+        parts = [Edit((line,)) for line in lines]
+        return parts if stand_alone and len(parts) <= MOST_PARTS and parts != [self] else []
 
     def touches(self, category: str) -> bool:
         return bool(self.settings) or any(patch.category in (None, category) for patch in self.patches)
@@ -63,6 +72,16 @@ class Edit:
         for name, value in self.settings.items():
             lines += [f"@@ hyperparameter {name}", f"+{value}"]
         return "\n".join(lines)
+
+
+def _added(patch: Patch) -> list[str] | None:
+    """Its new sentences, by line, unless it rewords old ones. A model often writes a whole template out to add one."""
+    old = set(SENTENCE_END.split(patch.passage))
+    lines = [SENTENCE_END.split(line) for line in patch.wording.split("\n")]
+    lost = old.difference(*lines, [""])
+    runs = [list(run) for line in lines for is_old, run in groupby(line, old.__contains__) if not is_old]
+    rewords = len(lost) > len(old) / 2 or any(get_close_matches(each, lost) for run in runs for each in run)
+    return None if rewords else [" ".join(run) for run in runs if any(run)]
 
 
 def apply_edits(start: VersionSpec, edits: Mapping[int, Edit]) -> tuple[VersionSpec, list[int]]:

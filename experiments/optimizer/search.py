@@ -1,7 +1,8 @@
 """The policy of a search: given the results so far, what to run or ask next.
 
-A generation asks for many edits, tries each on the failures that it was shown, races those that mend some, and
-measures the survivors together. Nothing here is a verdict, so the thresholds only trade cost against progress.
+A generation asks for many edits, tries each on the failures that it was shown, races those that mend some, drops those
+that repeat another or do harm, and measures the rest together. Nothing here is a verdict, so the thresholds only trade
+cost against progress.
 """
 
 from collections.abc import Iterable
@@ -11,7 +12,7 @@ from statistics import fmean
 
 from experiments.optimizer.edits import Edit
 from experiments.optimizer.invariants import is_too_large
-from experiments.optimizer.pruning import TRIED_WITHOUT, deal_halves, tries_without, without_repeats, worth_keeping
+from experiments.optimizer.pruning import TRIED_WITHOUT, deal_halves, note_halves, repeats, too_costly, tries_without
 from experiments.optimizer.search_state import START, Idea, Order, Question, Stage, State, z_score
 
 TRIALS_PER_CALL = 31  # of the optimizer
@@ -21,15 +22,17 @@ VERDICT_SHARE, LARGEST_VERDICT_SHARE, MOST_VERDICT_SEEDS = 0.12, 0.3, 6
 PILOT = 6  # These show what a trial costs, before the sample is sized.
 PASSES = 14  # The training sample is small enough to be tried whole this often.
 FEWEST_PROBLEMS, FEW_PROBLEMS, MOST_PROBLEMS = 10, 30, 1000
-PRUNING_SHARE = 0.2
+DEALT_SHARE = 0.6  # of a pass, in each generation
 MOST_QUESTIONS = 18
 FAILURES_SHOWN, SUCCESSES_SHOWN = 3, 2
 TRIALS_PER_QUESTION = 2 * FAILURES_SHOWN
 LIKELY_TRIALS = 10  # that a question leads to, its race included
 MENDS = 0.5  # of what a problem lacked
-LEAST_RACE = 8
+RIVALS_MET = 4
 RACE_Z, LEAD_Z, RIVAL_Z, CHECK_Z = -1.5, -0.3, -1.5, -1.3
 STALLED_AFTER = 6
+ADDS_NOTHING = "It adds nothing beside the other edits."
+TOO_COSTLY = "It costs more on other problems than it mends."
 TOO_LOW = "Stopped because its limits are too low to try any change. Give it more trials, dollars or tokens."
 
 
@@ -96,10 +99,13 @@ class _Move:
             "new": self._pilot,
             "pilot": self._measure_start,
             "measure": self._choose_lines,
+            "widen": self._ask,
             "ask": self._try,
             "try": self._split,
             "split": self._race,
-            "race": self._combine,
+            "race": self._sift,
+            "sift": self._deal,
+            "deal": self._combine,
             "weigh": self._trim,
             "trim": self._check,
             "check": self._choose_last,
@@ -143,7 +149,8 @@ class _Move:
 
     def _measure_start(self) -> None:
         state = self.state
-        state.problems = dict(list(state.problems.items())[: largest_sample(self.purse.trials)])
+        every, size = [*state.problems.items(), *state.reserve.items()], largest_sample(self.purse.trials)
+        state.problems, state.reserve = dict(every[:size]), dict(every[size:])
         self._measure("measure", [START])
 
     def _choose_lines(self) -> None:
@@ -160,6 +167,8 @@ class _Move:
             (number for number in state.running if not any(number in state.candidates[c].ideas for c in state.lines)),
             "The candidate that it joined scored no higher.",
         )
+        for number in ideas:  # It may have been about to lose some.
+            state.ideas[number].fate = ""
         state.generations_without_gain = 0 if rising or not state.generation else state.generations_without_gain + 1
         self._ask()
 
@@ -176,8 +185,8 @@ class _Move:
         gained = len(self._mended(number, finalist.parent, state.scored(number)))
         for idea in (state.ideas[each] for each in new):
             idea.credit = gained * len(idea.mends) / max(sum(len(state.ideas[each].mends) for each in new), 1)
-        kept = state.candidate_with([idea for idea in finalist.ideas if not state.ideas[idea].fate], finalist.parent)
-        if kept == number or state.candidates[kept].score is None:
+        kept = state.candidate_with([n for n in finalist.ideas if n not in new or n in state.running], finalist.parent)
+        if kept == number or kept not in (START, *state.lines):
             # The finalist's results stand for it. Whatever goes to the verdict is first measured itself.
             candidate = state.candidates[kept]
             known = state.candidates[START].results | finalist.results  # A quoted problem isn't tried.
@@ -189,28 +198,31 @@ class _Move:
     def _mended(self, candidate: int, parent: int, problems: Iterable[str]) -> list[str]:
         new, old = self.state.candidates[candidate], self.state.candidates[parent]
         quoted = self.state.quoted(new.ideas)
-        tried = (problem for problem in problems if problem in new.results and problem not in quoted)
+        tried = (p for p in problems if p in new.results and p in old.results and p not in quoted)
         return [p for p in tried if old.fails(p) and new.quality(p) - old.quality(p) >= MENDS * (1 - old.quality(p))]
 
     def _drop(self, ideas: Iterable[int], fate: str) -> None:
         for number in list(ideas):
             self.state.ideas[number].fate = fate
-            self.state.running.remove(number)
+            self.state.running = [other for other in self.state.running if other != number]
 
     @property
     def _spare(self) -> int:
         """The trials left for generations, after those for pruning and for measuring what is left."""
-        total = self.state.trials + self.purse.trials
-        return self.purse.trials - int(total * PRUNING_SHARE) - self._one_pass
+        state = self.state
+        return self.purse.trials - (self._one_pass + TRIED_WITHOUT * len(state.leader.ideas)) * state.has_found
+
+    @property
+    def _room(self) -> int:
+        """The spare trials, less those for measuring what this generation finds."""
+        return max(self._spare - self._one_pass, 0)
 
     def _ask(self) -> None:
         state = self.state
         state.running = []
         failing = {line: [p for p in state.scored(line) if state.candidates[line].fails(p)] for line in state.lines}
         failures = len(failing[state.lines[0]])
-        # A small search that has found nothing has nothing to prune, and can't afford to save for it.
-        is_needy = not state.generation or (len(state.problems) <= FEW_PROBLEMS and not state.has_found)
-        spare = self.purse.trials if is_needy else self._spare
+        spare = self._spare
         generations = max(
             (spare - LIKELY_TRIALS * self.purse.calls) // self._one_pass, spare // (4 * self._one_pass), 1
         )
@@ -218,20 +230,35 @@ class _Move:
         calls = self.purse.calls
         count = min(
             calls // max(generations, 2) or calls // 2 or (0 if state.generation else calls),
-            (spare - self._one_pass) // TRIALS_PER_QUESTION,
-            failures,
+            self._room // TRIALS_PER_QUESTION,
             MOST_QUESTIONS,
         )
-        if not failures:
-            self._weigh("No training problem fails any more." if state.leader.ideas else "No training problem fails.")
+        if count > 0 and failures < max(count, FAILURES_SHOWN) and (more := self._room_for_problems):
+            self._widen(more)
+        elif not failures:
+            which = f"the {len(state.problems):,} training problems that it tried"
+            self._weigh(f"None of {which} fails{' any more' if state.leader.ideas else ''}.")
         elif state.generations_without_gain >= STALLED_AFTER:
             self._weigh(f"It stalled: {STALLED_AFTER} generations in a row found nothing better.")
         elif count < 1:
             self._weigh(self._spent)
         else:
             state.stage, state.generation = "ask", state.generation + 1
-            lines = [state.lines[-1 if turn % 4 == 3 else 0] for turn in range(count)]
+            lines = [state.lines[-1 if turn % 4 == 3 else 0] for turn in range(min(count, failures))]
             state.questions = [self._question(line, failing[line]) for line in lines if failing[line]]
+
+    @property
+    def _room_for_problems(self) -> int:
+        """Half as many again, or fewer if that would leave no trials for a generation on them all."""
+        state = self.state
+        left = self._room - self._one_pass - TRIALS_PER_QUESTION
+        each = self._seeds * (len({START, *state.lines}) + 3)
+        return max(min(len(state.reserve), len(state.problems) // 2 + 1, left // each), 0)
+
+    def _widen(self, count: int) -> None:
+        state, new = self.state, list(self.state.reserve)[:count]
+        state.problems |= {problem: state.reserve.pop(problem) for problem in new}
+        self._run("widen", (o for each in sorted({START, *state.lines}) for o in self._lacking(each, new, self._seeds)))
 
     def _question(self, line: int, failing: list[str]) -> Question:
         """A problem that an earlier candidate passed may only have had bad luck, so it comes up less often."""
@@ -239,7 +266,7 @@ class _Move:
         measured = [candidate for candidate in state.candidates if candidate.score is not None]
 
         def turn(problem: str) -> float:
-            passed = fmean([not candidate.fails(problem) for candidate in measured])
+            passed = fmean([not candidate.fails(problem) for candidate in measured if problem in candidate.results])
             return (shown.get(problem, 0) + self.rng.random()) * (1 + 4 * passed)
 
         failures = sorted(failing, key=turn)[:FAILURES_SHOWN]
@@ -252,7 +279,7 @@ class _Move:
     def _try(self) -> None:
         """After a generation that found nothing, an edit gets more failures: it may mend a share of all of them."""
         state, orders = self.state, list[Order]()
-        affordable = max(self._spare - self._one_pass, 0) // max(2 * len(state.running), 1)
+        affordable = self._room // max(2 * len(state.running), 1)
         for idea in (state.ideas[number] for number in state.running):
             parent = state.candidates[idea.parent]
             others = [p for p in state.scored(idea.candidate) if parent.fails(p) and p not in idea.shown]
@@ -270,20 +297,25 @@ class _Move:
         )
 
     def _split(self) -> None:
-        """One piece of advice may do the good and another only harm, so each is tried alone."""
+        """One piece of advice may do the good and another only harm, so each is tried alone.
+
+        So is what a rewrite adds, if the rewrite doesn't fit beside the other edits.
+        """
         state, orders = self.state, list[Order]()
         self._note_mends()
+        fitting = state.apply(state.leader.ideas + state.running)[1]
         for number in list(state.running):
             whole = state.ideas[number]
-            parts = [] if whole.quotes else whole.edit.parts()
-            if len(orders) + len(parts) * len(whole.mends) <= self.purse.trials - self._one_pass:
+            stays_whole = whole.quotes or (number in fitting and not whole.edit.only_adds)
+            parts = [] if stays_whole else whole.edit.parts()
+            if len(orders) + len(parts) * len(whole.mends) <= self._room:
                 for part in parts:
                     _enter(state, replace(whole, edit=part, shown=whole.mends, mends=[], whole=number))
                     orders += self._lacking(state.ideas[-1].candidate, whole.mends)
         self._run("split", orders)
 
     def _race(self) -> None:
-        """Each edit meets what the others mended, to show which of them overlap, and some problems at random."""
+        """Each edit meets some of what the others mended. One that can't be dealt into halves meets more."""
         state = self.state
         split = {idea.whole for idea in state.ideas} & set(state.running)
         self._note_mends()
@@ -293,16 +325,20 @@ class _Move:
                 self._drop([number], "Its parts were tried one by one.")
         ideas = [state.ideas[number] for number in state.running]
         mended = [problem for idea in ideas for problem in idea.mends[:1]]
-        each = max(min(self._one_pass // 2, self.purse.trials - self._one_pass), 0) // max(len(ideas), 1)
+        each = self._one_pass // 2 // max(sum(not idea.edit.only_adds for idea in ideas), 1)
         orders = []
         for idea in ideas:
+            tried = state.candidates[idea.candidate].results
             touched = [p for p in state.scored(idea.candidate) if idea.edit.touches(state.problems[p])]
-            rivals = [problem for problem in mended if problem in touched]
-            sample = self.rng.sample(touched, min(max(each - len(rivals), LEAST_RACE), len(touched)))
-            orders += self._lacking(idea.candidate, dict.fromkeys(rivals + sample))
-        self._run("race", orders if len(orders) <= self.purse.trials - self._one_pass else [])
+            rivals = [problem for problem in dict.fromkeys(mended) if problem in touched and problem not in tried]
+            if idea.edit.only_adds:
+                problems = self.rng.sample(rivals, min(RIVALS_MET, len(rivals)))
+            else:
+                problems = rivals + self.rng.sample(touched, min(max(each - len(rivals), RIVALS_MET), len(touched)))
+            orders += self._lacking(idea.candidate, dict.fromkeys(problems))
+        self._run("race", self.rng.sample(orders, min(len(orders), self._room)))
 
-    def _combine(self) -> None:
+    def _sift(self) -> None:
         state = self.state
         self._note_mends()
 
@@ -311,24 +347,48 @@ class _Move:
             return [gain for p, gain in state.gains(idea.candidate, idea.parent).items() if p not in idea.shown]
 
         self._drop((n for n in state.running if z_score(elsewhere(n)) < RACE_Z), "It broke other problems.")
-        ranked = sorted(state.running, key=lambda n: (-len(state.ideas[n].mends), -sum(elsewhere(n))))
-        finalist, clashing = self._joined(state.lines[0], ranked)
+        state.running.sort(key=lambda n: (-len(state.ideas[n].mends), -sum(elsewhere(n))))
+        self._try_without("sift", state.leader.ideas, self._new, self._room)
+
+    def _try_without(self, stage: Stage, base: list[int], ideas: list[int], most: int) -> None:
+        tries = [order for orders in tries_without(self.state, base, ideas).values() for order in orders]
+        orders = [order for candidate, problem in tries for order in self._lacking(candidate, [problem])]
+        self._run(stage, orders[: max(most, 0)])
+
+    @property
+    def _new(self) -> list[int]:
+        """The edits of this generation that would join the leader's."""
+        old = self.state.leader.ideas
+        return self._joined(old, self.state.running)[0][len(old) :]
+
+    def _deal(self) -> None:
+        state = self.state
+        self._drop(repeats(state, state.leader.ideas, self._new), ADDS_NOTHING)
+        new, trials = self._new, min(int(DEALT_SHARE * self._one_pass), self._room)
+        self._run("deal", deal_halves(state, state.leader.ideas + new, trials, self.rng) if len(new) > 1 else [])
+
+    def _combine(self) -> None:
+        state = self.state
+        note_halves(state)
+        costly, old = too_costly(state, state.leader.ideas + state.running), state.leader.ideas
+        self._drop(costly, TOO_COSTLY)
+        ranked = list(state.running)
+        taken, clashing = self._joined([number for number in old if number not in costly], ranked)
+        finalist = state.candidate_with(taken, state.lines[0])
         finalists = [finalist]
         if clashing and (finalist == state.lines[0] or self._spare >= 2 * self._one_pass):
-            first = state.ideas[clashing[0]].candidate
-            finalists.append(self._joined(first, clashing[1:])[0])
+            first = state.ideas[clashing[0]]
+            taken = self._joined(state.candidates[first.candidate].ideas, clashing[1:], first.mends)[0]
+            finalists.append(state.candidate_with(taken, first.parent))
         joined = {idea for each in finalists for idea in state.candidates[each].ideas}
         self._drop(
             (n for n in ranked if n not in joined), "Another edit mended the same problems, or the same passage."
         )
         self._measure("measure", [each for each in dict.fromkeys(finalists) if each not in state.lines])
 
-    def _joined(self, base: int, ideas: list[int]) -> tuple[int, list[int]]:
+    def _joined(self, base: list[int], ideas: list[int], mended: Iterable[str] = ()) -> tuple[list[int], list[int]]:
         """The base with each edit that mends something new, and the edits that don't fit on it."""
-        state, clashing, covered = self.state, [], set[str]()
-        taken, parent = list(state.candidates[base].ideas), base
-        if state.candidates[base].score is None:  # It is itself one of this generation's.
-            parent, covered = state.candidates[base].parent, set(state.ideas[taken[-1]].mends)
+        state, clashing, covered, taken = self.state, [], set(mended), self.state.apply(base)[1]
         for number in ideas:
             idea, trying = state.ideas[number], [*taken, number]
             spec, fitted = state.apply(trying)
@@ -338,28 +398,27 @@ class _Move:
                 clashing.append(number)
             elif not covered.issuperset(idea.mends):
                 taken, covered = trying, covered.union(idea.mends)
-        return state.candidate_with(taken, parent), clashing
+        return taken, clashing
 
     def _weigh(self, ending: str) -> None:
         state = self.state
         state.ending = ending
         state.lines.sort(key=lambda line: -(state.candidates[line].score or 0))
         trials = self.purse.trials - self._one_pass - TRIED_WITHOUT * len(state.leader.ideas)
-        self._run("weigh", deal_halves(state, trials, self.rng) if len(state.leader.ideas) > 1 and trials > 0 else [])
+        self._run("weigh", deal_halves(state, state.leader.ideas, min(trials, 2 * self._one_pass), self.rng))
 
     def _trim(self) -> None:
         state = self.state
-        state.running = worth_keeping(state) if state.halves else list(state.leader.ideas)
-        tries = [order for orders in tries_without(state, state.running).values() for order in orders]
-        orders = [order for candidate, problem in tries for order in self._lacking(candidate, [problem])]
-        self._run("trim", orders[: max(self.purse.trials - self._one_pass, 0)])
+        note_halves(state)
+        state.running = list(state.leader.ideas)
+        self._drop(too_costly(state, state.running), TOO_COSTLY)
+        self._try_without("trim", [], state.running, self.purse.trials - self._one_pass)
 
     def _check(self) -> None:
         state = self.state
-        last = state.candidate_with(without_repeats(state, state.running), state.lines[0])
+        self._drop(repeats(state, [], state.running), ADDS_NOTHING)
+        last = state.candidate_with(state.running, state.lines[0])
         state.running = []
-        if state.candidates[last].score is None:  # It may have been made as one of the halves.
-            state.candidates[last].parent = state.lines[0]
         state.finalists = [last]
         # Afresh, since the results that made it the leader flatter it.
         problems = [] if last == START else state.scored(last) * self._seeds

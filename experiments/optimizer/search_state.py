@@ -9,7 +9,9 @@ from typing import Literal, NamedTuple
 from experiments.optimizer.edits import Edit, apply_edits
 from experiments.pipelines.prompts import VersionSpec
 
-Stage = Literal["new", "pilot", "measure", "ask", "try", "split", "race", "weigh", "trim", "check", "done"]
+Stage = Literal[
+    "new", "pilot", "measure", "widen", "ask", "try", "split", "race", "sift", "deal", "weigh", "trim", "check", "done"
+]
 START = 0  # The candidate with no edits.
 
 
@@ -17,6 +19,14 @@ class Result(NamedTuple):
     trial: int
     score: float
     quality: float  # The share of full marks, costs apart.
+
+
+class Deal(NamedTuple):
+    """Two candidates that share some edits out between them. See `pruning`."""
+
+    one: int
+    other: int
+    gaps: list[float]  # In quality, on each problem that both were given.
 
 
 class Order(NamedTuple):
@@ -48,7 +58,6 @@ class Idea:
     whole: int | None = None  # The idea that it is a part of.
     mends: list[str] = field(default_factory=list)
     credit: float = 0.0  # The problems gained by the candidate that it joined, shared out by what each edit mends.
-    effect: float | None = None  # On the score of the problems that passed at the start.
     fate: str = ""  # Why it was dropped.
 
 
@@ -86,8 +95,9 @@ class Descendant(NamedTuple):
 class State:
     seed: str
     start: VersionSpec
-    problems: dict[str, str]  # The training problems, in random order, with their categories.
+    problems: dict[str, str]  # The training sample, in random order, with their categories.
     most_examples: int = 0
+    reserve: dict[str, str] = field(default_factory=dict)  # More of them, for when few of the sample fail.
     stage: Stage = "new"
     ideas: list[Idea] = field(default_factory=list)
     candidates: list[Candidate] = field(default_factory=lambda: [Candidate([], START, 0)])
@@ -97,7 +107,8 @@ class State:
     orders: list[Order] = field(default_factory=list)
     questions: list[Question] = field(default_factory=list)
     times_shown: dict[str, int] = field(default_factory=dict)
-    halves: list[tuple[int, int, str]] = field(default_factory=list)  # See `pruning`.
+    halves: list[tuple[int, int, str]] = field(default_factory=list)  # The deals that are being tried.
+    deals: list[Deal] = field(default_factory=list)
     trials: int = 0
     generation: int = 0
     generations_without_gain: int = 0
@@ -109,8 +120,8 @@ class State:
 
     @property
     def has_found(self) -> bool:
-        """The leader gains enough on the training problems to be worth a verdict."""
-        return z_score(self.gains(self.lines[0], START).values()) >= 1
+        """The leader gains on the training problems, and so is worth a verdict."""
+        return sum(self.gains(self.lines[0], START).values()) > 0
 
     def training_gain(self) -> dict[str, float] | None:
         """It flatters the leader, which was chosen on these problems."""
@@ -147,10 +158,11 @@ class State:
         return self.apply(self.candidates[candidate].ideas)[0]
 
     def candidate_with(self, ideas: list[int], parent: int) -> int:
-        """Without those that don't fit."""
+        """Without those that don't fit. One that has only served as a half, say, takes the new parent."""
         ideas = self.apply(ideas)[1]
         for number, candidate in enumerate(self.candidates):
             if candidate.ideas == ideas:
+                candidate.parent = parent if candidate.score is None else candidate.parent
                 return number
         self.candidates.append(Candidate(ideas, parent, self.trials))
         return len(self.candidates) - 1

@@ -16,7 +16,7 @@ from experiments.optimizer.edits import Edit
 from experiments.optimizer.findings import Attempt, Findings
 from experiments.optimizer.invariants import examples_allowed
 from experiments.optimizer.propose import Proposal
-from experiments.optimizer.search import Purse, add_idea, largest_sample, move
+from experiments.optimizer.search import MOST_PROBLEMS, Purse, add_idea, largest_sample, move
 from experiments.optimizer.search_state import START, Idea, Question, Result, State
 from experiments.pipelines.base import RUNTIME_ERROR
 from experiments.planning.briefing import gather_findings, quality_of, training_trials, tried_versions
@@ -35,6 +35,7 @@ from experiments.planning.search_verdict import conclude, verdict_trials
 from experiments.planning.trials import plan_search_trials
 
 ENOUGH_KEPT_BACK = 100
+RESERVE_EVERY = 4  # trials: the training sample can't afford to grow beyond one problem for so many
 LATEST_IDEAS = 10
 STATE = TypeAdapter(State)
 
@@ -94,12 +95,14 @@ def _begin(work: Work, lease: Lease) -> None:
     parent = base.candidate if base else experiment.live_version
     findings = gather_findings(experiment, parent)
     training, kept_back = _set_aside(work, roster(experiment, edition, quoted_in(experiment, edition, parent)))
-    training = training[: largest_sample(work.options["trials"])]
+    size = largest_sample(work.options["trials"])
+    training, reserve = training[:size], training[size : min(work.options["trials"] // RESERVE_EVERY, MOST_PROBLEMS)]
     examples = examples_allowed(
         experiment.pipeline, Answers(experiment.pipeline, findings.problems), parent.spec, len(training)
     )
     problems = {entry.name: entry.category for entry in training}
     state = State(f"{parent.digest}/{experiment.work.count()}", parent.spec, problems, examples)
+    state.reserve = {entry.name: entry.category for entry in reserve}
     stored = _stored_trials(work, parent, training)
     state.candidates[START].results = {
         name: [_result(trial.id, trial.metrics, trial.crashed, experiment.metrics) for trial in trials]
@@ -119,7 +122,7 @@ def _begin(work: Work, lease: Lease) -> None:
             return None
         for chunk in in_chunks([trial.id for trials in stored.values() for trial in trials]):
             Trial.objects.filter(pk__in=chunk).update(briefed=True)
-        for chunk in in_chunks([entry.revision_id for entry in training]):
+        for chunk in in_chunks([entry.revision_id for entry in training + reserve]):
             Problem.objects.filter(revisions__in=chunk).update(seen_by_optimizer=True)
         editions = {"problems_edition": edition, "experiment_edition": work.experiment_edition}
         names = [entry.name for entry in kept_back]

@@ -1,5 +1,6 @@
 """The one iteration that a search ends with: its problems, its edits, and a verdict within what is left."""
 
+import math
 from collections.abc import Collection
 from dataclasses import replace
 from typing import Any
@@ -11,6 +12,7 @@ from experiments.gate import Plan, Report
 from experiments.models import Experiment, Iteration, Lease, Search, Trial, Work
 from experiments.models.versions import version_of
 from experiments.optimizer.edits import Edit, apply_edits
+from experiments.optimizer.pruning import Effect, effects
 from experiments.optimizer.search import TOO_LOW, verdict_size
 from experiments.optimizer.search_state import START, Idea, State
 from experiments.pipelines.prompts import VersionSpec
@@ -28,9 +30,13 @@ UNSETTLED = "No verdict: the search had no trials left to confirm a break that w
 
 def verdict_trials(work: Work, search: Search, total: int) -> int:
     problems, seeds = verdict_size(total, len(search.kept_back))
+    return math.ceil(problems * seeds * _trials_per_pair(work))
+
+
+def _trials_per_pair(work: Work) -> float:
     experiment = work.experiment
     is_strict = _limits_breaks(experiment) or experiment.problem_set.problems.filter(critical=True).exists()
-    return int(2 * problems * seeds * (1 + (CLOSE_LOOKS if is_strict else SECOND_LOOKS)))
+    return 2 * (1 + (CLOSE_LOOKS if is_strict else SECOND_LOOKS))
 
 
 def _limits_breaks(experiment: Experiment) -> bool:
@@ -39,8 +45,9 @@ def _limits_breaks(experiment: Experiment) -> bool:
 
 def conclude(work: Work, lease: Lease, search: Search, state: State) -> None:
     left, rechecked = affordable(work, asks=False).trials, _untolerated_breaks(work.experiment, state)
-    problems, seeds = verdict_size(state.trials + left, len(search.kept_back))
-    problems = max(min(problems, left // 2 - len(rechecked)), 1)
+    seeds = verdict_size(state.trials + left, len(search.kept_back))[1]
+    pairs = int(left / _trials_per_pair(work))  # What the search left over goes to more problems.
+    problems = max(min(len(search.kept_back), pairs - len(rechecked)), 1)
     seeds = max(min(seeds, left // (2 * (problems + len(rechecked)))), 1)
     with lease.writing() as work:
         if state.ending == TOO_LOW:
@@ -48,7 +55,8 @@ def conclude(work: Work, lease: Lease, search: Search, state: State) -> None:
         elif not state.has_found:
             work.end(f"{state.ending} It found no change that gains on the training problems.")
         elif not paused_by_change(work):
-            edits = [_for_review(state.ideas[number]) for number in state.leader.ideas]
+            found = effects(state)
+            edits = [_for_review(state.ideas[number], found.get(number)) for number in state.leader.ideas]
             open_iteration(
                 work,
                 search.parent,
@@ -95,8 +103,9 @@ def within_means(comparison: Comparison, plan: Plan) -> Plan | Report:
     return answer
 
 
-def _for_review(idea: Idea) -> dict[str, Any]:
-    evidence = {"shown": idea.shown, "mends": idea.mends, "quotes": idea.quotes, "effect_elsewhere": idea.effect}
+def _for_review(idea: Idea, effect: Effect | None) -> dict[str, Any]:
+    interval = effect.interval if effect else None
+    evidence = {"shown": idea.shown, "mends": idea.mends, "quotes": idea.quotes, "interval_elsewhere": interval}
     return {"reason": idea.reason, "diff": str(idea.edit), "edit": idea.edit.as_dict(), **evidence}
 
 

@@ -18,7 +18,6 @@ from experiments.models.work import DEFAULT_BUDGET, DEFAULT_UNPRICED_TRIALS
 from experiments.optimizer.briefing import LIMIT
 from experiments.optimizer.instructions import INSTRUCTIONS
 from experiments.optimizer.propose import ROLE as OPTIMIZER
-from experiments.optimizer.search import optimizer_calls
 from experiments.pipelines.base import RUNTIME_ERROR
 from experiments.pipelines.prompts import VersionSpec
 from experiments.planning import pricing
@@ -26,6 +25,7 @@ from experiments.planning.campaign import briefing_size
 from experiments.planning.pricing import Quote, Seen, Sending, quote_calls, quote_trial
 from experiments.planning.reuse import baseline_and_scouting, evidence_for, reusable, samples
 from experiments.planning.roster import Entry, quoted_in, roster
+from experiments.planning.search_budget import expected_purse
 from experiments.providers.base import Request
 from experiments.providers.registry import check_spec
 from experiments.providers.usage import CHARACTERS_PER_TOKEN, likely_tokens
@@ -164,16 +164,14 @@ def estimate_campaign(experiment: Experiment, steps: int, model: str | None = No
 
 def estimate_search(experiment: Experiment, trials: int | None, limits: Limits, model: str | None = None) -> Estimate:
     """At most, since a search stops when it stalls. It shrinks to fit its budget."""
-    most = search_trials(experiment, trials)
+    most, model = search_trials(experiment, trials), model or experiment.optimizer_model
     most = most if limits.max_trials is None else min(most, limits.max_trials)
     entries, budget = _entries(experiment), DEFAULT_BUDGET if limits.budget is None else limits.budget
     trial, call = quote_trial(experiment, experiment.live_version.spec, entries), quote_step(experiment, model, BRIEFED)
-    total = trial.times(most) + call.times(optimizer_calls(most))
-    share = min(budget / total.cost, 1) if total.cost else 1
-    count = int(most * share)
-    guess = "the prompts keep their length"
-    estimate = Estimate.of(experiment, total.times(share) if share < 1 else total, count, count, None, guess)
-    opening = "The budget covers a search of about" if share < 1 else "A search of at most"
+    purse = expected_purse(experiment, model, most, budget, trial.cost or 0.0, call.cost or 0.0)
+    total, guess = trial.times(purse.trials) + call.times(purse.calls), "the prompts keep their length"
+    estimate = Estimate.of(experiment, total, purse.trials, purse.trials, None, guess)
+    opening = "The budget covers a search of about" if purse.trials < most else "A search of at most"
     return replace(estimate, max_trials=most, sentence=f"{opening} {estimate.sentence}")
 
 

@@ -76,7 +76,7 @@ def start_search(experiment: Experiment, trials: int | None, limits: Limits, mod
     if trials is not None and limits.max_trials is None:
         limits = replace(limits, max_trials=search_trials(experiment, trials))
     work = _new_campaign(experiment, limits, model, trials=search_trials(experiment, trials))
-    check_budget(work, current_problems(work.experiment)[0])
+    check_budget(work.experiment, work.options["model"], work.budget)
     return work
 
 

@@ -6,7 +6,7 @@ from django import template
 from django.template import RequestContext
 
 from experiments.charts import course_of_search
-from experiments.metric import Scale
+from experiments.metric import Metric, Scale
 from experiments.models import Iteration, Search, Work
 from experiments.models.experiments import as_metrics
 from experiments.optimizer.changes import place
@@ -16,6 +16,7 @@ from experiments.verdicts import ACCEPTED
 register = template.Library()
 
 LATEST_IDEAS = 100
+MARKS = Scale("marks", Metric(1.0))
 
 
 @register.inclusion_tag("experiments/partials/search.html")
@@ -39,13 +40,20 @@ def search_progress(work: Work) -> dict[str, Any]:
 def search_edits(context: RequestContext, iteration: Iteration) -> dict[str, Any]:
     scale, item = Scale.of(iteration.metrics), iteration.item
     edits = [
-        entry | {"parts": _parts(entry["edit"]), "elsewhere": None if effect is None else scale.change(effect)}
+        entry | {"parts": _parts(entry["edit"]), "elsewhere": _side_effect(entry.get("interval_elsewhere"))}
         for entry in iteration.edits or ()
-        for effect in [entry["effect_elsewhere"]]
     ]
     can_leave_out = len(edits) > 1 and context.get("can_review") and item and item.state == item.State.AWAITING
-    own = {"iteration": iteration, "item": item, "edits": edits, "can_leave_out": can_leave_out, "scale": scale}
+    own = {"iteration": iteration, "item": item, "edits": edits, "can_leave_out": can_leave_out}
     return {str(name): value for name, value in context.flatten().items()} | own | _gains(iteration, scale)
+
+
+def _side_effect(interval: list[float] | None) -> str:
+    if not interval:
+        return ""
+    low, high = interval
+    finding = "seemed to do harm" if high < 0 else "seemed to help" if low > 0 else "showed no effect beyond noise"
+    return f"{finding} (95% interval: {MARKS.change(low, unit=False)} to {MARKS.change(high)})"
 
 
 def _gains(iteration: Iteration | None, scale: Scale) -> dict[str, Any]:

@@ -10,9 +10,9 @@ from statistics import fmean, stdev
 
 from tests.bench._harness import UNLIMITED, fresh_lab
 from tests.mock_model import MockModel
-from tests.search_world import START, World
+from tests.search_world import CALLS, START, World
 
-CALLS, SEEDS = 4000, 20
+SEEDS = 20
 # Its validation cases, and the size of its minibatch.
 GEPA_SETTINGS = {"default": (100, 3), "best of five settings": (50, 3)}
 
@@ -24,7 +24,10 @@ def measure(large):
         fmean(run["true"] for run in runs),
         [max(run[role] for run in runs) for role in ("answerer", "writer")],
     )
-    peers = "; ".join(f"GEPA, {name}: {gepa(len(seeds), *settings)}" for name, settings in GEPA_SETTINGS.items())
+    peers = "; ".join(
+        "GEPA, {}: {:.3f} (it reports {:.3f}) with {:.0f} writer calls".format(name, *gepa("", len(seeds), *settings))
+        for name, settings in GEPA_SETTINGS.items()
+    )
     measured = f"{score:.3f} in at most {calls[0]:,} and {calls[1]} calls; {peers}"
     yield (
         "search: true score",
@@ -60,8 +63,8 @@ def campaign(world):
     return {"true": true, "gain": gain, "reported": reported, "verdict": found["verdict"], "cpu": cpu, **world.calls}
 
 
-def gepa(seeds, validation, minibatch):
+def gepa(world, seeds, validation, minibatch):
+    """Its mean true score, reported score and writer calls."""
     script, root = Path(__file__).parent / "peers" / "run_gepa.py", str(Path(__file__).parents[2])
-    command = [os.environ["KIBITZER_PEERS_PYTHON"], script, *map(str, (CALLS, seeds, validation, minibatch))]
-    true, reported, calls = json.loads(subprocess.check_output(command, env=os.environ | {"PYTHONPATH": root}))
-    return f"{true:.3f} (it reports {reported:.3f}) with {calls:.0f} writer calls"
+    command = [os.environ["KIBITZER_PEERS_PYTHON"], script, world, *map(str, (seeds, validation, minibatch))]
+    return json.loads(subprocess.check_output(command, env=os.environ | {"PYTHONPATH": root}))

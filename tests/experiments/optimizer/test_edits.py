@@ -69,3 +69,16 @@ def test_a_tools_description_is_edited_like_a_template():
 )
 def test_only_lines_that_stand_alone_are_parts(addition, parts):
     assert len(Edit.between(PARENT, edited(system=f"{PARENT.templates['system']}\n\n{addition}")).parts()) == parts
+
+
+@pytest.mark.parametrize(
+    ("rewrite", "parts"),
+    [
+        ("Be brief. Check the sum. Round it. Be kind. Give the unit.", ["Check the sum. Round it.", "Give the unit."]),
+        ("Be kinder. Be brief. Give the unit.", []),
+        ("Add the numbers up.", []),
+    ],
+)
+def test_the_parts_of_a_rewrite_are_what_it_adds_unless_it_rewords(rewrite, parts):
+    found = Edit.between(PARENT, edited(system=rewrite)).parts()
+    assert [part.patches[0].wording for part in found] == parts and all(part.only_adds for part in found)

@@ -1,53 +1,47 @@
 """The policy alone, against simulated worlds."""
 
-from dataclasses import replace
 from random import Random
 from statistics import fmean
 
 import pytest
 
 from experiments.optimizer.edits import Edit
-from experiments.optimizer.pruning import deal_halves, worth_keeping
-from experiments.optimizer.search import TRIALS_PER_QUESTION, Purse, add_idea, move, optimizer_calls
+from experiments.optimizer.pruning import deal_halves, effects, note_halves, repeats, too_costly, tries_without
+from experiments.optimizer.search import TRIALS_PER_QUESTION
 from experiments.optimizer.search_state import Idea, Order, Result, State
 from experiments.pipelines.prompts import VersionSpec
-from tests.search_world import NOTE, START, World
-
-
-def searched(problems, trials, passes, write):
-    """`passes(prompt, problem)` runs a trial, and `write(prompt, failures)` gives the new prompt."""
-    state, calls = State("seed", VersionSpec({"system": START}), dict.fromkeys(problems, "")), 0
-    while state.stage != "done":
-        move(state, Purse(trials - state.trials, optimizer_calls(trials) - calls))
-        prompts = {order.candidate: state.spec(order.candidate).templates["system"] for order in state.orders}
-        scores = [float(passes(prompts[candidate], problem)) for candidate, problem in state.orders]
-        state.record(Result(0, score, score) for score in scores)
-        for question in state.questions:
-            parent, calls = state.spec(question.parent), calls + 1
-            candidate = replace(parent, templates={"system": write(parent.templates["system"], question.failures)})
-            add_idea(state, question, Edit.between(parent, candidate), "A reason.", [])
-        state.questions = []
-    assert state.trials <= trials and calls <= optimizer_calls(trials)
-    return state
-
-
-def best_prompt(state):
-    return state.spec(state.lines[0]).templates["system"] if state.has_found else START
-
-
-def in_world(world, trials):
-    topics = {f"Ticket T{number}": topic for number, topic in enumerate(world.topic)}
-
-    def write(prompt, failures):
-        reply = world.write("=== REASON === " + " ".join(f"unsure-{topics[problem]}" for problem in failures))
-        return "\n".join([prompt, *(note[0] for note in NOTE.finditer(reply))])
-
-    return searched(topics, trials, lambda prompt, problem: "queue" in world.answer(prompt, problem), write)
+from tests.experiments.optimizer.driving import best_prompt, in_world, searched
+from tests.other_worlds import WORLDS, Blunders, Rewriter
+from tests.search_world import START, World
 
 
 def test_it_gathers_many_small_gains_and_keeps_harmful_notes_out():
     worlds = [World(seed, cases=100, topics=12) for seed in (100, 101, 102)]
     assert fmean(world.truth(best_prompt(in_world(world, 1500))) for world in worlds) > 0.8
+
+
+@pytest.mark.parametrize("make", [Blunders, Rewriter])
+def test_neither_a_ruinous_edit_nor_whole_rewrites_hold_a_generation_back(make):
+    worlds = [make(seed, cases=100, topics=12) for seed in (100, 101, 102)]
+    assert fmean(world.truth(best_prompt(in_world(world, 1500))) for world in worlds) > 0.8
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", WORLDS)
+def test_it_ends_within_its_limits_in_every_world(name):
+    rng = Random(name)
+    for seed in range(30):
+        world = WORLDS[name][0](seed=seed, cases=rng.choice([5, 30, 200]), plain=rng.choice([0.1, 0.6, 0.9]))
+        assert in_world(world, rng.randrange(20, 900)).ending
+
+
+def test_it_takes_more_problems_when_few_of_its_sample_fail():
+    def passes(prompt, problem):
+        return int(problem) < 14 or prompt != START
+
+    state = searched(map(str, range(60)), 150, passes, lambda *_: "Better.")
+    assert best_prompt(state) == "Better." and len(state.problems) > 14
+    assert state.ending == f"None of the {len(state.problems)} training problems that it tried fails any more."
 
 
 @pytest.mark.parametrize("trials", [0, 5, 12, 30, 60, 200])
@@ -98,5 +92,11 @@ def test_pruning_drops_an_edit_that_adds_nothing_and_one_whose_small_harm_outwei
 
     state.lines = [state.candidate_with([0, 1, 2, 3], 0)]
     run([Order(candidate, problem) for candidate in (0, state.lines[0]) for problem in state.problems], 0)
-    run(deal_halves(state, 700, rng), 0.04)
-    assert worth_keeping(state) == [0, 3]
+    run(deal_halves(state, [0, 1, 2, 3], 700, rng), 0.04)
+    note_halves(state)
+    assert too_costly(state, [0, 1, 2, 3]) == [2]
+    intervals = {lines[number]: effect.interval for number, effect in effects(state).items()}
+    low, high = intervals.pop("Harmful.")
+    assert low < -0.04 < high < 0 and all(low < 0 < high for low, high in intervals.values())
+    run([order for orders in tries_without(state, [], [0, 1, 3]).values() for order in orders], 0)
+    assert repeats(state, [], [0, 1, 3]) == [1]

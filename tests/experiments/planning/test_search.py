@@ -9,6 +9,7 @@ from experiments.problems.problem import ProblemFile, ProblemSpec
 from experiments.runner.foreground import finish
 from experiments.services import start
 from experiments.services.control import cancel, resume
+from experiments.services.estimate import estimate_search
 from experiments.services.experiments import change_scoring, create_experiment
 from experiments.services.grades import correct
 from experiments.services.limits import Limits
@@ -90,7 +91,8 @@ def test_a_search_ends_with_one_verdict_on_problems_that_it_never_used(zoo, mock
     page = text_of(admin_client.get(work.get_absolute_url()))
     assert "on 16 problems that the search never used" in page and "Training gain" in page and " added" in page
     assert "Its 95% interval is +" in page and "did not call it better" not in page
-    assert "It doesn't know the bee." in text_of(admin_client.get(iteration.get_absolute_url()))
+    page = text_of(admin_client.get(iteration.get_absolute_url()))
+    assert "It doesn't know the bee." in page and "showed no effect beyond noise (95% interval: −" in page
     assert token_client("viewer").get(f"/api/work/{work.pk}/search").json()["best"] == found["best"]
 
     assert admin_client.get("/experiments/zoo/versions/").text.count("<option") == 2 * 2 < 2 * zoo.versions.count()
@@ -174,8 +176,9 @@ def test_it_stops_at_once_when_every_proposal_is_refused(zoo, mock):
 
 @pytest.mark.parametrize(("writer", "dearest"), [(WRITER, WRITER), ("openai:gpt-4o-mini", "openai:gpt-4o")])
 def test_a_budget_below_one_calls_worst_case_is_refused(zoo, writer, dearest):
-    with pytest.raises(InputError, match=f"too low for a search: one call of {dearest} could cost"):
-        start.start_search(zoo, None, Limits(budget=0.02), writer)
+    for action in (estimate_search, start.start_search):
+        with pytest.raises(InputError, match=f"too low for a search: one call of {dearest} could cost"):
+            action(zoo, None, Limits(budget=0.02), writer)
     assert not zoo.work.exists()
 
 
