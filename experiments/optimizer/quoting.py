@@ -58,7 +58,9 @@ class Questions:
         self._problems = problems
         cells = [(text, problem) for problem in problems for text in _questions(problem)]
         uses = Counter(text for text, _ in cells)
-        self._cells = [_cell(text, problem) for text, problem in cells if uses[text] < SHARED_BY and not _is_short(text)]
+        self._cells = [
+            _cell(text, problem) for text, problem in cells if uses[text] < SHARED_BY and not _is_short(text)
+        ]
         self._spellings: dict[str, str] = {}
 
     @cached_property

@@ -10,10 +10,10 @@ from dataclasses import dataclass, replace
 from random import Random
 from statistics import fmean
 
-from experiments.optimizer.edits import Edit
+from experiments.optimizer.asking import FAILURES_SHOWN, enter, next_question
 from experiments.optimizer.invariants import is_too_large
 from experiments.optimizer.pruning import TRIED_WITHOUT, deal_halves, note_halves, repeats, too_costly, tries_without
-from experiments.optimizer.search_state import START, Idea, Order, Question, Stage, State, z_score
+from experiments.optimizer.search_state import START, Order, Stage, State, z_score
 
 TRIALS_PER_CALL = 31  # of the optimizer
 FEWEST_CALLS = 8
@@ -24,7 +24,6 @@ PASSES = 14  # The training sample is small enough to be tried whole this often.
 FEWEST_PROBLEMS, FEW_PROBLEMS, MOST_PROBLEMS = 10, 30, 1000
 DEALT_SHARE = 0.6  # of a pass, in each generation
 MOST_QUESTIONS = 18
-FAILURES_SHOWN, SUCCESSES_SHOWN = 3, 2
 TRIALS_PER_QUESTION = 2 * FAILURES_SHOWN
 LIKELY_TRIALS = 10  # that a question leads to, its race included
 MENDS = 0.5  # of what a problem lacked
@@ -60,27 +59,6 @@ def verdict_size(trials: int, kept_back: int) -> tuple[int, int]:
     """The problems and the seeds a side for the verdict, out of a search's trials."""
     problems = max(min(kept_back, int(trials * LARGEST_VERDICT_SHARE / 2)), 1)
     return problems, min(max(int(trials * VERDICT_SHARE / 2 / problems), 1), MOST_VERDICT_SEEDS)
-
-
-def add_idea(state: State, question: Question, edit: Edit, reason: str, quotes: list[str]) -> None:
-    shown = [problem for problem in question.failures if problem not in quotes]
-    if not shown:  # It quotes all that it was shown, so other failures must speak for it.
-        parent = state.candidates[question.parent]
-        shown = [p for p in state.scored(question.parent) if parent.fails(p) and p not in quotes][:FAILURES_SHOWN]
-    for twin in (state.ideas[number] for number in state.running):
-        if (twin.edit, twin.parent) == (edit, question.parent):
-            twin.shown = list(dict.fromkeys(twin.shown + shown))
-            return
-    _enter(state, Idea(edit, reason, question.parent, shown, quotes))
-
-
-def _enter(state: State, idea: Idea) -> None:
-    number, built_on = len(state.ideas), state.candidates[idea.parent].ideas
-    state.ideas.append(idea)
-    # A new value of a hyperparameter takes the place of an earlier one.
-    kept = [other for other in built_on if state.ideas[other].edit.settings.keys().isdisjoint(idea.edit.settings)]
-    idea.candidate = state.candidate_with([*kept, number], idea.parent)
-    state.running.append(number)
 
 
 def move(state: State, purse: Purse) -> None:
@@ -245,7 +223,7 @@ class _Move:
         else:
             state.stage, state.generation = "ask", state.generation + 1
             lines = [state.lines[-1 if turn % 4 == 3 else 0] for turn in range(min(count, failures))]
-            state.questions = [self._question(line, failing[line]) for line in lines if failing[line]]
+            state.questions = [next_question(state, line, failing[line], self.rng) for line in lines if failing[line]]
 
     @property
     def _room_for_problems(self) -> int:
@@ -259,22 +237,6 @@ class _Move:
         state, new = self.state, list(self.state.reserve)[:count]
         state.problems |= {problem: state.reserve.pop(problem) for problem in new}
         self._run("widen", (o for each in sorted({START, *state.lines}) for o in self._lacking(each, new, self._seeds)))
-
-    def _question(self, line: int, failing: list[str]) -> Question:
-        """A problem that an earlier candidate passed may only have had bad luck, so it comes up less often."""
-        state, shown = self.state, self.state.times_shown
-        measured = [candidate for candidate in state.candidates if candidate.score is not None]
-
-        def turn(problem: str) -> float:
-            passed = fmean([not candidate.fails(problem) for candidate in measured if problem in candidate.results])
-            return (shown.get(problem, 0) + self.rng.random()) * (1 + 4 * passed)
-
-        failures = sorted(failing, key=turn)[:FAILURES_SHOWN]
-        shown.update({problem: shown.get(problem, 0) + 1 for problem in failures})
-        passing = [problem for problem in state.scored(line) if not state.candidates[line].fails(problem)]
-        alike = {state.problems[problem] for problem in failures}
-        passing.sort(key=lambda problem: (state.problems[problem] not in alike, self.rng.random()))
-        return Question(line, failures, passing[:SUCCESSES_SHOWN])
 
     def _try(self) -> None:
         """After a generation that found nothing, an edit gets more failures: it may mend a share of all of them."""
@@ -310,7 +272,7 @@ class _Move:
             parts = [] if stays_whole else whole.edit.parts()
             if len(orders) + len(parts) * len(whole.mends) <= self._room:
                 for part in parts:
-                    _enter(state, replace(whole, edit=part, shown=whole.mends, mends=[], whole=number))
+                    enter(state, replace(whole, edit=part, shown=whole.mends, mends=[], whole=number))
                     orders += self._lacking(state.ideas[-1].candidate, whole.mends)
         self._run("split", orders)
 

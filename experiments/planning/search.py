@@ -12,11 +12,12 @@ from experiments.models import Lease, Problem, Search, Trial, Version, Work
 from experiments.models.bulk import in_chunks
 from experiments.models.versions import version_of
 from experiments.optimizer.answers import Answers
+from experiments.optimizer.asking import add_idea
 from experiments.optimizer.edits import Edit
 from experiments.optimizer.findings import Attempt, Findings
 from experiments.optimizer.invariants import examples_allowed
 from experiments.optimizer.propose import Proposal
-from experiments.optimizer.search import MOST_PROBLEMS, Purse, add_idea, largest_sample, move
+from experiments.optimizer.search import MOST_PROBLEMS, Purse, largest_sample, move
 from experiments.optimizer.search_state import START, Idea, Question, Result, State
 from experiments.pipelines.base import RUNTIME_ERROR
 from experiments.planning.briefing import gather_findings, quality_of, training_trials, tried_versions

@@ -7,10 +7,11 @@ from statistics import fmean
 
 from experiments.errors import InputError
 from experiments.models import Experiment, Work
+from experiments.optimizer.asking import FAILURES_SHOWN, SUCCESSES_SHOWN
 from experiments.optimizer.briefing import LIMIT
 from experiments.optimizer.changes import all_text
 from experiments.optimizer.propose import ROLE
-from experiments.optimizer.search import FAILURES_SHOWN, SUCCESSES_SHOWN, Purse, optimizer_calls
+from experiments.optimizer.search import Purse, optimizer_calls
 from experiments.planning.pricing import worst_costs
 from experiments.providers.base import ANSWER_ROOM, Request
 from experiments.providers.provider import THINKING_ROOM

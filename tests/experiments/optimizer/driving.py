@@ -3,8 +3,9 @@
 from dataclasses import replace
 from functools import cache
 
+from experiments.optimizer.asking import add_idea
 from experiments.optimizer.edits import Edit
-from experiments.optimizer.search import Purse, add_idea, move, optimizer_calls
+from experiments.optimizer.search import Purse, move, optimizer_calls
 from experiments.optimizer.search_state import Result, State
 from experiments.pipelines.prompts import VersionSpec
 from tests.search_world import START
