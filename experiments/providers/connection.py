@@ -1,13 +1,16 @@
 """One HTTP exchange with a model's server: the proxy, the certificates, the timeout and what each failure means."""
 
+import asyncio
 import json
 import os
 import platform
+import re
 import ssl
 from urllib.parse import urlsplit
 from urllib.request import getproxies, proxy_bypass
 
 import aiohttp
+import aiohttp_socks
 
 from experiments.providers.base import Json, Outage
 from experiments.providers.environment import Endpoint
@@ -15,7 +18,8 @@ from experiments.providers.environment import Endpoint
 CONNECT_TIMEOUT = 15
 LARGEST_BODY = 16 * 2**20
 LARGEST_STREAM = 64 * 2**20  # It spends some 300 bytes on each token.
-NEVER_SENT = (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError)
+SOCKS_ERRORS = (aiohttp_socks.ProxyError, aiohttp_socks.ProxyConnectionError, aiohttp_socks.ProxyTimeoutError)
+NEVER_SENT = (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError, asyncio.IncompleteReadError, *SOCKS_ERRORS)
 
 
 class Connection:
@@ -66,22 +70,27 @@ class Connection:
 
 
 def open_session(url: str) -> aiohttp.ClientSession:
-    return aiohttp.ClientSession(
-        connector=aiohttp.TCPConnector(limit=0, ssl=_trusted_certificates()),
-        cookie_jar=aiohttp.DummyCookieJar(),
-        proxy=_proxy(url),  # Looked up once: `trust_env` does it for each call, in a thread.
-    )
+    variable, proxy = _proxy(url)  # Looked up once: `trust_env` does it for each call, in a thread.
+    options: Json = {"limit": 0, "ssl": _trusted_certificates()}
+    if proxy is None or proxy.lower().startswith(("http://", "https://")):
+        connector = aiohttp.TCPConnector(**options)
+    else:
+        try:
+            # Under either name the proxy looks up the server's address, as it does for the vendors' SDKs.
+            socks = re.sub(r"(?i)^socks5?h?:", "socks5:", proxy)
+            connector, proxy = aiohttp_socks.ProxyConnector.from_url(socks, rdns=True, **options), None
+        except ValueError:
+            raise Outage("model", f"{variable} must name an http, https or SOCKS proxy, with its port.") from None
+    return aiohttp.ClientSession(connector=connector, cookie_jar=aiohttp.DummyCookieJar(), proxy=proxy)
 
 
-def _proxy(url: str) -> str | None:
+def _proxy(url: str) -> tuple[str, str | None]:
+    """The variable that applies, and its proxy."""
     address, proxies = urlsplit(url), getproxies()
     scheme = address.scheme if proxies.get(address.scheme) else "all"
     if address.hostname in ("localhost", "127.0.0.1", "::1") or not proxies.get(scheme) or proxy_bypass(address.netloc):
-        return None
-    proxy = proxies[scheme] if "://" in proxies[scheme] else f"http://{proxies[scheme]}"
-    if not proxy.lower().startswith(("http://", "https://")):
-        raise Outage("model", f"{scheme.upper()}_PROXY must name an http or https proxy. SOCKS isn't supported.")
-    return proxy
+        return "", None
+    return f"{scheme.upper()}_PROXY", proxies[scheme] if "://" in proxies[scheme] else f"http://{proxies[scheme]}"
 
 
 def _trusted_certificates() -> ssl.SSLContext | bool:

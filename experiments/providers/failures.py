@@ -39,6 +39,7 @@ UNSUPPORTED_SETTING = re.compile(
 UNKNOWN_MODEL = re.compile(r"(invalid|unknown|not a valid) model|model[ _](not[ _]found|not exist)", re.IGNORECASE)
 IF_MISTYPED = "If the name is mistyped, correct it in the experiment file or with `kibitzer models`, and run again."
 LONGEST_THROTTLE = 300
+HOUR = 3600
 TURNED_AWAY = (501, 503, 529)  # Any other failure of a server may come after the model has done its work.
 
 
@@ -57,9 +58,10 @@ def failure(
     elif kind == "model" and (status == 404 or UNKNOWN_MODEL.search(gist)):
         shown = f"{shown.rstrip('.')}. {IF_MISTYPED}"
     # A daily quota may come with the short delay of a limit per minute, which says nothing of when it returns.
-    too_soon = retry_at is not None and retry_at < now + LONGEST_THROTTLE and DAILY.search(gist)
+    if kind == "quota" and DAILY.search(gist) and (retry_at is None or retry_at < now + LONGEST_THROTTLE):
+        retry_at = (now // HOUR + 1) * HOUR + 60  # Midnight, in some time zone.
     maybe_billed = status in (408, 499) or (status >= 500 and status not in TURNED_AWAY)
-    return Outage(kind, shown, None if too_soon or kind in ("key", "model") else retry_at, maybe_billed=maybe_billed)
+    return Outage(kind, shown, None if kind in ("key", "model") else retry_at, maybe_billed=maybe_billed)
 
 
 def _outage_kind(status: int, message: str, request: Request, wait: float | None) -> OutageKind | None:

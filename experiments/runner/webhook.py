@@ -122,7 +122,7 @@ async def _post(text: str) -> str:
     import aiohttp
 
     from experiments.providers.base import Outage
-    from experiments.providers.connection import open_session
+    from experiments.providers.connection import NEVER_SENT, open_session
 
     url = settings.KIBITZER_WEBHOOK_URL
     body = {"text": text, "mrkdwn": False, "unfurl_links": False, "unfurl_media": False}
@@ -134,5 +134,5 @@ async def _post(text: str) -> str:
             return "" if 200 <= response.status < 300 else f"answered {response.status}"
     except TimeoutError:
         return f"didn't answer within {TIMEOUT} s"
-    except (aiohttp.ClientError, OSError, Outage) as error:
+    except (aiohttp.ClientError, OSError, Outage, *NEVER_SENT) as error:
         return f"can't be reached ({type(error).__name__})"

@@ -1,11 +1,14 @@
 """Servers, headers, proxies and certificates."""
 
+import select
 import shutil
+import socket
 import ssl
 import subprocess
 import sys
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
+from socketserver import StreamRequestHandler, TCPServer
 
 import pytest
 import truststore
@@ -59,11 +62,35 @@ def test_proxies_as_the_sdks_read_them(mock, no_proxy, monkeypatch, name, form):
     assert (call("openai:m").text, mock.headers[0]["Host"]) == ("ok", "model.invalid")
 
 
-def test_a_socks_proxy_is_refused_by_name(mock, no_proxy, monkeypatch):
-    monkeypatch.setenv("ALL_PROXY", f"socks5://127.0.0.1:{mock.port}")
-    with pytest.raises(Outage, match="ALL_PROXY") as raised:
-        call("openai:m")
-    assert not raised.value.is_passing
+@pytest.mark.parametrize("scheme", ["socks5", "socks5h", "socks"])
+def test_a_socks_proxy_is_given_the_servers_name(mock, no_proxy, monkeypatch, scheme):
+    asked = []
+
+    class ToTheMock(StreamRequestHandler):
+        def handle(self):
+            self.rfile.read(self.rfile.read(2)[1])
+            self.wfile.write(b"\5\0")
+            asked.append(self.rfile.read(self.rfile.read(5)[4] + 2)[:-2])
+            self.wfile.write(b"\5\0\0\1" + bytes(6))
+            with socket.create_connection(("127.0.0.1", mock.port)) as server:
+                other = {server: self.connection, self.connection: server}
+                while data := (ready := select.select(other, [], [])[0][0]).recv(65536):
+                    other[ready].sendall(data)
+
+    with TCPServer(("127.0.0.1", 0), ToTheMock) as proxy:
+        threading.Thread(target=proxy.handle_request, daemon=True).start()
+        monkeypatch.setenv("ALL_PROXY", f"{scheme}://127.0.0.1:{proxy.server_address[1]}")
+        assert (call("openai:m").text, asked) == ("ok", [b"model.invalid"])
+
+
+@pytest.mark.parametrize(("scheme", "said"), [("socks5", "Can't reach"), ("gopher", "ALL_PROXY must name")])
+def test_a_proxy_that_is_no_use_costs_nothing_and_keeps_its_password(mock, no_proxy, monkeypatch, scheme, said):
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        monkeypatch.setenv("ALL_PROXY", f"{scheme}://me:swordfish@127.0.0.1:{deaf.getsockname()[1]}")
+        with pytest.raises(Outage, match=said) as raised:
+            call("openai:m")
+    assert not raised.value.maybe_billed and "swordfish" not in str(raised.value)
 
 
 class Answer(BaseHTTPRequestHandler):

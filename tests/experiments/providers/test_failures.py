@@ -101,7 +101,7 @@ def test_a_daily_quota_does_not_return_after_the_short_delay(mock):
     mock.reply = lambda body: GEMINI_DAILY_QUOTA
     with pytest.raises(Outage) as raised:
         call("openai:local")
-    assert raised.value.retry_at is None
+    assert raised.value.retry_at % 3600 == 60 and 0 < raised.value.retry_at - time.time() <= 3660
 
     reset = int(time.time()) + 9000
     details = {"message": "free-models-per-day", "metadata": {"headers": {"X-RateLimit-Reset": f"{reset}000"}}}
