@@ -8,9 +8,8 @@ from experiments.pipelines.prompts import VersionSpec
 from experiments.problems.placeholders import KEEP_AS_TEXT, MARK, NEVER_PLACEHOLDERS, check_columns, placeholders
 from experiments.problems.problem import ProblemSpec
 from experiments.problems.rows import column_key, steps
-from experiments.repository.sources import KEYED
 
-FORMAT_FIELD = re.compile(r"(?<!\{)\{(\w+)(?:[!:][^{}\s]*)?\}")
+FORMAT_FIELD = re.compile(r"(?<!\{)\{(\w+)(?:[!:.\[][^{}\s]*)?\}")
 
 
 def check_placeholders(
@@ -26,16 +25,17 @@ def check_placeholders(
 
 
 def check_format_fields(version: VersionSpec, problems: Sequence[ProblemSpec], places: Mapping[str, str]) -> None:
-    """An application often fills a constant with `str.format`. Sent as it is, it would lack the case's value."""
+    """A field for `str.format` that couldn't be read as a placeholder would be sent without the case's value."""
     columns = {column_key(name) for problem in problems for name in problem.data}.difference(NEVER_PLACEHOLDERS)
     for name, text in version.templates.items():
-        fields = FORMAT_FIELD.finditer(MARK.sub("_", text)) if KEYED.fullmatch(places.get(name, "")) else ()
+        fields = FORMAT_FIELD.finditer(MARK.sub("_", text)) if name in places else ()
         for field in fields:
             if column_key(field[1]) in columns:
                 raise InputError(
-                    f"{template_name(name, places)} has {field[0]}, which would reach the model unfilled, since a "
-                    f"placeholder has double braces: {{{{{field[1]}}}}}. If your application fills it, measure the "
-                    f'function that does so, with pipeline = "python". {KEEP_AS_TEXT}'
+                    f"{template_name(name, places)} has {field[0]}, which would reach the model unfilled. Write each "
+                    f"placeholder as {{{{{field[1]}}}}}, or the whole prompt for `str.format`, with plain names such "
+                    f"as {{{field[1]}}} and other braces doubled. Or measure the function that fills it, with "
+                    f'pipeline = "python". {KEEP_AS_TEXT}'
                 )
 
 

@@ -18,11 +18,15 @@ from experiments.pipelines.hyperparameters import hyperparameter_values
 from experiments.pipelines.layout import Layout, sources_of
 from experiments.pipelines.prompts import VersionSpec
 from experiments.pipelines.registry import KINDS, build_pipeline, find_kind
-from experiments.pipelines.request_parts import REQUEST_FILE, options_in, options_text
+from experiments.pipelines.request_parts import REQUEST_FILE, TOOLS_FILE, options_in, options_text
 from experiments.problems.columns import Columns
+from experiments.problems.placeholders import input_columns, placeholders
+from experiments.problems.rows import column_key
 from experiments.problems.schema import check_keys, validated
 from experiments.problems.text import located, read_toml
 from experiments.providers.prices import Billing, Price
+from experiments.repository import format_strings
+from experiments.repository.sources import Source
 
 
 @dataclass(frozen=True)
@@ -55,6 +59,8 @@ def _experiment(document: Mapping[str, Any], path: Path) -> ExperimentFile:
     folder = path.parent.resolve()
     problems = None if keys.problems is None else folder / Path(keys.problems).expanduser()
     layout = _layout(keys, folder / path.name)
+    if keys.pipeline == "prompt" and problems:
+        layout = replace(layout, sources=_with_formats(layout.sources, problems, keys.columns))
     settings = {key: value for key, value in document.items() if key not in FileKeys.model_fields}
     # The witness pipeline has its own hyperparameters. For the others, the file declares which there are.
     if shape is not FileKeys and "hyperparameters" in document:
@@ -107,6 +113,23 @@ def _layout(keys: FileKeys, path: Path) -> Layout:
         return Layout(path, path.parent / Path(keys.prompts).expanduser())
     with located("[prompts]"):
         return Layout(path, path.with_suffix(".prompts"), sources_of(keys.prompts or {}, path.parent))
+
+
+def _with_formats(sources: Mapping[str, Source], problems: Path, columns: Columns | None) -> dict[str, Source]:
+    """A prompt is written for `str.format` if it names columns in single braces, and none in double."""
+    texts = {name: source.read() for name, source in sources.items() if name != TOOLS_FILE}
+    formats = {name: text for name, text in texts.items() if format_strings.fields(text)}
+    if not formats or not problems.is_file():
+        return dict(sources)
+    from experiments.problems.files import read_problems
+
+    known = {name for problem in read_problems(problems, columns=columns).problems for name in input_columns(problem)}
+    return dict(sources) | {
+        name: replace(sources[name], is_format=True)
+        for name, text in formats.items()
+        if known & set(map(column_key, format_strings.fields(text)))
+        and known.isdisjoint(map(column_key, placeholders(text)))
+    }
 
 
 def _billing(keys: FileKeys) -> Billing:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from experiments.errors import InputError
 from experiments.problems.text import MEGABYTE, located, read_exactly, unix_lines
-from experiments.repository import config_keys, constants
+from experiments.repository import config_keys, constants, format_strings
 
 BOM = "\ufeff"
 KEYED = re.compile(r"(.+?\.\w+):(.+)")
@@ -35,6 +35,7 @@ WHOLE_FILE = Format(lambda file, _: file, lambda file, _, text: [(0, len(file), 
 class Source:
     path: Path
     key: str = ""
+    is_format: bool = False  # It is written for `str.format`, and is read as the template that means the same.
 
     @classmethod
     def named(cls, place: str, folder: Path) -> "Source":
@@ -51,7 +52,8 @@ class Source:
         return FORMATS[self.path.suffix.lower()] if self.key else WHOLE_FILE
 
     def read(self) -> str:
-        return self.text_in(file_text(self.path))
+        text = self.text_in(file_text(self.path))
+        return format_strings.as_template(text) if self.is_format else text
 
     def text_in(self, file: str) -> str:
         with located(str(self.path)):
@@ -66,6 +68,10 @@ class Source:
         A format offers spellings, the one in use first. The first that reads back right is taken.
         """
         old = self.text_in(file)
+        try:
+            text = format_strings.as_format(text) if self.is_format else text
+        except ValueError as error:
+            raise InputError(f"{self.path}: the prompt there is written for `str.format`, and {error}.") from None
         text = text.rstrip() + (old[len(old.rstrip()) :] if file else "\n")
         if text == old:
             return file
