@@ -10,8 +10,8 @@ from experiments.digest import digest
 from experiments.gate import summarize, trial_score
 from experiments.metric import Metric
 from experiments.models import Experiment, InvalidProposal, Iteration, ProblemRevision, Trial, Version
+from experiments.optimizer.asking import SUCCESSES_SHOWN
 from experiments.optimizer.findings import Attempt, Findings, TrainingTrial
-from experiments.optimizer.search import SUCCESSES_SHOWN
 from experiments.pipelines.base import Diagnosis
 from experiments.pipelines.prompts import VersionSpec
 from experiments.planning.reuse import Finished, evidence_for, samples
