@@ -79,8 +79,10 @@ class PythonCheck(Check):
             raise ValueError
         if not own and not values:
             return {}
-        grades = {self.name: Grade(own[0] if own else sum(values.values()) / len(values), reason)}
-        return grades | {f"{self.name}.{name[:40]}": Grade(value) for name, value in values.items()}
+        value = own[0] if own else sum(values.values()) / len(values)
+        is_overruled = value == 1 and named.get("pass") is False
+        grades = {self.name: Grade(0.0 if is_overruled else value, reason)}
+        return grades | {f"{self.name}.{name[:40]}": Grade(share) for name, share in values.items()}
 
 
 def _share(value: object) -> float:

@@ -29,7 +29,8 @@ WORD = r"(pass|fail)(?:ed|es|s)?(?![^\W_])"
 ALONE = r"(?![^\w\n<]*(?:or|and|/|\|)[^\w\n]*(?:grade|pass|fail))(?![^\w\n]*(?:if|unless|would)\b)(?!\?)"
 IS = r"[ *_\"']*(?:[:=：>–—-]| is\b)[^\w]{0,12}"
 NAMED = rf"(?:grade|verdict|result|judge?ment|decision){IS}"
-OPENS = r"(?:^|(?<=[.!] ))[^\w\n\"'“>]{0,12}(?:(?:my|the|so|final|overall),? ){0,3}"
+AMENDS = "revised|corrected|updated|actually|correction|wait"
+OPENS = rf"(?:^|(?<=[.!] ))[^\w\n\"'“>]{{0,12}}(?:(?:my|the|so|final|overall|{AMENDS})[,:]? ){{0,3}}"
 # The surest way to give a grade comes first, since a judge may also grade each part of the rubric.
 GRADES = (
     re.compile(rf"{OPENS}(?:grade|(?:final|overall)(?: \w+)?){IS}{WORD}{ALONE}", re.I | re.M),

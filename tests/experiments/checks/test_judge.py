@@ -13,6 +13,7 @@ JUDGE = {"check": "judge", "judge": "openai:a"}
         ("Right city.\n**Grade:** PASS", 1),
         ("Right city. GRADE: FAIL", 0),
         ("GRADE: PASS\nGRADE: FAIL.", 0),
+        ("GRADE: PASS\n\nWait, it says Lyon. Revised GRADE: FAIL", 0),
         ("GRADE: PASS - it agrees", 1),
         ("GRADE: PASS ✅", 1),
         ("Fine.\r\nGRADE: PASS\r\n", 1),
