@@ -45,11 +45,11 @@ def open_session(event: Event, project: Project | None = None, trusted: bool = T
     new.started_at, new.last_at = event.began or event.at, event.at
     if event.agent:
         parent = main_session(event.session) or open_session(replace(event, agent=""), project, trusted)
-        new.parent, new.origin, new.project_id = parent, parent.origin, parent.project_id
+        new.parent, new.origin, new.project = parent, parent.origin, parent.project
     else:
         new.project = project or project_at(event.folder)
     insert([new])
-    return open_session(event)
+    return new if new.pk else open_session(event)  # Another request may have just made it.
 
 
 def suggestion_of(firing: Firing, session: Session, event: Event, family: str) -> Suggestion:

@@ -1,9 +1,8 @@
 """The neutral event: all that the rules know of an agent and its tools, whichever client it runs in."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from typing import Any, Literal, NamedTuple, get_args
 
 # "git" is add, commit or push; "move" renames, copies or removes files. "idle" is bookkeeping and waiting, which
@@ -89,7 +88,7 @@ class Tokens(NamedTuple):
 NO_TOKENS = Tokens()
 
 
-@dataclass(frozen=True)
+@dataclass
 class Event:
     kind: Kind
     id: str
@@ -107,14 +106,26 @@ class Event:
     tokens: Tokens = NO_TOKENS
     forked_from: str = ""  # the session whose history this one began with
     began: datetime | None = None  # the time of the agent's first line
+    # What follows from the calls. Every rule asks, so it is worked out once.
+    work: list[Call] = field(init=False)  # those that ran and were more than bookkeeping
+    done: set[Action] = field(init=False)  # the actions of those that ran
 
-    @cached_property
-    def work(self) -> list[Call]:
-        """The calls that ran and were more than bookkeeping."""
-        return [call for call in self.calls if call.ran and any(act.action != "idle" for act in call.acts)]
+    def __post_init__(self) -> None:
+        self.work, self.done = [], set()
+        for call in self.calls:
+            if call.ran:
+                actions = {act.action for act in call.acts}
+                self.done |= actions
+                if actions - {"idle"}:
+                    self.work.append(call)
 
-    def acts(self, *actions: Action) -> Iterator[tuple[Call, Act]]:
-        return ((call, act) for call in self.calls if call.ran for act in call.acts if act.action in actions)
+    def did(self, *actions: Action) -> bool:
+        return not self.done.isdisjoint(actions)
+
+    def acts(self, *actions: Action) -> list[tuple[Call, Act]]:
+        if self.done.isdisjoint(actions):
+            return []
+        return [(call, act) for call in self.calls if call.ran for act in call.acts if act.action in actions]
 
 
 @lru_cache(maxsize=64)

@@ -24,14 +24,18 @@ class NewTurn(NamedTuple):
 
 
 def locked_session(key: str, agent: str) -> Session | None:
-    for session in _locked_sessions("key = %s AND agent = %s", [key, agent]):
-        session.project = _load(Project, "id = %s", [session.project_id])[0]
-        return session
-    return None
+    return _with_project(_locked_sessions("key = %s AND agent = %s", [key, agent]))
 
 
 def main_session(key: str) -> Session | None:
-    return next(iter(_load(Session, "key = %s AND agent = ''", [key])), None)
+    return _with_project(_load(Session, "key = %s AND agent = ''", [key]))
+
+
+def _with_project(found: list[Session]) -> Session | None:
+    for session in found:
+        session.project = _load(Project, "id = %s", [session.project_id])[0]
+        return session
+    return None
 
 
 def locked_relatives(origins: Collection[str], keys: Collection[str], parent: str) -> list[Session]:
@@ -146,6 +150,7 @@ def insert(rows: Sequence[models.Model]) -> None:
         for row in rows:
             cursor.execute(statement, _values(row, names))
             row.pk = next((pk for (pk,) in cursor.fetchall()), None)
+            row._state.adding = False
 
 
 def _values(row: models.Model, names: Iterable[str]) -> list[Any]:

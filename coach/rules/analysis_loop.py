@@ -16,7 +16,7 @@ class AnalysisLoop(Rule):
     def watch(self, episode: Episode, event: Event, limits: Mapping[str, int], tools: Tools) -> Advice | None:
         edited = any(call.does("edit", "move") for call in event.calls)
         # A commit closes one piece of work, as a prompt opens one.
-        if edited or event.kind == "prompt" or event.planning or any(event.acts("git")):
+        if edited or event.kind == "prompt" or event.planning or event.did("git"):
             writes = edited or episode.get("writes", False)
             episode.clear()
             episode["writes"] = writes
@@ -41,7 +41,7 @@ class AnalysisLoop(Rule):
         )
 
     def followed(self, about: Any, event: Event) -> bool | None:
-        return any(event.acts("edit", "move")) or None
+        return event.did("edit", "move") or None
 
 
 def _watches_a_job(episode: Episode, event: Event) -> bool:

@@ -24,7 +24,7 @@ class FailedEdits(Rule):
 
     def watch(self, episode: Episode, event: Event, limits: Mapping[str, int], tools: Tools) -> Advice | None:
         advice = None
-        for call in event.work:
+        for call in event.work if event.did("edit") else ():
             files = [act.path and file_key(act.path) for act in call.acts if act.action == "edit"]
             # What happens to other files later in the turn ends the episode, but doesn't take the advice back.
             if advice and files and advice.about["file"] not in files:

@@ -22,10 +22,12 @@ class SemanticTools(Rule):
     patience = 5
 
     def watch(self, episode: Episode, event: Event, limits: Mapping[str, int], tools: Tools) -> Advice | None:
+        if episode.get("used"):
+            return None
         lookups = [call for call in event.work if call.does("read", "search")]
         episode["calls"] = episode.get("calls", 0) + sum(call.ran for call in event.calls)
         episode["lookups"] = episode.get("lookups", 0) + len(lookups)
-        episode["used"] = episode.get("used") or any(call.does("semantic") for call in event.calls)
+        episode["used"] = any(call.does("semantic") for call in event.calls)
         if episode["used"] or not lookups or not (capability := _best(tools)):
             return None
         mark(episode, event)
@@ -38,7 +40,7 @@ class SemanticTools(Rule):
         )
 
     def followed(self, about: Any, event: Event) -> bool | None:
-        return any(event.acts("semantic")) or None
+        return event.did("semantic") or None
 
     def default_line(self, tools: Tools) -> str:
         capability = _best(tools)

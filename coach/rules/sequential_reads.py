@@ -40,7 +40,7 @@ class SequentialReads(Rule):
 
     def followed(self, about: Any, event: Event) -> bool | None:
         reads = [act for _, act in event.acts("read")]
-        if len(reads) > 1 or any(act.capability for act in reads) or any(event.acts("semantic")):
+        if len(reads) > 1 or any(act.capability for act in reads) or event.did("semantic"):
             return True
         file = _lone_read(event)
         return False if file and file not in about else None
@@ -53,6 +53,8 @@ class SequentialReads(Rule):
 def _lone_read(event: Event) -> str:
     """The file, if reading it is all that the turn did."""
     work = event.work
+    if not event.did("read"):
+        return ""
     acts = {(act.action, act.path) for call in work for act in call.acts if act.action != "idle"}
     asked = sum(call.does("read", "search") for call in event.calls)
     if asked != 1 or len(work) != 1 or work[0].outcome != "ok" or len(acts) != 1:

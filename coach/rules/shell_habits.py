@@ -19,7 +19,7 @@ class ShellGit(Rule):
     lapsed = None
 
     def watch(self, episode: Episode, event: Event, limits: Mapping[str, int], tools: Tools) -> Advice | None:
-        if episode and (event.kind == "prompt" or any(event.acts("edit")) or _uses_jetsam(event)):
+        if episode and (event.kind == "prompt" or event.did("edit") or _uses_jetsam(event)):
             episode.clear()
         if "jetsam" not in tools:
             return None
@@ -34,7 +34,7 @@ class ShellGit(Rule):
     def followed(self, about: Any, event: Event) -> bool | None:
         if _uses_jetsam(event):
             return True
-        return False if any(event.acts("git")) else None
+        return False if event.did("git") else None
 
 
 def _uses_jetsam(event: Event) -> bool:

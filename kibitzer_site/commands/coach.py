@@ -1,4 +1,3 @@
-import gc
 from collections.abc import Iterator
 from pathlib import Path
 from textwrap import fill
@@ -65,7 +64,7 @@ def import_(paths: tuple[Path, ...], as_json: bool) -> None:
     Each PATH is a Claude Code or Codex transcript, or a folder of them. Without one, this reads ~/.claude/projects and
     ~/.codex/sessions. It is safe to repeat.
     """
-    _set_up_for_importing()
+    bootstrap.setup()
     from coach.catching_up import clients_folders
     from coach.costs import costs_of
     from coach.importing import import_paths
@@ -85,7 +84,7 @@ def report_(folder: Path | None, as_json: bool) -> None:
     It covers the projects in DIR, or all of them. It first imports what is new in ~/.claude/projects and
     ~/.codex/sessions. DIR may also be a folder of transcripts.
     """
-    _set_up_for_importing()
+    bootstrap.setup()
     from coach.catching_up import catch_up
     from coach.costs import costs_of
 
@@ -114,11 +113,6 @@ def principle(folder: Path, family: str, as_json: bool) -> None:
         raise InputError(f"The coach knows no project in {folder}. Run `kibitzer coach install` there.")
     text = Principle.of(project, family).text
     _print({"principle": text}, as_json, *text.splitlines())
-
-
-def _set_up_for_importing() -> None:
-    gc.set_threshold(50_000)  # Looking for cycles among so many short-lived objects took a seventh of the time.
-    bootstrap.setup()
 
 
 def _imported(counts: dict[str, Any]) -> Iterator[str]:
