@@ -57,6 +57,8 @@ def choices(experiment: Experiment, models: Sequence[str], prompts: Mapping[str,
         raise InputError(
             f"A sweep needs from 2 to {MAX_ROWS} rows, one for each model with each set of prompts, not {size}."
         )
+    if not all(name.strip() for name in (*models, *prompts)):
+        raise InputError("Each model and each set of prompts needs a name.")
     rows: list[Choice] = []
     for model in models or [""]:
         for name, spec in prompts.items():

@@ -1,4 +1,5 @@
 import re
+from urllib.parse import urlsplit
 
 import pytest
 from playwright.sync_api import expect
@@ -32,6 +33,24 @@ def test_withdrawing_a_link(page, viewer, client):
     page.locator("button[name=index]").click()
     expect(page.get_by_role("status")).to_have_text("Withdrew 1.")
     assert client.get(link).status_code == 403
+
+
+def test_a_link_ends_older_ones_and_leads_to_a_password(new_page, live_server, viewer):
+    older, newer = (urlsplit(SignInLink.issue(viewer)).path for _ in range(2))
+    page = new_page(base_url=live_server.url)
+    page.goto(newer)
+    page.goto(older)
+    expect(page.get_by_role("status")).to_contain_text("That link no longer works.")
+    page.goto("/password/")
+    for label in ("New password", "New password confirmation"):
+        page.get_by_label(label, exact=True).fill("a long enough phrase")
+    page.get_by_role("button", name="Set password").click()
+    expect(page.get_by_role("status")).to_have_text("Your password is set.")
+    page.get_by_role("button", name="Sign out").click()
+    page.get_by_label("Username").fill("viewer")
+    page.get_by_label("Password").fill("a long enough phrase")
+    page.get_by_role("button", name="Sign in").click()
+    expect(page.locator(".account")).to_contain_text("Signed in as viewer")
 
 
 def test_disabling_the_owner_names_the_hooks_first(page):

@@ -1,10 +1,21 @@
+from urllib.parse import urlsplit
+
 import pytest
 from playwright.sync_api import expect
 
 from experiments.models import Experiment, Problem, ProblemSet
+from experiments.problems.problem import ProblemFile, ProblemSpec
+from experiments.runner import webhook
 from experiments.runner.foreground import finish
+from experiments.services import start
+from experiments.services.experiments import get_experiment
+from experiments.services.limits import Limits
+from experiments.services.loading import reload
+from experiments.services.problems import import_problems
 from experiments.services.tour import propose_to_classifier
 from tests.browser.threads import apart
+from tests.experiments.runner.test_webhook import chat  # noqa: F401
+from tests.experiments.services.test_importing import HEADER, sums  # noqa: F401
 from tests.quiz import make_quiz
 
 pytestmark = pytest.mark.browser
@@ -40,6 +51,35 @@ def test_the_admin_refuses_a_case_that_could_not_be_run(page, column, words):
     page.get_by_label(column, exact=True).fill("")
     press(page, "Save")
     expect(page.get_by_role("alert")).to_contain_text(words)
+
+
+def test_a_case_with_a_capital_in_a_key_is_saved(page):
+    import_problems("agents", ProblemFile("cases", [ProblemSpec("bond", {"userName": "James", "expected": "7"})]))
+    page.goto(f"/admin/experiments/problem/{Problem.objects.get().pk}/change/")
+    page.get_by_label("expected", exact=True).fill("8")
+    press(page, "Save")
+    expect(page.get_by_role("status")).to_have_text("Saved bond, revision 2.")
+    assert Problem.objects.get().revision.data == {"userName": "James", "expected": "8"}
+
+
+def test_a_case_made_on_the_site_outlasts_a_reload_of_the_file(page, sums, tmp_path):  # noqa: F811
+    page.goto(f"/trials/{start.start_run(sums, 1, Limits()).trials.earliest('id').pk}/new-case/")
+    page.get_by_label("Question").fill("5+5")
+    press(page, "Add the case")
+    expect(page.get_by_role("status")).to_contain_text("Added the case")
+    (tmp_path / "cases.csv").write_text(f"{HEADER}a,1+1,easy,2\n")
+    reload(get_experiment("sums"))
+    page.goto("/experiments/sums/problems/")
+    expect(page.get_by_role("row", name="2+2")).to_contain_text("retired")
+    expect(page.get_by_role("row", name="5+5")).not_to_contain_text("retired")
+
+
+def test_the_webhooks_message_leads_to_what_awaits(page, chat):  # noqa: F811
+    apart(finish, propose_to_classifier().work)
+    apart(webhook.send_news)
+    [body] = chat.bodies
+    page.goto(urlsplit(body["text"].split()[-1]).path)
+    expect(page.get_by_role("heading", level=1)).to_have_text("Ask for the label alone")
 
 
 def test_a_refused_new_experiment_leaves_no_set_and_keeps_its_file(page):

@@ -6,6 +6,7 @@ from experiments.models.versions import version_of
 from experiments.planning.opening import open_iteration
 from experiments.runner.foreground import finish
 from experiments.services import start
+from experiments.services.approval import roll_back
 from experiments.services.experiments import change_scoring
 from experiments.services.limits import Limits
 from experiments.services.review import decide
@@ -68,6 +69,37 @@ def test_a_stack_is_approved_whole(quiz, page):
     expect(page.locator(".banner.success")).to_contain_text("stack of 2")
     assert Iteration.objects.filter(item__state="approved").count() == 2
     assert live_spec(quiz) == top.candidate.spec
+
+
+def test_the_stack_button_leaves_out_a_base_that_is_live_already(quiz, page, reviewer):
+    base, twin = (apart(measured, quiz, saying(quiz, "Think")) for _ in range(2))
+    campaign = start.start_campaign(quiz, 1, Limits())
+    top = open_iteration(campaign, base.candidate, version_of(quiz, saying(quiz, "Think twice")), base=base)
+    apart(finish, campaign)
+    decide(twin.item, reviewer, approve=True)
+    page.goto(top.get_absolute_url())
+    expect(page.get_by_label("Decision")).not_to_contain_text("also approves")
+    page.get_by_role("button", name="Approve", exact=True).click()
+    expect(page.locator(".banner.success")).to_contain_text("You approved")
+    assert set(Iteration.objects.filter(item__state="approved")) == {twin, top}
+
+
+def test_a_sentence_that_is_moved_and_deleted_conflicts_until_a_rollback(quiz, page, reviewer):
+    first = apart(measured, quiz, saying(quiz, "Be brief.\n\nBe kind.\n\nBe exact."))
+    decide(first.item, reviewer, approve=True, reason="To start from.")
+    deletes = apart(measured, quiz, saying(quiz, "Be kind.\n\nBe exact."))
+    moves = apart(measured, quiz, saying(quiz, "Be kind.\n\nBe exact.\n\nBe brief."))
+    decide(deletes.item, reviewer, approve=True, reason="It is shorter.")
+    page.goto(moves.get_absolute_url())
+    page.get_by_role("button", name="Reapply…").click()
+    page.get_by_role("link", name="See what went live meanwhile").click()
+    expect(page.locator(".diff del")).to_contain_text(["Be brief."])
+
+    roll_back(quiz, first.candidate, reviewer)
+    page.goto(deletes.get_absolute_url())
+    expect(page.get_by_label("Decision")).to_contain_text("Rolled back")
+    page.goto(moves.get_absolute_url())
+    expect(page.get_by_role("button", name="Approve")).to_be_visible()
 
 
 def test_the_queue_by_keyboard(quiz, page):

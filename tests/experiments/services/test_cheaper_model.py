@@ -139,6 +139,8 @@ def test_rows_may_differ_on_some_problems_only_but_not_on_none(quiz):
     assert [row.score for row in sweeps.table(work)] == [1.0, 0.5]
     with pytest.raises(InputError, match="is the same as"):
         sweeps.choices(quiz, [], {"a": live, "b": live})
+    with pytest.raises(InputError, match="needs a name"):
+        sweeps.choices(quiz, [], {"a": live, "": scoped})
 
 
 def test_a_sweep_from_the_site(quiz, admin_client):
