@@ -1,6 +1,7 @@
 """From what a file, a form or a model says to the one stored version with that content."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import chain
 
@@ -52,19 +53,24 @@ def is_simulated_spec(spec: VersionSpec) -> bool:
 
 def version_of(experiment: Experiment, spec: VersionSpec) -> Version:
     """The stored version with this content, made if it is new. The caller holds the experiment's lock."""
-    for model in spec.models.values():
+    return versions_of(experiment, [spec])[0]
+
+
+def versions_of(experiment: Experiment, specs: Sequence[VersionSpec]) -> list[Version]:
+    for model in {model for spec in specs for model in spec.models.values()}:
         check_spec(model)
-    content = tidied(spec).as_dict()
-    if storable(content) != content:
+    contents = [tidied(spec).as_dict() for spec in specs]
+    if storable(contents) != contents:
         raise InputError("A prompt holds a NUL or a character that isn't valid Unicode.")
-    existing = experiment.versions.filter(digest=digest(content)).first()
-    return existing or Version.objects.create(
-        experiment=experiment,
-        number=(experiment.versions.aggregate(last=Max("number"))["last"] or 0) + 1,
-        content=content,
-        digest=digest(content),
-        simulated=is_simulated_spec(spec) or experiment.pipeline.grader.is_simulated,
-    )
+    keys = list(map(digest, contents))
+    found = {version.digest: version for version in experiment.versions.filter(digest__in=keys)}
+    if new := {key: (spec, text) for key, spec, text in zip(keys, specs, contents, strict=True) if key not in found}:
+        last = experiment.versions.aggregate(last=Max("number"))["last"] or 0
+        for number, (key, (spec, content)) in enumerate(new.items(), last + 1):
+            simulated = is_simulated_spec(spec) or experiment.pipeline.grader.is_simulated
+            found[key] = Version(experiment=experiment, number=number, content=content, digest=key, simulated=simulated)
+        Version.objects.bulk_create(found[key] for key in new)
+    return [found[key] for key in keys]
 
 
 def with_model(spec: VersionSpec, choice: str) -> VersionSpec:

@@ -41,7 +41,9 @@ def violations(
         found.append("The change quotes a benchmark problem that can't be an example. Teach a method instead.")
     elif len(quoted) > (most := examples_allowed(pipeline, answers, parent, len(training))):
         found.append(f"The change quotes {len(quoted)} training cases, and at most {most} more may be examples.")
-    if not found and _unrunnable(pipeline, candidate, problems):
+    # It uses no new column, so one problem can speak for all that have the same category and columns.
+    unlike = list({(problem.category, *problem.data): problem for problem in problems}.values())
+    if not found and _unrunnable(pipeline, candidate, unlike) and _unrunnable(pipeline, candidate, problems):
         found += _unrunnable(pipeline, candidate, training) or ["The templates can't be filled in for every problem."]
     return found
 

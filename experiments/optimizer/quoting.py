@@ -5,7 +5,7 @@ from array import array
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
-from itertools import chain, groupby, islice, pairwise
+from itertools import chain, groupby, pairwise
 from string import ascii_lowercase
 from typing import NamedTuple
 
@@ -22,7 +22,7 @@ FEW, MANY = 2, 4
 EXCERPT = 10  # So many of its own pairs in a row quote a question, however long it is.
 KEYWORD_LENGTH, LONGEST_WORD = 4, 30
 ANSWERED_WITHIN = 2  # words or signs between, as in "->"
-SERIAL_NAME = re.compile(r"\D+\d+")
+SERIAL_NAME = re.compile(r"\D+\d+")  # such as "T0042"
 
 
 class _Cell(NamedTuple):
@@ -55,32 +55,26 @@ class _Text:
 
 class Questions:
     def __init__(self, problems: Sequence[ProblemSpec]) -> None:
-        self._problems = problems
         cells = [(text, problem) for problem in problems for text in _questions(problem)]
         uses = Counter(text for text, _ in cells)
-        self._cells = [
-            _cell(text, problem) for text, problem in cells if uses[text] < SHARED_BY and not _is_short(text)
-        ]
+        self._cells, short = list[_Cell](), []
+        for text, problem in (cell for cell in cells if uses[cell[0]] < SHARED_BY):
+            if len(text.encode(errors="replace")) >= QUESTION_LENGTH and len(words := _words(text)) > FEW:
+                self._cells.append(_cell(words, problem))
+            else:
+                short.append((text, problem))
+        has_long = {cell.problem.name for cell in self._cells}
+        # What stands for a case but is too short to tell by itself. One word beside a question is only a setting.
+        self._short = Phrases(
+            [(text, problem) for text, problem in short if problem.name not in has_long or len(_words(text)) > 1]
+            + [(problem.name, problem) for problem in problems if SERIAL_NAME.fullmatch(problem.name)]
+        )
+        self._vocabulary = set(chain.from_iterable(cell.keywords for cell in self._cells))
         self._spellings: dict[str, str] = {}
 
     @cached_property
     def _uses(self) -> Counter[int]:
         return Counter(chain.from_iterable(chain(cell.pairs, cell.keywords) for cell in self._cells))
-
-    @cached_property
-    def _short(self) -> Phrases[ProblemSpec]:
-        """What stands for a case but is too short to tell by itself, such as "12 + 30" or the name "T0042"."""
-        has_long = {cell.problem.name for cell in self._cells}
-        short = [
-            (text, each)
-            for each in self._problems
-            for text in _questions(each)
-            # One word beside a real question is only a setting.
-            if _is_short(text) and (len(_words(text)) > 1 or each.name not in has_long)
-        ]
-        short += [(each.name, each) for each in self._problems if SERIAL_NAME.fullmatch(each.name)]
-        uses = Counter(text for text, _ in short)
-        return Phrases((text, each) for text, each in short if uses[text] < SHARED_BY)
 
     def quoted(self, text: str) -> list[ProblemSpec]:
         found = [*self._copied(_Text(list(map(self._respelled, _words(text))))), *self._answered(text)]
@@ -106,15 +100,17 @@ class Questions:
     def _respelled(self, word: str) -> str:
         """A word that no question has is taken for one that differs from it by a slip of the finger."""
         if word not in self._spellings:
-            is_unknown = word.isalpha() and KEYWORD_LENGTH <= len(word) <= LONGEST_WORD and hash(word) not in self._uses
-            known = (other for other in (_slips(word) if is_unknown else ()) if hash(other) in self._uses)
+            is_unknown = (
+                word.isalpha() and KEYWORD_LENGTH <= len(word) <= LONGEST_WORD and hash(word) not in self._vocabulary
+            )
+            known = (other for other in (_slips(word) if is_unknown else ()) if hash(other) in self._vocabulary)
             self._spellings[word] = next(known, word)
         return self._spellings[word]
 
     def _is_in(self, cell: _Cell, text: _Text) -> bool:
         shared, keywords = text.held.intersection(cell.pairs), text.held.intersection(cell.keywords)
         width = 3 * len(cell.pairs)
-        return (
+        return (len(shared) >= FEW or len(keywords) >= MANY) and (
             _in_one_passage(self._is_copy, shared, cell.pairs, text.pairs, width)
             # Keywords are still there when the small words are dropped, or the order is changed.
             or _in_one_passage(self._has_its_own, keywords, cell.keywords, text.singles, width)
@@ -158,9 +154,9 @@ def _in_one_passage(
     )
 
 
-def _cell(question: str, problem: ProblemSpec) -> _Cell:
+def _cell(words: list[str], problem: ProblemSpec) -> _Cell:
     """A question that is put in the words of its label isn't quoted by a list of the labels."""
-    words, label = _words(question), _words(as_text(problem.data.get("expected")))
+    label = _words(as_text(problem.data.get("expected")))
     pairs = set(_pairs(words)).difference(_pairs(label))
     keywords = [hash(word) for word in set(words).difference(label) if len(word) >= KEYWORD_LENGTH]
     return _Cell(array("q", pairs), array("q", keywords), len(words) - 1, problem)
@@ -171,11 +167,6 @@ def _slips(word: str) -> Iterator[str]:
         head, tail = word[:at], word[at:]
         yield from (head + tail[1:], head + tail[1:2] + tail[:1] + tail[2:])
         yield from (head + letter + rest for letter in ascii_lowercase for rest in (tail, tail[1:]))
-
-
-def _is_short(question: str) -> bool:
-    words = islice(TOKEN.finditer(question), FEW + 1)
-    return len(question.encode(errors="replace")) < QUESTION_LENGTH or len(list(words)) <= FEW
 
 
 def _words(text: str) -> list[str]:

@@ -10,7 +10,7 @@ from experiments.gate import trial_score
 from experiments.metric import Metric
 from experiments.models import Lease, Problem, Search, Trial, Version, Work
 from experiments.models.bulk import in_chunks
-from experiments.models.versions import version_of
+from experiments.models.versions import versions_of
 from experiments.optimizer.answers import Answers
 from experiments.optimizer.asking import add_idea
 from experiments.optimizer.edits import Edit
@@ -75,7 +75,7 @@ def _go_on(work: Work, lease: Lease, search: Search, state: State) -> None:
     with lease.writing() as work:
         if not paused_by_change(work):
             tried = dict.fromkeys(order.candidate for order in state.orders)
-            versions = {candidate: version_of(work.experiment, state.spec(candidate)) for candidate in tried}
+            versions = dict(zip(tried, versions_of(work.experiment, list(map(state.spec, tried))), strict=True))
             plan_search_trials(work, [(versions[candidate], entries[name]) for candidate, name in state.orders])
             _save(search, state)
     return None
