@@ -3,8 +3,10 @@
 One iteration is really measured, on the practice model, and the rest are copies of its rows.
 """
 
+import gc
 import json
 import sys
+import time
 from dataclasses import replace
 from itertools import cycle, islice
 
@@ -147,7 +149,7 @@ def addresses(name):
     run, before, after = experiment.runs.latest("id"), *iteration.runs.order_by("id")[:2]
     trial = first.runs.get(purpose="candidate").trials.select_related("revision").earliest("id")
     problem, home, live = trial.revision.problem_id, f"/experiments/{name}", experiment.live.number
-    tabs = ("", "versions/", "runs/", "problems/", "problems/?q=1", f"problems/{problem}/")
+    tabs = ("", "versions/", "runs/", "problems/", "problems/?q=1", "problems/?q=parcel", f"problems/{problem}/")
     tabs += ("models/", "spending/", "scoring/", "top-up/", "sweeps/new/", "manage/")
     finished = experiment.runs.filter(state="finished").latest("id")
     of_cases = []
@@ -172,6 +174,38 @@ def addresses(name):
     ]
 
 
+def action_times(name):
+    """Milliseconds of CPU for what a reviewer does to the cases. Nothing of it is kept."""
+    from django.db import transaction
+    from django.test import Client
+
+    from experiments.access.roles import local_owner
+    from experiments.services import cases, grades, top_up
+    from experiments.services.experiments import get_experiment
+    from experiments.services.limits import Limits
+
+    owner, client, times = local_owner(), Client(HTTP_HOST="localhost"), {}
+    client.force_login(owner)
+    run = get_experiment(name).runs.filter(state="finished").latest("id")
+    trial = run.trials.filter(status="FAILED").earliest("id")
+    client.get(run.get_absolute_url())
+    gc.freeze()  # As `serve` does.
+    with transaction.atomic():
+        for what, action in {
+            "correcting a grade": lambda: grades.correct(trial, "correctness", 1, owner),
+            "the run's page after that": lambda: client.get(run.get_absolute_url()),
+            "scoring the run again": lambda: grades.with_present_grades(run.experiment.runs.get(pk=run.pk)),
+            "marking a case critical": lambda: cases.set_critical(trial.revision.problem, True),
+            "correcting an expected answer": lambda: cases.correct_expected(trial.revision.problem, "other"),
+            "starting a top-up": lambda: top_up.start(get_experiment(name), Limits()),
+        }.items():
+            started = time.process_time()
+            action()
+            times[what] = 1000 * (time.process_time() - started)
+        transaction.set_rollback(True)
+    return times
+
+
 if __name__ == "__main__":
     from kibitzer_site import bootstrap
 
@@ -179,4 +213,4 @@ if __name__ == "__main__":
     traces, iterations, problems = map(int, sys.argv[1:])
     deep_experiment(traces, iterations)
     wide_experiment(problems)
-    print(json.dumps({name: addresses(name) for name in ("deep", "wide")}))
+    print(json.dumps([{name: addresses(name) for name in ("deep", "wide")}, action_times("wide")]))

@@ -17,7 +17,7 @@ def measure(large):
     traces, problems = (100_000, 10_000) if large else (10_000, 1000)
     with fresh_lab() as lab:
         generator = [sys.executable, "-m", "tests.bench._history", str(traces), str(ITERATIONS), str(problems)]
-        addresses = json.loads(subprocess.check_output(generator, env=lab.env))
+        addresses, actions = json.loads(subprocess.check_output(generator, env=lab.env))
         with RunningSite(lab.env, "--no-worker") as site:
             site.sign_in()
             times = {name: {path: milliseconds(site, path) for path in paths} for name, paths in addresses.items()}
@@ -33,7 +33,10 @@ def measure(large):
             rows.append(
                 (f"{len(own)} {what}, {stored}", measured, f"each within {TARGET} ms of CPU", own[slowest] <= TARGET)
             )
-    return rows
+    return rows + [
+        (f"{what}, {problems:,} cases", f"{ms:.0f} ms", f"within {TARGET} ms of CPU", ms <= TARGET)
+        for what, ms in actions.items()
+    ]
 
 
 def milliseconds(site, path):
