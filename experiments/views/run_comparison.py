@@ -9,6 +9,7 @@ from experiments.access.decorators import SignedInRequest, requires
 from experiments.metric import Scale
 from experiments.models import ProblemRevision, Run
 from experiments.models.experiments import as_metrics
+from experiments.planning.case_index import cases_of_run, has_cases
 from experiments.views.changes import changed_parts
 from experiments.views.common import number_in, paged
 from experiments.views.runs import by_revision, get_run, page_size
@@ -17,6 +18,7 @@ from experiments.views.tallies import Tally
 # Putting falls first means scoring every problem, not only a page of them.
 MAX_SORTED_PROBLEMS = 200
 MAX_SORTED_TRIALS = 4_000
+MAX_FLIPPED_CASES = 3_000  # The runs' indexes can say at once which of so many passed.
 
 
 @dataclass
@@ -46,6 +48,9 @@ def compare(request: SignedInRequest) -> HttpResponse:
     worst_first = len(pairs) <= MAX_SORTED_PROBLEMS and trials <= MAX_SORTED_TRIALS
     if worst_first:
         rows = sorted(_rows(before, after, pairs), key=lambda row: (not row.apart, row.change is None, row.change or 0))
+    flips_first = not worst_first and len(pairs) <= MAX_FLIPPED_CASES and all(map(_has_index, runs))
+    if flips_first:
+        pairs = _flips_first(before, after, pairs)
     page = paged(request, rows if worst_first else pairs, page_size(trials, len(pairs)))
     context = {
         "before": before,
@@ -58,6 +63,7 @@ def compare(request: SignedInRequest) -> HttpResponse:
         "parts": changed_parts(before.version.spec, after.version.spec),
         "page": page,
         "worst_first": worst_first,
+        "flips_first": flips_first,
         "rows": page if worst_first else _rows(before, after, list(page)),
     }
     return render(request, "experiments/run_comparison.html", context)
@@ -67,6 +73,19 @@ def _revisions_by_name(run: Run) -> dict[str, int]:
     """By name, since two experiments that were made from one file each have their own set."""
     revisions = ProblemRevision.objects.filter(pk__in=run.trials.values("revision"))
     return dict(revisions.order_by("problem").values_list("problem__name", "id"))
+
+
+def _has_index(run: Run) -> bool:
+    return bool(run.summary) and has_cases(run.experiment)
+
+
+def _flips_first(before: Run, after: Run, pairs: list[tuple[int, int]]) -> list[tuple[int, int]]:
+    old, new = (
+        {case.revision_id: passed / tried for case in cases_of_run(run) for _, passed, tried, _ in case.sides if tried}
+        for run in (before, after)
+    )
+    changes = {(a, b): new[b] - old[a] if a in old and b in new else 0.0 for a, b in pairs}
+    return sorted(pairs, key=lambda pair: (not changes[pair], changes[pair]))
 
 
 def _comparable(before: Run, after: Run) -> bool:

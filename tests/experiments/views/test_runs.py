@@ -52,3 +52,11 @@ def test_a_few_more_tokens_are_no_clear_fall(quiz, viewer_client):
     page = viewer_client.get(f"/runs/compare/?a={plain.pk}&b={wordy.pk}")
     assert all(row.change < 0 for row in page.context["rows"])
     assert "▼" not in page.text
+
+
+def test_a_large_comparison_opens_on_the_cases_that_flipped(quiz, viewer_client, monkeypatch):
+    monkeypatch.setattr("experiments.views.run_comparison.MAX_SORTED_PROBLEMS", 5)
+    finish(start.compare(quiz, saying(quiz, "Think"), live_spec(quiz), Limits(), seeds=1).work)
+    before, after = Run.objects.order_by("id")
+    rows = viewer_client.get(f"/runs/compare/?a={before.pk}&b={after.pk}").context["rows"]
+    assert [row.change for row in rows] == [-1] * 5 + [0] * 15
