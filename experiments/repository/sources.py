@@ -5,11 +5,13 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from statistics import mode
 from typing import NamedTuple
 
 from experiments.errors import InputError
 from experiments.problems.text import MEGABYTE, located, read_exactly, unix_lines
 from experiments.repository import config_keys, constants, format_strings
+from experiments.text import UNSTORABLE
 
 BOM = "\ufeff"
 KEYED = re.compile(r"(.+?\.\w+):(.+)")
@@ -53,6 +55,8 @@ class Source:
 
     def read(self) -> str:
         text = self.text_in(file_text(self.path))
+        if UNSTORABLE.search(text):
+            raise InputError(f"{self.path}: {self.key} holds a NUL or a character that isn't valid Unicode.")
         return format_strings.as_template(text) if self.is_format else text
 
     def text_in(self, file: str) -> str:
@@ -76,15 +80,20 @@ class Source:
         if text == old:
             return file
         body = file.removeprefix(BOM)
-        newline = "\r\n" if "\r\n" in body else "\n"
         with located(str(self.path)):
             rewrites = list(self._format.rewrites(body, self.key, text))
         for start, end, literal in rewrites:
+            newline = _usual_ending(body[start:end]) or _usual_ending(body) or "\n"
             edited = file.removesuffix(body) + body[:start] + unix_lines(literal).replace("\n", newline) + body[end:]
             with suppress(InputError):
                 if self.text_in(edited) == text:
                     return edited
         raise InputError(f"{self.path}: the new text can't be written into {self.key} as that is spelled now.")
+
+
+def _usual_ending(text: str) -> str:
+    endings: list[str] = re.findall(r"\r\n?|\n", text)
+    return mode(endings or [""])
 
 
 def file_text(path: Path) -> str:

@@ -23,6 +23,7 @@ from experiments.providers.prices import Price
 from experiments.providers.registry import LONGEST_SPEC, PRACTICE, check_spec, is_simulated, open_provider
 from experiments.services.problems import BUILTIN, builtin_set, specs_at
 from experiments.text import checked_text, storable
+from experiments.verdicts import dollars
 
 NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,99}")
 CONNECTION_TIMEOUT = 60
@@ -211,7 +212,7 @@ def test_connection(model_spec: str) -> str:
         raise InputError(str(error)) from None
     except TimeoutError:
         raise InputError(f"{model_spec} didn't answer within {CONNECTION_TIMEOUT} s.") from None
-    cost = "its price is unknown" if reply.cost is None else f"the call cost ${reply.cost:.5f}"
+    cost = "its price is unknown" if reply.cost is None else f"the call cost {dollars(reply.cost)}"
     return f"{model_spec} answered as {reply.model}; {cost}."
 
 

@@ -97,10 +97,9 @@ def _change(iteration: Iteration) -> Iterator[str]:
 def _evidence(measurement: Measurement) -> Iterator[str]:
     report = measurement.report
     if overall := report["overall"]:
-        weights = measurement.iteration.metrics  # Cost and latency have lines of their own, in their units.
-        shown = {
-            name: each for name, each in overall["metrics"].items() if name not in ALWAYS_RECORDED or name in weights
-        }
+        weighted = {name for name, metric in measurement.iteration.metrics.items() if metric.weight}
+        spending = {*ALWAYS_RECORDED, "mtok"} - weighted  # That has lines of its own, in units that can be read.
+        shown = {name: each for name, each in overall["metrics"].items() if name not in spending}
         rows = {"M": overall["score"], **shown}
         rows |= {f"M, {split}": group["score"] for split, group in report["splits"].items() if group}
         yield _table([_row(name, change) for name, change in rows.items()])

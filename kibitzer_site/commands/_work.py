@@ -84,6 +84,8 @@ def comparison_options(require: str) -> Decorator:
 def _summary_path(_context: click.Context, _option: click.Parameter, path: Path | None) -> str:
     if path and not path.absolute().parent.is_dir():
         raise InputError(f"The summary can't be written: there is no folder {path.parent}.")
+    if path and path.is_file():  # If this command fails, an earlier one's pass must not stand for it.
+        path.write_text("### Kibitzer: not measured\n\nThe command's own output says why.\n", encoding="utf-8")
     return str(path.absolute()) if path else ""
 
 

@@ -49,6 +49,11 @@ def test_the_documented_step_passes_unchanged_and_better_prompts(site_env, tmp_p
     assert "+Reply with the name" in check("edited")
     assert " 0 newly run" in check("pushed-again")
 
+    summary = tmp_path / "edited/summary.md"
+    assert "**Passed.**" in summary.read_text() and "mtok" not in summary.read_text()
+    kibitzer("ci", repository / "evals/experiment.toml", "--base", "mistyped", "--summary", summary, env=site_env)
+    assert summary.read_text().startswith("### Kibitzer: not measured")
+
 
 @pytest.mark.parametrize(
     ("author", "changed", "call"),

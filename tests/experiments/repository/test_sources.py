@@ -160,3 +160,16 @@ def test_a_written_file_keeps_its_mode_and_the_link_to_it(tmp_path):
     link.symlink_to(real)
     Files({link: "new"}).write()
     assert (link.is_symlink(), real.read_text(), real.stat().st_mode & 0o777) == (True, "new", 0o700)
+
+
+@pytest.mark.parametrize("ending", ["\n", "\r\n", "\r"])
+def test_a_prompt_keeps_its_own_line_endings_in_a_file_that_has_several(ending):
+    file = f'# a\r\n# b\nP = """one{ending}two"""\n'
+    assert Source(Path("a.py"), "P").with_text(file, "one\nthree") == file.replace("two", "three")
+
+
+@pytest.mark.parametrize("escape", ["\\u0000", "\\ud83d"])
+def test_a_prompt_that_no_database_takes_is_refused(tmp_path, escape):
+    (tmp_path / "a.json").write_text(f'{{"p": "Hello{escape}"}}')
+    with pytest.raises(InputError, match="p holds a NUL or"):
+        Source(tmp_path / "a.json", "p").read()
