@@ -4,8 +4,6 @@ import math
 from statistics import fmean, stdev
 
 from experiments.optimizer.search import verdict_size
-from experiments.planning.search import ENOUGH_KEPT_BACK
-from experiments.planning.search_verdict import SECOND_LOOKS
 from tests.bench.search import GEPA_SETTINGS, SEEDS, gepa
 from tests.experiments.optimizer.driving import best_prompt, in_world
 from tests.other_worlds import WORLDS
@@ -22,6 +20,6 @@ def measure(large):
 
 def true_score(world, calls):
     """The problems and the trials of a verdict are set aside, as a real search does."""
-    kept_back = min(world.cases // 3, ENOUGH_KEPT_BACK)
-    for_verdict = math.ceil(2 * math.prod(verdict_size(calls, kept_back)) * (1 + SECOND_LOOKS))
+    kept_back = min(world.cases // 3, 100)
+    for_verdict = math.ceil(2.2 * math.prod(verdict_size(calls, kept_back)))  # Two sides, and some second looks.
     return world.truth(best_prompt(in_world(world, calls, kept_back, for_verdict)))
