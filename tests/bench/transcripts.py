@@ -43,8 +43,8 @@ def imported(folder, megabytes):
     return seconds, int(peak)
 
 
-def first_report(folder, sessions, subagents):
-    """Seconds for a newcomer's one command, on 200 MB in files of one size, with no database yet."""
+def two_reports(folder, sessions, subagents):
+    """Seconds for a newcomer's one command, on at least 200 MB with no database yet; and for the same again."""
     (projects := folder / "claude" / "projects").mkdir(parents=True)
     calls, size = 0, 200 / sessions / (1 + subagents)
     for n, agent in product(range(sessions), ["", *map(str, range(subagents))]):
@@ -56,19 +56,23 @@ def first_report(folder, sessions, subagents):
     report = json.loads(kibitzer("coach", "report", "--json", env=env, check=True).stdout)
     seconds = time.perf_counter() - start
     assert (report["imported"]["tool_calls"], report["rules"][0]["rule"]) == (calls, "untested-edits")
-    return seconds
+    start = time.perf_counter()
+    kibitzer("coach", "report", env=env, check=True)
+    return seconds, time.perf_counter() - start
 
 
 def measure(large):
     size = 100 if large else 10
     with tempfile.TemporaryDirectory() as folder:
         results = {megabytes: imported(Path(folder), megabytes) for megabytes in (size, 10 * size)}
-        month, delegated = first_report(Path(folder, "a"), 200, 0), first_report(Path(folder, "b"), 40, 39)
+        month, _ = two_reports(Path(folder, "a"), 200, 0)
+        delegated, again = two_reports(Path(folder, "b"), 40, 39)
     (seconds, peak), (more_seconds, more_peak) = results.values()
     sizes = f"{size:,} and {10 * size:,} MB of transcript"
     return [
         ("a first `coach report` on 200 MB", f"{month:.1f} s", "10 s", month < 10),
         ("the same in 1,600 files, most of them subagents'", f"{delegated:.1f} s", "10 s", delegated < 10),
+        ("a second report on those files", f"{again:.1f} s", "2 s", again < 2),
         ("importing 100 MB of transcript", f"{results[100][0]:.1f} s", "10 s", results[100][0] < 10),
         (f"{sizes}, time", f"{seconds:.1f}, {more_seconds:.1f} s", "in proportion", more_seconds <= 12 * seconds),
         (f"{sizes}, memory", f"{peak}, {more_peak} MB", "flat", more_peak <= 1.25 * peak),

@@ -141,7 +141,8 @@ def test_forks_and_subagents_stored_by_the_first_release_are_counted_again(site_
         calls = sum(sum(json.loads(row).values()) for (row,) in database.execute("SELECT calls FROM coach_session"))
         items = database.execute("SELECT subject, state FROM experiments_reviewitem ORDER BY 1").fetchall()
         [(started,)] = database.execute("SELECT started_at FROM coach_session WHERE key = 'hooked'")
+        families = database.execute("SELECT DISTINCT family FROM coach_turn").fetchall()
     # Seven calls among the forks, two in each of five subagents, and three in the session that had sent a hook.
     assert (report["sessions"], report["rules"][0]["episodes"], calls) == (3, 6, 20)
     assert items == [("dev/project", "stale"), ("other/project", "stale")]
-    assert started.startswith("2026-03-01")
+    assert started.startswith("2026-03-01") and ("opus",) in families
