@@ -187,6 +187,15 @@ def test_a_budget_for_one_question_tries_a_change(zoo):
     assert (work.state, work.iterations.count()) == ("finished", 1) and work.cost <= 0.1
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("budget", [0.09, 0.12, 0.16, 0.22])
+def test_a_tight_budget_never_pauses_however_dear_the_trials(zoo, mock, budget):
+    mock.tokens = lambda body, said, usual=mock.tokens: replace(usual(body, said), written=60)
+    work = search(zoo, None, budget=budget)
+    assert work.state != "paused" and work.cost <= budget
+    assert work.iterations.exists() or "limits are too low" in work.message
+
+
 def test_limits_that_allow_no_change_stop_it_with_that_cause(zoo):
     work = search(zoo, None, max_trials=12)
     assert (work.state, work.replies.count()) == ("cancelled", 0) and "limits are too low" in work.message
