@@ -76,6 +76,7 @@ def test_a_command_trace_gives_standard_error_and_the_session(show):
     assert "All red" in text_of(page)
     assert "python 'my agent.py'" in text_of(page)
     assert "exit status 3" in text_of(page)
+    assert "question riddle #0#" in text_of(page)
     assert "/coach/sessions/a/b%20c/" in page.text
 
 
