@@ -1,7 +1,7 @@
 """The one iteration that a search ends with: its problems, its edits, and a verdict within what is left."""
 
 import math
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -86,6 +86,12 @@ def _untolerated_breaks(experiment: Experiment, state: State) -> list[str]:
 
     broken = [problem for problem in failed if passes(sides[0][problem]) - passes(sides[1][problem])]
     return broken[: MOST_RECHECKED + (experiment.tolerated_breaks or 0)]
+
+
+def result_of(report: Mapping[str, Any]) -> dict[str, Any] | None:
+    """The kept-back problems stand for new ones, so the interval is over problems, and not only over seeds."""
+    interval = {end: report["carries"] and report["carries"][end] for end in ("low", "high")}
+    return report["overall"]["score"] | interval if report["overall"] else None
 
 
 def within_means(comparison: Comparison, plan: Plan) -> Plan | Report:

@@ -61,14 +61,14 @@ def outcome(work: Work) -> dict[str, Any]:
 def _search_outcome(work: Work) -> dict[str, Any]:
     """`gain` is the result: the change in M on the problems that the search never used."""
     from experiments.planning.search import state_of
+    from experiments.planning.search_verdict import result_of
 
     iteration = work.iterations.first()
     measurement = iteration and iteration.measurement
-    overall = measurement and measurement.report["overall"]
     return {
         "best": iteration and iteration.candidate.spec.templates,
         "verdict": measurement and measurement.verdict,
-        "gain": overall and overall["score"],
+        "gain": measurement and result_of(measurement.report),
         "training_gain": iteration and state_of(work.search).training_gain(),
         "optimizer_calls": work.replies.count(),
         "weights": work.weights,

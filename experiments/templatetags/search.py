@@ -11,6 +11,7 @@ from experiments.models import Iteration, Search, Work
 from experiments.models.experiments import as_metrics
 from experiments.optimizer.changes import place
 from experiments.planning.search import state_of
+from experiments.planning.search_verdict import result_of
 from experiments.verdicts import ACCEPTED
 
 register = template.Library()
@@ -59,14 +60,14 @@ def _side_effect(interval: list[float] | None) -> str:
 def _gains(iteration: Iteration | None, scale: Scale) -> dict[str, Any]:
     """The gain that counts, and apart from it the one on the problems that chose the change."""
     measurement = iteration.measurement if iteration else None
-    if not (iteration and iteration.edits and measurement and (overall := measurement.report["overall"])):
+    if not (iteration and iteration.edits and measurement and (result := result_of(measurement.report))):
         return {}
     search = Search.objects.filter(campaign=iteration.work_id).first()
     rechecked = len(iteration.policy.get("rechecked", ()))
-    low, high = overall["score"]["low"], overall["score"]["high"]
+    low, high = result["low"], result["high"]
     interval = None if None in (low, high) else f"{scale.change(low, unit=False)} to {scale.change(high)}"
     found = {
-        "result": overall["score"] | {"problems": overall["problems"] - rechecked},
+        "result": result | {"problems": measurement.report["overall"]["problems"] - rechecked},
         "training": search and state_of(search).training_gain(),
     }
     return {"rechecked": rechecked, "interval": interval, "is_better": measurement.verdict == ACCEPTED} | {

@@ -158,7 +158,8 @@ def _campaign(outcome: Mapping[str, Any]) -> Iterator[str]:
             if gain["before"] is not None:
                 line += f", from {scale.level(gain['before'])} to {scale.level(gain['after'])}"
             if None not in (gain.get("low"), gain.get("high")):
-                line += f". Its 95% interval is {scale.change(gain['low'], unit=False)} to {scale.change(gain['high'])}"
+                interval = f"{scale.change(gain['low'], unit=False)} to {scale.change(gain['high'])}"
+                line += f". The 95% interval for new problems is {interval}"
             yield f"{line}."
     step = "Generation" if "best" in outcome else "Step"
     refusals = dict.fromkeys((each["step"], each["text"]) for each in outcome["refusals"] if not each["repaired"])

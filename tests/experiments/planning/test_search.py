@@ -76,6 +76,7 @@ def test_a_search_ends_with_one_verdict_on_problems_that_it_never_used(zoo, mock
     assert found["trials"] <= 400 and found["training_gain"]["problems"] < SIZE - len(iteration.kept_back) + 1
 
     assert re.search(r"never used, correctness changed by \+\d+ points, from \d+% to 100%", describe(found))
+    assert found["gain"]["high"] - found["gain"]["low"] > 0.4  # No seed differs, but 16 problems are few.
     assert "tokens, $0.00040." in describe(found | {"cost": 0.0004})
 
     def names(trials):
@@ -90,7 +91,7 @@ def test_a_search_ends_with_one_verdict_on_problems_that_it_never_used(zoo, mock
 
     page = text_of(admin_client.get(work.get_absolute_url()))
     assert "on 16 problems that the search never used" in page and "Training gain" in page and " added" in page
-    assert "Its 95% interval is +" in page and "did not call it better" not in page
+    assert "The 95% interval for new problems is +" in page and "did not call it better" not in page
     page = text_of(admin_client.get(iteration.get_absolute_url()))
     assert "It doesn't know the bee." in page and "showed no effect beyond noise (95% interval: −" in page
     assert token_client("viewer").get(f"/api/work/{work.pk}/search").json()["best"] == found["best"]
@@ -216,8 +217,8 @@ def test_a_gain_that_is_not_shown_comes_with_its_interval(zoo, admin_client):
     work = search(zoo, 40)
     found, page = outcome(work), text_of(admin_client.get(work.get_absolute_url()))
     assert found["verdict"] == "no-gain" and found["gain"]["change"] > 0
-    assert "Its 95% interval is −" in page and "did not call it better" in page
-    assert "Its 95% interval is −" in " ".join(_campaign(found))
+    assert "The 95% interval for new problems is −" in page and "did not call it better" in page
+    assert "The 95% interval for new problems is −" in " ".join(_campaign(found))
 
 
 @pytest.mark.slow
