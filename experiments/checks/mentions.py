@@ -19,7 +19,9 @@ ENDS_PHRASE = re.compile(r"\)|[*_`\"')\]]*(?:[.,:;!?\n。]|\s*[-—(]|\s*$|</|�
 RULED_OUT_BEFORE = Lead(
     rf"\b(?:rul(?:e[sd]?|ing)(?: out)?|eliminat\w+|(?:wrong|incorrect|rejected|eliminated)(?: \w+)?[*_]*:) {NAMING}"
 )
-RULED_OUT_AFTER = re.compile(r"[^\n]{0,30}?(?:[:)]| [-–—]) \W{0,4}(?:no|wrong|incorrect)\W{0,4}?(?:\n|$)", re.I)
+RULED_OUT_AFTER = re.compile(  # As in "B: no" and "B) Oslo - wrong", but not in "B) No".
+    r"(?:[*_]*:|\)(?! no)|(?:[).] [^\n]{1,30}?)? [-–—]) \W{0,4}(?:no|wrong|incorrect)\W{0,4}?(?:\n|$)", re.I
+)
 
 
 class Mention(NamedTuple):

@@ -51,6 +51,7 @@ OPERATOR = re.compile(r"(?: ?[^\W\d]+)? ?(?:[-+×x*/÷·−]|\\div) *[$(]*\d")
 CLAUSE = re.compile(r"(?: (?!because|since|as\b)\w+){3}")
 
 # A result that comes first, and is then explained. "1." opens a list of steps.
+WORKING = re.compile(r"=|\b(?:let's|let me|I'll|I will|we need|first|to find)\b", re.I)
 HEADLINE_LEAD = re.compile(r"[*_`]*(?:(?:total|result)\W*:[\s*]*)?", re.I)
 HEADLINE_END = re.compile(r"(?:[%*_`.]* *\n|(?<!^1)(?<!\*1)\**\.\** )[\s*#]*(?:[^\W\d]|- )")
 EXPLANATION = re.compile(
@@ -78,11 +79,11 @@ PART_BEFORE = Lead(
     r"(?:[±<≤≥]|(?:\w |\b[xyzn])>|\b[xyzn] ?[-+]|(?:^|\bis |[.:] )(?:over|under|above|below|before))[ *$]*"
 )
 PART_AFTER = re.compile(r"[xyzni]\b|\^[a-z]| ?[-+/] ?[xyzn]\b|\+(?! ?[\d$(])")
-LIMIT_BEFORE = Lead(r"\b(?:at least|at most|(?<!(?:add|sum)\w* )up to)[ *$]*")
+LIMIT_BEFORE = Lead(r"\b(?:at least|at most|(?<!(?:add|sum|round)\w* (?:\S+ )?)up to)[ *$]*")
 LIMIT_AFTER = re.compile(r"[*%]*(?: [^\W\d]+)? (?:or (?:more|less|fewer)|at (?:least|most)\b(?! \w))", re.I)
 ASKS_FOR_LIMIT = re.compile(r"\b(?:least|most|m(?:in|ax)imum|fewest|smallest|largest|greatest|needs?|must|can)\b", re.I)
 RANGE = re.compile(r"[*%]*(?:[-:]| ?– ?| to | and )\**")
-CHANGE = Lead(r"\w(?<!ranges?|varies|where) from \**")
+CHANGE = Lead(r"(?:\w(?<!ranges?|varies|where) from|\b(?:round|simplif|reduc|convert)\w*) \**")
 UNIT = re.compile(r"[*$]* (?!or\b)([^\W\d]+)")
 
 
@@ -186,7 +187,7 @@ class _Reading:
     def _headline(self) -> Numeral | None:
         """The result of a first sentence that is the answer, where the rest only explains it."""
         text, end = self.text, sentence_end(self.text, 0)
-        if not (found := numerals(text, 0, end)) or "=" in text[:end]:
+        if not (found := numerals(text, 0, end)) or WORKING.search(text, 0, end):
             return None
         first = self._likeliest(found)
         is_alone = HEADLINE_LEAD.fullmatch(text, 0, first.start) and HEADLINE_END.match(text, first.end)

@@ -65,7 +65,7 @@ WONDERING = re.compile(
     r"[^,;:]*$)",
     re.I,
 )
-NEW_CLAUSE = re.compile(rf"{TURN.pattern}|\b(?:then|but)\b|=", re.I)
+NEW_CLAUSE = re.compile(rf'{TURN.pattern}|\b(?:then|but)\b|=|":', re.I)  # Or a new field of JSON.
 OFFERED_BEFORE = Lead(rf"(?:\b(?:{DOUBT})|{OR})(?: else)?{NAMING}")
 OFFERED_AFTER = re.compile(rf"{SIGNS}(?:is also (?:possible|plausible|correct)|(?:could|might|may) also)\b", re.I)
 

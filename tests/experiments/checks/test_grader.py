@@ -117,6 +117,7 @@ def test_a_judge_may_be_given_a_worked_answer():
     assert grade({"check": "judge"}, case("9 * 2 = 18\n#### 18"), "18", "GRADE: PASS")[0].passed
 
 
+@pytest.mark.slow
 def test_a_function_that_says_it_does_not_pass_is_believed_over_its_score(tmp_path):
     (tmp_path / "grade.py").write_text('def check(output, case):\n    return {"pass": False, "score": 1.0}\n')
     settings = {"folder": str(tmp_path), "checks": [{"type": "python", "function": "grade.py:check"}]}

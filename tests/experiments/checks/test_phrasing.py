@@ -32,6 +32,7 @@ NUMBERS = {
     "headlines": [
         "She makes **${0}** a day.\n\n1. She has 7 hens.\n2. They lay {1} eggs.",
         "She makes ${0} a day.\n\nHere's why:\n- Her hens lay {1} eggs",
+        "Let's take {1} steps. Here's how:\n\n3 × 6 = {0}",
         "She has **{1}** eggs.\n\nSo she makes **${0}**.",
     ],
     "corrections": [
@@ -47,6 +48,7 @@ LETTERS = {
     "lists": ["{1}) Oslo - wrong\n{0}) Rome - right", "A is small and {1} is far. That leaves {0}."],
     "names": ["{0} is rich in vitamin {1}.", "{0}, as figure {1} shows."],
     "afterwords": ["{0}\n\nQuestion: And Tom?\nAnswer: {1}", "It must be {0}. Let me know if {1} needs explaining."],
+    "reasons": ['{{"reason": "not sure, maybe {1}", "label": "{0}"}}'],
     "fields": ["Team: {0}\nWhy: {1} came second.", "<pick>{0}</pick>\n{1} came second."],
     "languages": ["Die richtige Antwort ist {0}, nicht {1}.", "正解は{0}です。{1}は違います。"],
 }
@@ -72,6 +74,8 @@ def test_the_choice_is_told_from_another_label(kind):
         ("number", 18, [], [], [r"\boxed{18x}", r"\boxed{x + 18}", r"\boxed{\pm 18}", r"\boxed{x > 18}"]),
         ("number", 18, [], [], ["16-18", "16 to 18", "18+", "≥ 18", "Over 18.", "18 if it rains, or 16 if not."]),
         ("number", 18, [], ["18 hours, or 1080 minutes"], ["18 dollars, or maybe 20", "It could be 18."]),
+        ("number", 18, [], ["So we round up to 18.", "We round 17.6 to 18.", "It adds up to 18."], []),
+        ("label", "B", ["A"], ["(B) No", '{"label": "B", "urgent": "no"}', "Team: B | Urgent: no"], []),
         ("number", 1, [], ["One."], ["No one knows.", "One third.", "It is one of those."]),
         ("number", 5, [], [], ["5 Millionen", "结果是-5"]),
         ("label", "C", ["B"], [], ["Vitamin C", "In 44 B.C. he died.", "None of the above, though C is closest."]),
