@@ -44,6 +44,7 @@ class Overlay:
     def __init__(self, files: PromptFiles, paths: Iterable[str]) -> None:
         self._folder = TemporaryDirectory(prefix="kibitzer-prompts-")
         self._copies = {path: Path(self._folder.name, str(number)) for number, path in enumerate(paths)}
+        self._start = Path(self._folder.name, "start")
         self._beneath = {path: _inode(path) for path in self._copies}
         self.show(files)
 
@@ -61,7 +62,11 @@ class Overlay:
 
     def around(self, command: Sequence[str]) -> list[str]:
         pairs = (str(name) for path, copy in self._copies.items() for name in (copy, path))
-        return [sys.executable, "-I", "-S", str(INSIDE / "mount.py"), *pairs, "--", *command]
+        return [sys.executable, "-I", "-S", str(INSIDE / "mount.py"), str(self._start), *pairs, "--", *command]
+
+    def started_at(self) -> float:
+        """When the command itself began, or 0. Our own delay would count against one side's latency."""
+        return float(_on_disk(str(self._start)) or 0)
 
     def close(self) -> None:
         self._folder.cleanup()

@@ -6,8 +6,8 @@ import re
 import shutil
 import time
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, closing, suppress
-from functools import cache, cached_property
+from contextlib import closing, suppress
+from functools import cache, cached_property, partial
 from importlib.util import find_spec
 from itertools import chain
 from pathlib import Path
@@ -64,17 +64,22 @@ class CommandPipeline(ProgramPipeline):
         return bool(self.places or PROMPT_FILE.search(code) or not re.search(r"\bprompts\b", code, re.IGNORECASE))
 
     async def run_program(self, problem: ProblemSpec, setup: Setup, given: Json) -> Ran:
-        stdin, began = json.dumps({"problem": dict(problem.data), **given}).encode() + b"\n", time.monotonic()
+        stdin = json.dumps({"problem": dict(problem.data), **given}).encode() + b"\n"
         files = self.own_prompts.under(setup)
         paths = differing(files)
         unshown = dict.fromkeys(paths, IN_A_CONTAINER) if self._starts_a_container else obstacles(files, paths)
         if unshown and self._may_read_prompt_files:
             raise Outage("model", refusal(self.subject, unshown))
-        with ExitStack() as stack:
-            command = self.command
-            if shown := [path for path in paths if path not in unshown]:
-                command = stack.enter_context(closing(Overlay(files, shown))).around(command)
-            ended = await run_program(command, self.files.folder, stdin, self.timeout, self.python_path)
+        run = partial(
+            run_program, folder=self.files.folder, stdin=stdin, timeout=self.timeout, python_path=self.python_path
+        )
+        began = time.monotonic()
+        if shown := [path for path in paths if path not in unshown]:
+            with closing(Overlay(files, shown)) as overlay:
+                ended = await run(overlay.around(self.command))
+                began = max(began, overlay.started_at())
+        else:
+            ended = await run(self.command)
         result, failure = as_object(last_line(ended.stdout)), ""
         if ended.status != 0:
             failure = ended.failure(self.timeout)

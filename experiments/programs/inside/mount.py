@@ -1,12 +1,14 @@
 """Becomes a command that finds other files at some paths, as does all that it starts. No other process sees them.
 
-Arguments: pairs of a file and the path to show it at, "--", and the command. It needs Linux's mount namespaces.
+Arguments: a file for the time at which the command starts; pairs of a file and the path to show it at; "--"; and the
+command. It needs Linux's mount namespaces.
 """
 
 import ctypes
 import os
 import signal
 import sys
+import time
 
 NEW_MOUNTS, NEW_USERS = 0x20000, 0x10000000
 BIND, RECURSIVE, ONE_WAY = 0x1000, 0x4000, 0x80000
@@ -37,13 +39,15 @@ def main() -> None:
     end = sys.argv.index("--")
     try:
         take_own_mounts()
-        for place in range(1, end, 2):
+        for place in range(2, end, 2):
             mount(sys.argv[place], sys.argv[place + 1], BIND)
     except OSError as error:
         print(f"The program can't be shown this version's prompt files: {error}", file=sys.stderr)
         sys.exit(OUTAGE_STATUS)
     for ignored_by_python in (signal.SIGPIPE, signal.SIGXFSZ):
         signal.signal(ignored_by_python, signal.SIG_DFL)
+    with open(sys.argv[1], "w") as file:  # noqa: PTH123
+        file.write(str(time.monotonic()))
     os.execvp(sys.argv[end + 1], sys.argv[end + 1 :])
 
 
