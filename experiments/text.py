@@ -1,5 +1,6 @@
 """Text on its way into the database, which takes neither NUL nor half of a surrogate pair."""
 
+import json
 import re
 from typing import Any
 
@@ -17,6 +18,12 @@ def storable(value: Any) -> Any:
     if isinstance(value, list | tuple):
         return [storable(item) for item in value]
     return value
+
+
+def storable_json(value: Any) -> str:
+    """Searching the text for their escapes is much quicker than walking the value."""
+    text = json.dumps(value)
+    return json.dumps(storable(value)) if "\\u0000" in text or "\\ud" in text else text
 
 
 def checked_text(text: str, what: str, limit: int) -> str:

@@ -20,6 +20,7 @@ from experiments.planning.roster import setup_digest
 from experiments.problems.problem import ProblemSpec, Split
 from experiments.runner import limits
 from experiments.runner.limits import NOTHING, Amount, Needs
+from experiments.text import storable_json
 
 LOSSES_BEFORE_ISOLATION = 3
 # While the first trials all fail, so many more are tried from all over the plan, in case they were the odd ones.
@@ -315,6 +316,6 @@ def store_results(work: Work, results: Sequence[Result]) -> None:
                 for result in results
             ],
         )
-    insert_rows(Trace(), ["trial_id", "data"], ((result.trial_id, json.dumps(result.trace)) for result in results))
+    insert_rows(Trace(), ["trial_id", "data"], ((result.trial_id, storable_json(result.trace)) for result in results))
     work.trials_done += len(results)
     work.trials_crashed += sum(result.status == RUNTIME_ERROR for result in results)

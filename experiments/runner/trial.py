@@ -143,7 +143,7 @@ def _result(trial_id: int, outcome: Outcome, ask: Asker, weights: Mapping[str, M
         trial_id=trial_id,
         status=RUNTIME_ERROR if crashed else outcome.status,
         metrics={} if crashed else storable(metrics),
-        trace=storable(outcome.trace),
+        trace=outcome.trace,
         error=storable(error or outcome.error)[:MAX_ERROR],
         diagnoses=storable([asdict(diagnosis) for diagnosis in outcome.diagnoses]),
         resolved_models=ask.resolved_models | ({"program": storable(outcome.model)} if outcome.model else {}),

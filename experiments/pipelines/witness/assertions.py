@@ -124,13 +124,14 @@ class WitnessReader:
         match call:
             case ast.Call(func=ast.Name(id="list"), args=[inner]):
                 call = inner  # Generators are compared by their items anyway.
-        tolerance = 0.0 if raises else _tolerance(source)
+        stated = expected
         if isinstance(expected, ast.Call) and callee(expected) == "approx" and expected.args:
             expected = expected.args[0]
         if not (isinstance(call, ast.Call) and _is_name(call.func, self.function)):
             self._ignore(source, f"It doesn't state the result of one call of {self.function}.")
             return
         values = [node for part in [*_arguments(call), *([] if raises else [expected])] for node in ast.walk(part)]
+        tolerance = 0.0 if raises else _tolerance(source, [stated, *values])
         if any(_is_name(node, self.function) for node in values):
             self._ignore(source, f"Its arguments and its result may not depend on {self.function}.")
         elif any(isinstance(node, ast.Constant) and node.value is ... for node in values):
@@ -178,13 +179,13 @@ def _sides(test: ast.expr) -> tuple[ast.expr, ast.expr]:
     return test, ast.Constant(True)
 
 
-def _tolerance(test: ast.AST) -> float:
+def _tolerance(test: ast.AST, parts: Sequence[ast.AST]) -> float:
     match test:
         case ast.Compare(ops=[ast.Lt() | ast.LtE()], comparators=[ast.Constant(float(bound))]):
             return bound
         case ast.Compare(left=ast.Call(func=ast.Name(id="round"), args=[_, ast.Constant(int(digits))])):
             return 0.5 * 0.1 ** min(digits, 20)
-    for node in ast.walk(test):
+    for node in (test, *parts):
         if isinstance(node, ast.Call) and callee(node) in ("approx", "isclose"):
             stated = [keyword.value for keyword in node.keywords] + (node.args[1:] if callee(node) == "approx" else [])
             bounds = [each.value for each in stated if isinstance(each, ast.Constant) and isinstance(each.value, float)]

@@ -2,6 +2,7 @@
 
 import ast
 import tomllib
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache, cached_property, lru_cache
@@ -108,9 +109,10 @@ def _named(keyword: ast.keyword) -> list[tuple[str, ast.expr]]:
     return [(keyword.arg or "**", keyword.value)]
 
 
-def calls_of(function: str, expression: str) -> list[ast.Call]:
+def calls_of(function: str, expression: str) -> Iterator[ast.Call]:
+    """The outermost first."""
     nodes = ast.walk(parse(expression.strip()))
-    return [node for node in nodes if isinstance(node, ast.Call) and getattr(node.func, "id", "") == function]
+    return (node for node in nodes if isinstance(node, ast.Call) and getattr(node.func, "id", "") == function)
 
 
 def is_built_in(function: str, readings: tuple[str, ...], inputs: tuple[str, ...]) -> bool:

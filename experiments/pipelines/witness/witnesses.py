@@ -116,7 +116,7 @@ class Witnesses:
         witnesses = list(dict.fromkeys(witnesses))
         dropped = [(extra, f"Only the first {MAX_WITNESSES} count.") for extra in witnesses[MAX_WITNESSES:][:1]]
         witnesses = witnesses[:MAX_WITNESSES]
-        bound = [self.task.arguments(calls_of(self.task.function, witness.call)[0]) for witness in witnesses]
+        bound = [self.task.arguments(next(calls_of(self.task.function, witness.call))) for witness in witnesses]
         stated = ["None" if witness.raises else witness.expected for witness in witnesses]
         values = await self.executor.evaluate([*(text for text, _ in bound), *stated])
         for witness, (text, fits), arguments, value in zip(
