@@ -112,6 +112,10 @@ class Exchange:
         return Repeated(limits.all_leases())
 
     @cached_property
+    def _any_pending(self) -> Repeated[Trial]:
+        return Repeated(self._pending.order_by().values_list("id")[:1])
+
+    @cached_property
     def _dearest_earlier(self) -> float:
         """The experiment's latest trials may have met a kind of case that this work has yet to."""
         trials = Trial.objects.filter(experiment=self.lease.work.experiment_id, cost__gt=0).order_by("-id")
@@ -167,7 +171,9 @@ class Exchange:
             outstanding = max(allowed, leased)
 
         others_plan = any(other.planning for other in others if other.work_id == work.pk)
-        has_use = (needs.trials_held or (claimable > 0 and pending.exists())) if outstanding else not others_plan
+        has_use = (
+            (needs.trials_held or (claimable > 0 and self._any_pending.rows())) if outstanding else not others_plan
+        )
         lease.slots_wanted = needs.slots_wanted if has_use else 0
         earlier = self._dearest_earlier if work.dearest_trial is not None else 0.0
         most = limits.calls_at_once(work, runs_users_program=self.runs_users_program, dearest_earlier=earlier)

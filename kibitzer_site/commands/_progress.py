@@ -84,6 +84,8 @@ def _watch(
     """An estimate that is far out is told at once, however seldom progress is shown."""
     show_at, is_checking = time.monotonic() + interval, True
     while not done.wait(min(interval, CHECK_INTERVAL)):
+        if not is_checking and time.monotonic() < show_at:
+            continue
         with suppress(Error):  # The runner reports a database that has gone away.
             work = Work.objects.get(pk=work_id)
             if is_checking:
