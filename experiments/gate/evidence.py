@@ -45,6 +45,7 @@ class Policy:
     requirement: Requirement = field(default_factory=Requirement)
     tolerated_breaks: int | None = None  # None sets no limit of its own.
     held_out_limit: float = 0.05
+    fitted: bool = False  # The change was written from the training problems, so they can't show that it carries.
     missing: int = 0  # planned trials that won't come
     closed: bool = False  # No trial is to be added, so do without second looks and later stages.
 

@@ -150,6 +150,10 @@ class Replay:
         return self.policy.requirement.margin * len(self.touched) * int(self.sample.sum()) / self.size
 
     @property
+    def is_sample_of_new_inputs(self) -> bool:
+        return not self.policy.fitted or bool((self.touched & self.held_out).any())
+
+    @property
     def is_few(self) -> bool:
         return self.size <= FEW
 

@@ -168,7 +168,7 @@ def _held_out(finding: Finding, failure: Floats) -> HeldOut:
 def _carries(finding: Finding) -> Carries | None:
     replay = finding.replay
     changes = replay.changes()[replay.sample, 0]
-    if len(changes) < 2:
+    if len(changes) < 2 or not replay.is_sample_of_new_inputs:
         return None
     mean, span = float(changes.mean()), float(np.ptp(replay.table.ranges[:, 0]))
     half = float(student_quantile(INTERVAL_TAIL, len(changes) - 1) * changes.std(ddof=1) / np.sqrt(len(changes)))

@@ -35,6 +35,8 @@ def _sentences(report: Report, finding: Finding, flips: Flips) -> Iterator[str]:
         yield f"{_headline(report, finding)}: {_flips(report)}"
     if trade:
         yield f"{'but ' if finding.look.gain or report.fixed else ''}{_join(list(_costs(report, finding, flips)))}"
+    elif finding.look.gain and not replay.is_sample_of_new_inputs:
+        yield "The optimizer wrote the change from these very problems, so the gain is shown for them only"
     elif finding.look.carries:
         yield "The gain is beyond churn, so it should carry to new inputs"
     elif finding.look.gain:

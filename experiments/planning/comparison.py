@@ -72,8 +72,13 @@ class Comparison:
         plan_batch(work, [(self.runs[side], counts) for side, counts in wanted.items()])
 
     def _decide(self, missing: int) -> Plan | Report:
-        tolerated = self.work.experiment.tolerated_breaks
-        policy = Policy.of(self.iteration.policy, tolerated_breaks=tolerated, missing=missing, closed=self._closed)
+        policy = Policy.of(
+            self.iteration.policy,
+            tolerated_breaks=self.work.experiment.tolerated_breaks,
+            fitted=bool(self.iteration.optimizer_model),
+            missing=missing,
+            closed=self._closed,
+        )
         return decide(self._evidence(), self.iteration.metrics, policy)
 
     def _unchecked_reused_ids(self) -> set[int]:

@@ -47,6 +47,16 @@ def test_it_builds_on_better_candidates_only_and_nothing_goes_live(quiz, mock):
     assert not Trial.objects.filter(briefed=True, runs__iteration=first, runs__purpose="baseline").exists()
 
 
+@pytest.mark.parametrize("holds_out", [True, False])
+def test_the_problems_that_chose_a_change_cannot_show_that_it_carries(quiz, mock, holds_out):
+    if not holds_out:
+        import_problems("quiz", ProblemFile("cases", [case(number, split="train") for number in range(SIZE)]))
+    work, _ = campaign(quiz, mock, appending("Think twice."))
+    measurement = work.iterations.get().measurement
+    assert measurement.verdict == "better"
+    assert bool(measurement.report["carries"]) == ("should carry" in measurement.sentence) == holds_out
+
+
 def test_nothing_held_out_reaches_the_optimizer(quiz, mock, reviewer):
     work, _ = campaign(quiz, mock, appending("Guess."))
     item = work.iterations.get().item
