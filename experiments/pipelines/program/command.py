@@ -22,7 +22,7 @@ from experiments.pipelines.prompts import Setup
 from experiments.problems.problem import ProblemSpec
 from experiments.programs.overlay import Overlay, differing, obstacles
 from experiments.programs.process import OUTAGE_STATUS, run_program
-from experiments.providers.base import Json, Outage
+from experiments.providers.base import Json
 
 PROMPT_FILE = re.compile(r"\.md\b|tools\.json|prompts/|(?i:listdir|readdir|iterdir|glob)\w*\(")
 IN_A_CONTAINER = "A container sees only the disk."
@@ -69,7 +69,7 @@ class CommandPipeline(ProgramPipeline):
         paths = differing(files)
         unshown = dict.fromkeys(paths, IN_A_CONTAINER) if self._starts_a_container else obstacles(files, paths)
         if unshown and self._may_read_prompt_files:
-            raise Outage("model", refusal(self.subject, unshown))
+            return Ran({"cost": 0}, {}, {"stderr": ""}, 0.0, refusal=refusal(self.subject, unshown))
         run = partial(
             run_program, folder=self.files.folder, stdin=stdin, timeout=self.timeout, python_path=self.python_path
         )

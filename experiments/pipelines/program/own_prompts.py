@@ -77,7 +77,7 @@ def refusal(subject: str, unshown: Mapping[str, str]) -> str:
     for path, why in unshown.items():
         return (
             f"{subject} may read {path} by itself, and can't be shown this version of it. {why} Have it use the "
-            "prompts that it is handed, and say so with `reads_prompt_files = false` in the experiment file. Or "
-            "compare two commits with `kibitzer ci`, which runs each side from its own files."
+            "prompts that it is handed, say so with `reads_prompt_files = false` in the experiment file, and run "
+            "`kibitzer reload`. Or compare two commits with `kibitzer ci`, which runs each side from its own files."
         )
     return ""
