@@ -23,6 +23,7 @@ GATHERED_CHANCE = 0.005
 GROUP_SAMPLE = 30
 GROUP_SEEDS = 3
 LARGE_GROUP = 100
+ENOUGH_LAPSES = 60  # on the two sides together, to have shown a doubling
 
 
 def beyond_luck(changes: Floats, problems: int) -> bool:
@@ -137,6 +138,21 @@ def is_shown_to_fall(replay: Replay, column: int, rows: Mask) -> bool:
         if not replay.is_steady:
             replay.need_pairs(seeds * (Flips.of(replay).fixed & among).any(axis=1), counted=False)
     return not (Flips.of(replay).fixed & among).any()
+
+
+def lapses_more_often(replay: Replay, column: int, rows: Mask) -> bool:
+    """For a check that must pass. Its failures may be rare and scattered, so a lean is followed with more seeds."""
+    for least in (1,) if replay.policy.seeds or replay.policy.closed else (1, 2, 4):
+        seeds = np.maximum(replay.pairs_counted, least) * rows
+        replay.need_pairs(seeds, counted=False)
+        arms = (replay.arms[side] for side in PAIRED)
+        before, after = (np.where(arm.crashed, np.nan, arm.values[:, column])[arm.among_first(seeds)] for arm in arms)
+        losses = np.nan_to_num(before - after)
+        if chance_of(losses) <= LOSS_CHANCE:
+            return True
+        if z_score(losses) < 0.5 or np.count_nonzero(losses) >= ENOUGH_LAPSES or replay.is_steady:
+            break
+    return False
 
 
 def is_trade(replay: Replay) -> bool:

@@ -82,7 +82,7 @@ def estimate(evidence: Sequence[Evidence], weights: Weights, policy: Policy, sca
 
 
 def _rehearsed(replay: Replay, weights: Weights) -> list[float]:
-    """The mean of new trials on each side. Where a gain is required, it is over the rehearsals that found one."""
+    """The mean of new trials on each side. It is over the rehearsals that passed, if any did."""
     ends: dict[bool, list[list[int]]] = {True: [], False: []}
     for seed in range(min(REHEARSED_PROBLEMS // replay.size + 1, MOST_REHEARSALS)):
         rng = np.random.default_rng(seed)
@@ -93,7 +93,7 @@ def _rehearsed(replay: Replay, weights: Weights) -> list[float]:
         draw_trials(evidence, [(row, side, count) for side in PAIRED for row, count in enumerate(ahead)], draw, rng)
         finding, _ = play(evidence, draw, weights, replay.policy, rng)
         new = [int((finding.replay.used(side) - replay.given[side].counts).clip(0).sum()) for side in SIDES]
-        ends[finding.passed or not replay.policy.requirement.needs_gain].append(new)
+        ends[finding.passed].append(new)
     return list(np.mean(ends[True] or ends[False], axis=0).tolist())
 
 

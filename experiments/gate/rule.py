@@ -10,6 +10,7 @@ from experiments.gate.falls import (
     fallen_groups,
     goes_unreported,
     is_shown_to_fall,
+    lapses_more_often,
     look_again,
     never_tolerated,
 )
@@ -91,9 +92,10 @@ def _trade(replay: Replay, look: Look, passes: bool) -> Trade:
     # A fall within the margin is no trade, where a change need only be no worse.
     allowed = 0 if replay.policy.requirement.needs_gain else replay.policy.requirement.margin
     quality = {name: column for column, name in enumerate(replay.table.weights, 1) if replay.quality[column - 1]}
+    rows = replay.sample & replay.measured & ~tolerated
     trade = Trade(
         breaks=breaks,
-        metrics=_fallen_metrics(replay, quality, replay.sample & replay.measured & ~tolerated, allowed),
+        metrics=_fallen_metrics(replay, quality, rows, allowed, closely=passes and not breaks),
         unreported=[name for name, column in quality.items() if goes_unreported(replay, column)],
         groups=fallen_groups(replay, allowed, closely=passes),
     )
@@ -117,14 +119,18 @@ def _weigh_breaks(replay: Replay, passes: bool) -> tuple[bool, Mask]:
     return bool(are_too_many or (confirmed & strict).any()), broken & (limit is not None and not are_too_many)
 
 
-def _fallen_metrics(replay: Replay, columns: dict[str, int], rows: Mask, allowed: float) -> list[str]:
+def _fallen_metrics(replay: Replay, columns: dict[str, int], rows: Mask, allowed: float, *, closely: bool) -> list[str]:
     falls = -replay.changes()[rows].sum(axis=0) / max(rows.sum(), 1)
     weights = replay.table.weights
+
+    def matters(name: str) -> bool:
+        return bool(weights[name].must or weights[name].weight * falls[columns[name]] > allowed)
+
     return [
         name
         for name, column in columns.items()
-        if (weights[name].must or weights[name].weight * falls[column] > allowed)
-        and is_shown_to_fall(replay, column, rows)
+        if (matters(name) and is_shown_to_fall(replay, column, rows))
+        or (weights[name].must and closely and lapses_more_often(replay, column, rows))
     ]
 
 

@@ -4,7 +4,8 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from experiments.gate.falls import Flips, never_tolerated
+from experiments.gate.chance import chance_of
+from experiments.gate.falls import LOSS_CHANCE, Flips, never_tolerated
 from experiments.gate.replay import Replay
 from experiments.gate.report import Group, Report
 from experiments.gate.rule import Finding
@@ -41,11 +42,15 @@ def _sentences(report: Report, finding: Finding, flips: Flips) -> Iterator[str]:
         yield "The gain is beyond churn, so it should carry to new inputs"
     elif finding.look.gain:
         yield "The gain is beyond seed noise, but it is shown for these problems only"
+    elif report.passed and finding.look.on_seeds:
+        yield "That is shown for these problems only"
+    elif report.verdict == "worse" and chance_of(-replay.changes()[replay.measured, 0]) > LOSS_CHANCE:
+        yield "The loss is beyond seed noise, but it is shown for these problems only"
     elif report.missed_loss is not None and report.missed_gain is not None and not report.passed:
         bounds = {"gain": report.missed_gain, "loss": report.missed_loss}
         missed = [f"a {kind} of up to {_amount(bound, replay)}" for kind, bound in bounds.items() if bound]
         yield f"{' or '.join(missed) or 'nothing'} could have been missed"
-    if not (report.passed or trade or replay.policy.requirement.needs_gain):
+    if report.verdict == "no-gain" and not (report.passed or replay.policy.requirement.needs_gain):
         if replay.baseline_never_passes:
             yield "The parent passed no problem, so there was nothing to lose"
         else:
@@ -169,8 +174,7 @@ def _points_between(before: float, after: float) -> str:
     hides_some = any(0 < min(level, 1 - level) < 0.005 for level in (round(before, 9), round(after, 9)))
     if _points(after - before) == _points((last - first) / 100) and not hides_some:
         return f"{_points(after - before)} ({first}% → {last}%)"
-    size = f"{abs(round(100 * after, 1) - round(100 * before, 1)):.1f}"
-    return f"{size} points ({100 * before:.1f}% → {100 * after:.1f}%)"
+    return f"{100 * abs(after - before):.1f} points ({100 * before:.1f}% → {100 * after:.1f}%)"
 
 
 def _amount(score: float, replay: Replay) -> str:

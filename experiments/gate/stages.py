@@ -46,8 +46,12 @@ NO_WORSE_ROUNDS = {True: (1, 2, 3, 4, 8, 14), False: (1, 1, 2, 4)}
 @dataclass(frozen=True)
 class Look:
     gain: bool = False
-    carries: bool = False  # The gain is beyond churn. Otherwise it holds for these problems only.
     no_worse: bool = False
+    on_seeds: bool = False  # What is shown is beyond seed noise, so it holds for these problems only.
+
+    @property
+    def carries(self) -> bool:
+        return self.gain and not self.on_seeds
 
     def passes(self, requirement: Requirement) -> bool:
         return self.gain or (self.no_worse and not requirement.needs_gain)
@@ -72,7 +76,7 @@ def look_at_problems(replay: Replay, chance: float) -> Look:
     carries = bool(changes.sum() > TINY) and chance_of(changes) <= chance
     variance = float(changes.var()) * len(changes)
     bound = lower_bound(changes.sum(), variance, replay.failure_size(), normal_quantile(chance))
-    return Look(carries, carries, carries or bool(bound >= -replay.allowed_loss - TINY))
+    return Look(gain=carries, no_worse=carries or bool(bound >= -replay.allowed_loss - TINY))
 
 
 def run_stages(replay: Replay) -> Look:
@@ -92,7 +96,7 @@ def run_stages(replay: Replay) -> Look:
         if replay.is_few or passes_on_seeds:
             look_again(replay, replay.touched, closely=passes_on_seeds)
         broke = Flips.of(replay).broken.any(axis=1).sum() > (replay.policy.tolerated_breaks or 0)
-        if passes_on_seeds and not broke:
+        if passes_on_seeds and not broke and (on_seeds.gain or not is_no_worse):
             return on_seeds
         if is_no_worse:
             return Look(no_worse=True)
@@ -133,13 +137,13 @@ def _look_at_seeds(replay: Replay, pairs: Pairs, chance: float, is_settled: bool
     failure = replay.failure_size() * float(pairs.heaviest)
     no_worse = lower_bound(total, variance, failure, normal_quantile(chance)) >= -replay.allowed_loss - TINY
     if not beyond_luck(changes[:, 0], replay.size):
-        return Look(no_worse=no_worse)
+        return Look(no_worse=no_worse, on_seeds=True)
     if is_settled and replay.quality_of(changes).sum() > TINY:
-        return Look(gain=True, no_worse=True)
+        return Look(gain=True, no_worse=True, on_seeds=True)
     if is_last:  # Or a small gain on a model that never fails could not be shown at all.
         failure = replay.failure_size(assume_some=False) * pairs.heaviest
     gain = z_score(differences) > 1 and chance_of(np.append(differences, -failure)) <= chance
-    return Look(gain=gain, no_worse=gain or no_worse)
+    return Look(gain=gain, no_worse=gain or no_worse, on_seeds=True)
 
 
 def _is_hopeless(replay: Replay, pairs: Pairs, stage: Stage, broke: bool) -> bool:

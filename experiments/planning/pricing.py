@@ -136,7 +136,8 @@ def quote_calls(model: str, billing: Billing, now: Sending, seen: Seen, guessed_
     guesses: tuple[str, ...] = ()
     if not seen.resolved:
         like = ", as on another model" if seen.calls else ""
-        guesses = (f"the {role}'s replies are {written / calls:,.0f} tokens long{like}",)
+        length = round(written / calls)
+        guesses = (f"the {role}'s replies are {length:,} {'token' if length == 1 else 'tokens'} long{like}",)
 
     provider = open_provider(model, billing)
     provider.resolved = seen.resolved or provider.model

@@ -116,7 +116,7 @@ def baseline_and_scouting(
 
 
 def samples(trials: Iterable[Finished]) -> list[Sample]:
-    return [Sample(trial.metrics, trial.crashed) for trial in trials]
+    return [Sample(trial.metrics, trial.crashed, reused=True) for trial in trials]
 
 
 def samples_by_revision(

@@ -155,6 +155,29 @@ def test_one_failure_of_a_check_that_must_pass_is_a_break_unless_the_parent_laps
     assert (report.verdict, "discreet broke on p0" in report.sentence) == (verdict, verdict == "mixed")
 
 
+@pytest.mark.parametrize(("rate", "least", "most"), [(0.1, 9, 10), (0.02, 0, 3)])
+def test_scattered_failures_of_a_check_that_must_pass_are_pooled(rate, least, most):
+    def model(passed, rate):
+        return lambda rng: Sample({"passed": passed, "discreet": float(rng.random() > rate)})
+
+    weights = {**ONE, "discreet": Metric(0, must=True)}
+    found = [compare([model(0, 0.02)] * 150, [model(1, rate)] * 150, weights=weights, seed=seed) for seed in range(10)]
+    assert least <= sum(report.verdict == "mixed" for report in found) <= most
+
+
+@pytest.mark.parametrize(("size", "is_limited"), [(15, True), (300, False)])
+def test_no_worse_says_when_it_holds_for_these_problems_only(size, is_limited):
+    report = compare(*steady(0, 0, size), require="no-worse")
+    assert report.passed and ("for these problems only" in report.sentence) == is_limited
+
+
+@pytest.mark.parametrize(("broke", "is_limited"), [(3, True), (15, False)])
+def test_a_shown_loss_says_how_far_it_holds_and_does_not_hedge(broke, is_limited):
+    report = compare(*steady(0, broke, 20 - broke), require="no-worse")
+    assert report.verdict == "worse" and "ruled out" not in report.sentence
+    assert ("for these problems only" in report.sentence) == is_limited
+
+
 def test_one_crash_is_no_failure_of_a_check_that_must_pass():
     turns, passing = itertools.count(), leaks(1)
     after = [lambda rng: passing(rng) if next(turns) else CRASH] + [passing] * 199
