@@ -108,8 +108,8 @@ class RequirementIn(LimitsIn):
     require: Literal["better", "no-worse"] = "better"
     margin: float | None = Field(None, description="The fall in score that no-worse must rule out. By default 0.05.")
 
-    def policy(self) -> dict[str, Any]:
-        return start.checked_policy(None, self.require, self.margin)
+    def policy(self, experiment: Experiment) -> dict[str, Any]:
+        return start.checked_policy(experiment, None, self.require, self.margin)
 
 
 class ProposalIn(ChangeIn, RequirementIn):
@@ -146,7 +146,8 @@ def propose(request: SignedInRequest, name: str, body: ProposalIn) -> Any:
     if body.parent not in (None, live.number):
         raise Conflict(f"The live version is {live}, not v{body.parent}.")
     spec, limits = body.laid_over(live.spec), allowed(request, body.limits())
-    return Status(202, start.propose(experiment, spec, body.reason, request.user, limits, policy=body.policy()))
+    policy = body.policy(experiment)
+    return Status(202, start.propose(experiment, spec, body.reason, request.user, limits, policy=policy))
 
 
 @router.post("/experiments/{name}/comparisons", response={202: IterationOut}, auth=api_auth.reviewer)
@@ -164,7 +165,7 @@ def estimate_comparison(request: SignedInRequest, name: str, body: ComparisonIn)
     experiment = experiment_named(name)
     before, after = body.sides(experiment)
     start.check_comparison(experiment, before, after)
-    policy = start.checked_policy(body.seeds, body.require, body.margin)
+    policy = start.checked_policy(experiment, body.seeds, body.require, body.margin)
     return estimate.estimate_verdict(experiment, after, before, policy)
 
 

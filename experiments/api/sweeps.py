@@ -65,5 +65,5 @@ def propose_row(request: SignedInRequest, work_id: Id, row: Number, body: RowPro
     """Puts the row through the gate, on fresh trials, and into review."""
     work, limits = _sweep_numbered(work_id), allowed(request, body.limits())
     spec, reason = sweeps.change_in_row(work, row)
-    iteration = start.propose(work.experiment, spec, body.reason or reason, request.user, limits, policy=body.policy())
-    return Status(202, iteration)
+    policy = body.policy(work.experiment)
+    return Status(202, start.propose(work.experiment, spec, body.reason or reason, request.user, limits, policy=policy))

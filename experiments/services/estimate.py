@@ -32,7 +32,7 @@ from experiments.providers.usage import CHARACTERS_PER_TOKEN, likely_tokens
 from experiments.services.limits import Limits
 from experiments.services.start import MAX_SEEDS, MAX_STEPS, check_count, checked_sweep, search_trials
 from experiments.services.sweeps import Choice
-from experiments.verdicts import dollars
+from experiments.verdicts import Requirement, dollars
 
 SAMPLED_TRIALS = 6000
 RECENT_STEPS = 20
@@ -65,6 +65,8 @@ class Estimate:
         guesses = (*total.guesses, *filter(None, guesses))
         count = f"About {trials:,} trials (up to {most:,} if it is close)" if most > trials else f"{trials:,} trials"
         sentence = f"{count}, {_cost_in_words(total, simulated)}."
+        if most and not trials:  # Not "free": the gate checks reused trials against fresh ones.
+            sentence = f"About ten trials, to check the stored ones (up to {most:,} if it is close)."
         if total.unpriced:
             sentence += (
                 f" To use a budget, give a price: `kibitzer models {experiment} --price {total.unpriced} IN OUT`."
@@ -135,8 +137,8 @@ def estimate_verdict(
     after = quote_trial(experiment, candidate, touched) if candidate else before
     total = before.times(found.baseline_trials) + after.times(found.expected_trials - found.baseline_trials)
     guesses = (NOISE if found.guesses_noise else "", "" if "seeds" in policy else PASSES)
-    counts = found.expected_trials, found.max_trials, found.detectable_gain
-    return Estimate.of(experiment, total, *counts, *guesses)
+    gain = found.detectable_gain if Requirement.of(policy).needs_gain else None
+    return Estimate.of(experiment, total, found.expected_trials, found.max_trials, gain, *guesses)
 
 
 def estimate_sweep(experiment: Experiment, choices: Sequence[Choice], seeds: int | None) -> Estimate:

@@ -145,7 +145,7 @@ def compare(
     **options: Any,
 ) -> Iteration:
     """A verdict on `b` against `a` that enters no queue and can't go live."""
-    policy = checked_policy(seeds, require, margin)
+    policy = checked_policy(experiment, seeds, require, margin)
     experiment = locked_and_ready(experiment)
     check_comparison(experiment, a, b)
     parent, candidate = version_of(experiment, a), version_of(experiment, b)
@@ -226,7 +226,7 @@ def check_count(count: int, what: str, most: int) -> None:
         raise InputError(f"The number of {what} must be from 1 to {most:,}.", field=what)
 
 
-def checked_policy(seeds: int | None, require: str, margin: float | None) -> dict[str, Any]:
+def checked_policy(experiment: Experiment, seeds: int | None, require: str, margin: float | None) -> dict[str, Any]:
     from experiments.gate import Policy
 
     if seeds is not None:
@@ -234,6 +234,15 @@ def checked_policy(seeds: int | None, require: str, margin: float | None) -> dic
     given: dict[str, Any] = {"seeds": seeds, "require": require, "margin": margin}
     policy = {name: value for name, value in given.items() if value is not None}
     Policy.of(policy)
+    quality = sum(
+        metric.weight * (metric.high - metric.low) for metric in experiment.metrics.values() if metric.weight > 0
+    )
+    if margin is not None and 0 < quality <= margin:
+        raise InputError(
+            f"A margin of {margin:g} would let any loss pass, since full marks add only {quality:g} to the score. "
+            f"For {margin:g}% of that, write {margin * quality / 100:g}.",
+            field="margin",
+        )
     return policy
 
 

@@ -104,7 +104,7 @@ def edit(request: SignedInRequest, name: str, number: int) -> HttpResponse:
     form, parts, forecast = EditForm(request, experiment, base), None, None
     if form.is_valid():
         with errors_on(form):
-            spec, policy, reason = form.spec(), form.policy(), form.cleaned_data["reason"]
+            spec, policy, reason = form.spec(), form.policy(experiment), form.cleaned_data["reason"]
             parts = changed_parts(experiment.live_version.spec, spec)
             # With the live version in the order, an approval meanwhile can't be undone unnoticed.
             if form.confirms(experiment, spec.as_dict(), policy):

@@ -8,6 +8,7 @@ from django.http import HttpRequest
 from experiments.access.spending import allowed
 from experiments.digest import digest
 from experiments.errors import InputError
+from experiments.models import Experiment
 from experiments.models.seen import expect, stamp
 from experiments.models.work import DEFAULT_BUDGET, DEFAULT_MAX_TOKENS
 from experiments.services.limits import Limits
@@ -66,8 +67,8 @@ class ProposalForm(LimitsForm):
         help_text="The fall in score that must be ruled out. With one check, 0.05 is 5 points.",
     )
 
-    def policy(self) -> dict[str, Any]:
-        return checked_policy(None, self.cleaned_data["require"] or ACCEPTED, self.cleaned_data["margin"])
+    def policy(self, experiment: Experiment) -> dict[str, Any]:
+        return checked_policy(experiment, None, self.cleaned_data["require"] or ACCEPTED, self.cleaned_data["margin"])
 
 
 class RunForm(LimitsForm):

@@ -105,7 +105,7 @@ def propose_row(request: SignedInRequest, pk: int, row: int) -> HttpResponse:
     form = ProposalForm(request.POST or {"reason": reason, "require": NO_WORSE})
     if form.is_valid():
         with errors_on(form):
-            policy, reason = form.policy(), form.cleaned_data["reason"]
+            policy, reason = form.policy(experiment), form.cleaned_data["reason"]
             if form.confirms(experiment, policy):
                 return redirect(
                     start.propose(experiment, spec, reason, request.user, form.limits(request), policy=policy)

@@ -59,7 +59,8 @@ def require_options(default: str) -> Decorator:
         "--margin",
         type=float,
         metavar="M",
-        help=f"The fall in score that no-worse must rule out.  [default: {DEFAULT_MARGIN}]",
+        help=f"The fall in score that no-worse must rule out. With one check, 0.05 is 5 points.  "
+        f"[default: {DEFAULT_MARGIN}]",
     )
     return lambda command: require(margin(command))
 
@@ -162,7 +163,7 @@ def run_comparison(
 
     before, after = sides
     check_comparison(experiment, before, after)
-    announce(estimate_verdict(experiment, after, before, checked_policy(*policy)), options, **facts)
+    announce(estimate_verdict(experiment, after, before, checked_policy(experiment, *policy)), options, **facts)
     see_through(compare(experiment, before, after, options.limits, *policy, **work_options).work, options, **facts)
 
 

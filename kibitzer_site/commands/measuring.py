@@ -72,8 +72,8 @@ def propose_command(
 
     if (folder and row is not None) or (sweep is not None and row is None):
         raise InputError("Give either a folder of prompts or --row. --sweep says only which sweep the row is from.")
-    policy = checked_policy(None, require, margin)
     experiment = load_experiment(name, "run" if folder or row is not None else "propose")
+    policy = checked_policy(experiment, None, require, margin)
     if row is not None:
         candidate, about = change_in_row(sweep_of(experiment, sweep), row)
         reason = reason or about

@@ -70,6 +70,16 @@ def test_a_cheaper_model_that_is_no_worse_needs_no_excuse(shop, reviewer, review
     assert decide(iteration.item, reviewer, approve=True).approved
 
 
+def test_a_margin_given_in_points_is_refused_and_not_taken_as_no_limit(quiz, reviewer_client):
+    with pytest.raises(InputError, match=r"would let any loss pass.*write 0\.05\."):
+        start.compare(quiz, live_spec(quiz), saying(quiz, "Guess"), Limits(), require="no-worse", margin=5)
+    body = {"reason": "Guess.", "templates": {"user": f"Guess {PLAIN}"}, "require": "no-worse", "margin": 1}
+    refusal = reviewer_client.post(f"/api/experiments/{quiz.name}/iterations", body, content_type="application/json")
+    assert refusal.status_code == 400 and "write 0.01" in refusal.json()["detail"]
+    assert not Work.objects.exists()
+    assert start.checked_policy(quiz, None, "no-worse", 0.5)["margin"] == 0.5
+
+
 def test_a_swap_without_a_reason_is_titled_by_its_model(quiz):
     swap = replace(live_spec(quiz), models={"answerer": CHEAP})
     with_more = replace(saying(quiz, "Think"), models=swap.models)

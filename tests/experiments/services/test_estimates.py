@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from experiments.planning.pricing import quote_trial
+from experiments.planning.pricing import Quote, quote_trial
 from experiments.planning.roster import roster
 from experiments.problems.problem import ProblemFile
 from experiments.runner.foreground import finish
@@ -125,6 +125,19 @@ def test_an_unknown_price_is_named_with_the_way_to_give_one(shop):
     unlisted = replace(live_spec(experiment), models={"answerer": "openai:unlisted"})
     found = estimate.estimate_verdict(experiment, unlisted)
     assert found.cost is None and "--price openai:unlisted" in found.sentence
+
+
+def test_a_verdict_on_stored_trials_is_not_called_free(shop):
+    experiment = make()
+    found = estimate.Estimate.of(experiment, Quote(), 0, 450, None)
+    assert "free" not in found.sentence and "up to 450" in found.sentence
+    assert estimate.Estimate.of(experiment, Quote(), 0, 0, None).sentence == "0 trials, free."
+
+
+def test_no_gain_is_forecast_where_none_is_asked_for(shop):
+    experiment = make()
+    assert "smallest gain" in estimate.estimate_verdict(experiment).sentence
+    assert "smallest gain" not in estimate.estimate_verdict(experiment, policy={"require": "no-worse"}).sentence
 
 
 def test_measuring_again_pays_only_for_what_is_missing(shop):
