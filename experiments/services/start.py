@@ -276,7 +276,7 @@ def check_change(experiment: Experiment, parent: VersionSpec, candidate: Version
     if changed and (is_simulated_spec(parent) or is_simulated_spec(candidate)):
         raise InputError(
             "The practice model's scores are simulated, so they can't be compared with a real model's. "
-            "Make a new experiment with `kibitzer new NAME --model SPEC`."
+            "Make a new experiment with `kibitzer new NAME --from FILE.toml --model SPEC`, or on the site."
         )
     parent, candidate = tidied(parent), tidied(candidate)
     if parent != candidate and (

@@ -83,9 +83,9 @@ def _run(outcome: Mapping[str, Any]) -> Iterator[str]:
     weights = {name: Metric(**metric) for name, metric in outcome["weights"].items()}
     scale = Scale.of(weights)
     if not scale.metric:
-        yield "M is the score. The range after it is its 95% interval."
-    elif outcome["detail"]["overall"] and outcome["detail"]["overall"]["score"]["low"] is not None:
-        yield "The range in brackets is the 95% interval."
+        yield "M is the score."
+    if outcome["detail"]["overall"] and outcome["detail"]["overall"]["score"]["low"] is not None:
+        yield "The range in brackets is the 95% interval on these problems."
     unweighted = {name for name in ALWAYS_RECORDED if name not in weights or not weights[name].weight}
     left_out = unweighted | ({scale.name, "mtok"} if scale.metric else set())
     for split, group in outcome["detail"]["splits"].items():

@@ -57,7 +57,7 @@ def import_command(
     counts = f"{done.imported:,} into {set_name}: {done.added:,} new, {done.changed:,} changed."
     lines.append(f"Nothing was changed. This would import {counts}" if dry_run else f"Imported {counts}")
     if done.made_stale:
-        lines.append(f"Iterations that wait for a decision, and whose verdicts this outdates: {done.made_stale:,}.")
+        lines.append(f"This makes {done.made_stale:,} of the iterations that await a decision stale.")
     report(asdict(done), "\n".join(lines), as_json)
 
 

@@ -38,6 +38,14 @@ def edited(advice):
     Path("edited/user.md").write_text(f"{PLAIN}\n{advice}")
 
 
+def test_a_run_speaks_of_an_interval_only_where_it_gives_one():
+    with Path("e.toml").open("a") as settings:
+        settings.write("[weights]\ncorrectness = 1\nmtok = -0.1\n")
+    for seeds, has_interval in (("1", False), ("2", True)):
+        said = CliRunner().invoke(main, ["run", "own", "--seeds", seeds]).stdout
+        assert "M is the score" in said and ("interval on these problems" in said) is has_interval
+
+
 def test_a_dry_run_makes_no_call_and_no_work(mock):
     edited("Think")
     for line in ("run own --seeds 2", "optimize own", "propose own edited", "compare own prompts edited"):
