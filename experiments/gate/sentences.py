@@ -53,8 +53,10 @@ def _sentences(report: Report, finding: Finding, flips: Flips) -> Iterator[str]:
     if report.verdict == "no-gain" and not (report.passed or replay.policy.requirement.needs_gain):
         if replay.baseline_never_passes:
             yield "The parent passed no problem, so there was nothing to lose"
-        else:
-            yield f"A loss beyond {_amount(replay.policy.requirement.margin, replay)} isn't ruled out"
+        elif (report.missed_loss or 0) > (margin := replay.policy.requirement.margin):
+            yield f"A loss beyond {_amount(margin, replay)} isn't ruled out"
+        else:  # A pass allows for its many looks, and the bound above doesn't.
+            yield f"It takes firmer evidence than that to pass with a margin of {_amount(margin, replay)}"
     if report.unmeasured:
         tried = f"{replay.size - len(report.unmeasured):,} of {_count(replay.size, 'problem')}"
         if report.overall and report.carries:

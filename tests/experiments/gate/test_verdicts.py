@@ -178,6 +178,12 @@ def test_a_shown_loss_says_how_far_it_holds_and_does_not_hedge(broke, is_limited
     assert ("for these problems only" in report.sentence) == is_limited
 
 
+def test_a_narrow_miss_of_no_worse_does_not_contradict_its_own_bound():
+    found = [compare(*steady(8, 8, working), require="no-worse") for working in range(110, 170, 10)]
+    narrow = [report.sentence for report in found if not report.passed and report.missed_loss < 0.05]
+    assert narrow and all("takes firmer evidence" in sentence and "ruled out" not in sentence for sentence in narrow)
+
+
 def test_one_crash_is_no_failure_of_a_check_that_must_pass():
     turns, passing = itertools.count(), leaks(1)
     after = [lambda rng: passing(rng) if next(turns) else CRASH] + [passing] * 199
