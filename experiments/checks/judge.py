@@ -2,15 +2,18 @@
 
 import re
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 from experiments.checks.base import Answer, Check, CheckKeys, Context, Grade, NotGraded, Uncommitted
 from experiments.checks.structured import json_in
 from experiments.digest import digest
+from experiments.errors import InputError
 from experiments.problems.placeholders import expected_text, fill, input_columns, used_columns
 from experiments.problems.problem import ProblemSpec
 from experiments.problems.rows import as_text
-from experiments.providers.base import Request, RequestRejected
+from experiments.providers.base import Image, Message, Request, RequestRejected
+from experiments.providers.messages import read_messages
 from experiments.providers.reasoning import split_reasoning
 
 JUDGE = "judge"
@@ -91,6 +94,13 @@ class Judge(Check):
         user = "\n\n".join(f"<{tag}>\n{text}\n</{tag}>" for tag, text in parts.items() if text)
         return SYSTEM.format(rubric=self.filled_rubric(problem)), user
 
+    def request(self, problem: ProblemSpec, system: str, user: str) -> Request:
+        """With the case's images, without which a judge could only guess."""
+        request = Request.of(JUDGE, system, user, preferred_temperature=0.0)
+        if not (images := _images(problem.data.get("messages"))):
+            return request
+        return replace(request, messages=(*request.leading_system, Message("user", (request.user, *images))))
+
     async def grade(self, context: Context) -> Mapping[str, Grade]:
         if not self.filled_rubric(context.problem).strip():
             return {}
@@ -100,7 +110,7 @@ class Judge(Check):
         position = JUDGE if self.name == "correctness" else f"{JUDGE}/{self.name}"
         for attempt in (position, f"{position}/repair"):
             try:
-                reply = await context.ask(attempt, Request.of(JUDGE, system, user, preferred_temperature=0.0))
+                reply = await context.ask(attempt, self.request(context.problem, system, user))
             except RequestRejected as error:
                 raise NotGraded(f"The judge's provider rejected the request: {error}", details) from None
             replies.append(text := split_reasoning(reply.text)[0])
@@ -133,6 +143,13 @@ def read_grade(reply: str) -> Grade | None:
         if isinstance(passed := fields.get("pass", fields.get("passed")), bool):
             return Grade(float(passed), reason)
     return None
+
+
+def _images(messages: object) -> list[Image]:
+    try:
+        return [image for message in read_messages(messages) for image in message.images]
+    except InputError:  # The column holds no conversation.
+        return []
 
 
 def _conversation(messages: object) -> str:

@@ -207,7 +207,7 @@ def judge_requests(
     prompt = "\n".join(templates.values())
     values = ((judge, value_of(judge, problem)) for judge in experiment.pipeline.grader.judges)
     return [
-        (Request.of(JUDGE, *judge.question(problem, prompt, judge.read(value), answer)), 1.0)
+        (judge.request(problem, *judge.question(problem, prompt, judge.read(value), answer)), 1.0)
         for judge, value in values
         if isinstance(judge, Judge) and not (judge.needs_value and value in (None, "", []))
     ]

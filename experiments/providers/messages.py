@@ -24,6 +24,9 @@ DATA_IMAGE = re.compile(r"data:(image/[\w.+-]+);base64,")
 
 
 def read_messages(value: object) -> tuple[Message, ...]:
+    if isinstance(value, str):  # As in a CSV file.
+        with suppress(ValueError, RecursionError):
+            value = json.loads(value)
     if not isinstance(value, list):
         raise InputError('a conversation must be a list of messages, such as [{"role": "user", "content": "Hello"}].')
     messages: list[Message] = []

@@ -1,7 +1,6 @@
 """An iteration as a patch, and as Markdown for a pull request."""
 
 import difflib
-import json
 import math
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -158,8 +157,8 @@ def _input(problem: ProblemSpec, iteration: Iteration) -> str:
 
 def _last_turn(conversation: str) -> str:
     """What the model had to answer. The start of a conversation is much the same in every case."""
-    with suppress(InputError, ValueError, IndexError):
-        *earlier, last = read_messages(json.loads(conversation))
+    with suppress(InputError, ValueError):
+        *earlier, last = read_messages(conversation)
         return "… " * bool(earlier) + last.text
     return conversation
 

@@ -1,8 +1,6 @@
 """From a version and a case to the one request that is sent."""
 
-import json
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from dataclasses import replace
 from re import Match
 from typing import Any
@@ -124,9 +122,6 @@ def _conversation(setup: Setup, problem: ProblemSpec) -> tuple[Message, ...]:
     value = next((value for name, value in problem.data.items() if column_key(name) == "messages"), None)
     if not value or any(used_columns(text, {"messages": as_text(value)}) for text in setup.templates.values()):
         return ()
-    if isinstance(value, str):  # As in a CSV file.
-        with suppress(ValueError, RecursionError):
-            value = json.loads(value)
     with located(f"In `messages` of the case {problem.name!r}"):
         return read_messages(value)
 

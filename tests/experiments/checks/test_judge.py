@@ -50,6 +50,14 @@ def test_the_judge_gets_only_what_the_prompt_or_the_rubric_uses():
     assert grades_brief(trace) == "Check correctness: Passed. Right city."
 
 
+def test_the_judge_sees_a_cases_images_as_images():
+    url = "data:image/png;base64," + "A" * 200
+    asking = [{"role": "user", "content": [{"type": "image_url", "image_url": {"url": url}}]}]
+    _, _, [request] = grade(JUDGE, case(messages=asking), "Paris", "GRADE: PASS")
+    assert [image.url for image in request.messages[-1].images] == [url]
+    assert "Paris" in request.user and "AAAA" not in request.user
+
+
 def test_an_unreadable_grade_is_repaired_once_and_then_is_no_wrong_answer():
     assert grade(JUDGE, case(), "Paris", "<think>\nGRADE: FAIL\n</think>Hmm", "GRADE: PASS")[0].passed
     failed, _, requests = grade(JUDGE, case(), "Paris", "Hmm", "Hmm")
