@@ -14,8 +14,8 @@ from coach.costs import Costs, costs_of
 from coach.events import Family
 from coach.live import LiveEvent, admit, answer_hook, backlog
 from coach.models import Principle, Project, Session, Suggestion
-from coach.ratchet.rates import Difference, Rate
-from coach.ratchet.tallies import Tally, tallies
+from coach.ratchet.rates import Rate, RateChange
+from coach.ratchet.tallies import RuleTally, tallies
 from coach.readers.loose import Json
 from coach.readers.neutral import ReportedEvent
 from experiments.access import api_auth
@@ -31,7 +31,7 @@ HOOK_PAYLOAD = {
 }
 
 
-class Answer(Schema):
+class EventReply(Schema):
     suggestion: str | None
     redirect: bool
 
@@ -47,12 +47,12 @@ def claude_code_hook(request: HttpRequest) -> Json:
     return answer_hook(request.body, request.headers, token=bearer_secret(request) or "")
 
 
-@router.post("/events", response=Answer, auth=api_auth.coach)
-def report_event(request: HttpRequest, event: ReportedEvent) -> Answer:
+@router.post("/events", response=EventReply, auth=api_auth.coach)
+def report_event(request: HttpRequest, event: ReportedEvent) -> EventReply:
     """One event of any other agent. Show `suggestion` to the model; with `redirect`, instead of running the call."""
     read = event.read(timezone.now())
     response = backlog.take(LiveEvent(read, trusted=admit(bearer_secret(request) or "", read)))
-    return Answer(suggestion=response.text or None, redirect=response.redirect)
+    return EventReply(suggestion=response.text or None, redirect=response.redirect)
 
 
 class ProjectOut(Schema):
@@ -103,7 +103,7 @@ class TallyOut(Schema):
     firings: int
     deliveries: dict[str, int]
     followed: Rate
-    effect: Difference | None
+    effect: RateChange | None
 
 
 @router.get("/projects", response=list[ProjectOut])
@@ -141,7 +141,7 @@ def list_suggestions(
 
 
 @router.get("/rules", response=list[TallyOut])
-def list_rules(request: HttpRequest, project: Id | None = None) -> list[Tally]:
+def list_rules(request: HttpRequest, project: Id | None = None) -> list[RuleTally]:
     """Each rule on each family of models, for one project or over all the real ones."""
     return list(tallies(get_object_or_404(Project, pk=project) if project else None).values())
 

@@ -15,7 +15,7 @@ from coach.events import Event
 from coach.models import Project, Session, Source
 from coach.ratchet.recommend import reconsider, recount
 from coach.readers.batches import EVERYWHERE, File, FileEnd, Part, in_batches, parts_of, parts_of_files, read_ahead
-from coach.replay import Gains, Replay
+from coach.replay import Gains, SessionReplay
 from coach.rules import RULES
 from experiments.digest import digest
 from experiments.errors import InputError
@@ -82,7 +82,7 @@ class Import:
     def _store(self, batches: Iterable[list[Part]]) -> dict[str, set[int]]:
         """Gives the ids of each file's projects, by its stamp."""
         sources, projects = {}, set[int]()
-        replays: defaultdict[tuple[str, str], Replay] = defaultdict(lambda: Replay(self.gains))
+        replays: defaultdict[tuple[str, str], SessionReplay] = defaultdict(lambda: SessionReplay(self.gains))
         for batch in batches:
             # PostgreSQL locks rows, and a transaction that held several sessions could deadlock with their hooks.
             with transaction.atomic() if connection.vendor == "sqlite" else nullcontext():

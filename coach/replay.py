@@ -52,7 +52,7 @@ class PastFiring:
     row: Suggestion | None = None  # What stands for it in the log: `found`, or a firing that was there before.
 
 
-class Replay:
+class SessionReplay:
     def __init__(self, gains: Gains) -> None:
         self.gains = gains
         self.state: dict[str, Any] = {}

@@ -12,7 +12,7 @@ from experiments.metric import Metric, Scale
 from experiments.models import Experiment, Iteration
 from experiments.models.experiments import as_metrics
 from experiments.optimizer.search_state import Descendant
-from experiments.services.sweeps import Row as SweepRow
+from experiments.services.sweeps import SweepRow as SweepRow
 from experiments.verdicts import ACCEPTED
 
 Figure = dict[str, Any]

@@ -18,7 +18,7 @@ from ninja.parser import Parser
 from coach.api import router as coach_router
 from experiments.access import api_auth
 from experiments.access.decorators import requires
-from experiments.access.guard import Repeated
+from experiments.access.guard import AlreadyAnswered
 from experiments.api import router as experiments_router
 from experiments.errors import Conflict, InputError
 
@@ -86,7 +86,7 @@ def build_api() -> NinjaAPI:
 
     for kind in STATUSES:
         api.add_exception_handler(kind, refuse)
-    api.add_exception_handler(Repeated, repeat)
+    api.add_exception_handler(AlreadyAnswered, repeat)
     return api
 
 

@@ -29,7 +29,7 @@ class Rate:
 
 
 @dataclass(frozen=True)
-class Difference:
+class RateChange:
     change: float
     low: float
     high: float
@@ -40,13 +40,13 @@ class Difference:
         return (self.low > 0) - (self.high < 0)
 
 
-def difference(after: Rate, before: Rate) -> Difference | None:
+def difference(after: Rate, before: Rate) -> RateChange | None:
     """Newcombe's interval, built from the two of Wilson."""
     if after.share is None or before.share is None:
         return None
     (after_low, after_high), (before_low, before_high) = after.interval, before.interval
     change = after.share - before.share
-    return Difference(
+    return RateChange(
         change,
         change - hypot(after.share - after_low, before_high - before.share),
         change + hypot(after_high - after.share, before.share - before_low),

@@ -9,14 +9,14 @@ from django.db.models.functions import Cast
 
 from coach.events import FAMILIES
 from coach.models import Project, Session, Suggestion
-from coach.ratchet.rates import Difference, Rate, difference
+from coach.ratchet.rates import Rate, RateChange, difference
 from coach.rules import RULES
 
 RECENT = 100
 
 
 @dataclass
-class Tally:
+class RuleTally:
     """One rule on one family of models."""
 
     rule: str
@@ -34,7 +34,7 @@ class Tally:
         return 100 * self.firings / self.calls if self.calls else None
 
     @property
-    def effect(self) -> Difference | None:
+    def effect(self) -> RateChange | None:
         return difference(self.drawn_spoken, self.drawn_withheld)
 
     def add(self, delivery: str, reason: str, followed: bool | None, count: int) -> None:
@@ -46,7 +46,7 @@ class Tally:
             (self.drawn_spoken if delivery == "spoken" else self.drawn_withheld).add(followed, count)
 
 
-def tallies(project: Project | None) -> dict[tuple[str, str], Tally]:
+def tallies(project: Project | None) -> dict[tuple[str, str], RuleTally]:
     """For one project, or pooled over all the real ones."""
     sessions, suggestions = Session.objects.all(), Suggestion.objects.all()
     if project:
@@ -55,7 +55,7 @@ def tallies(project: Project | None) -> dict[tuple[str, str], Tally]:
         others = list(Project.objects.not_evidence().values_list("pk", flat=True))
         sessions, suggestions = sessions.exclude(project__in=others), suggestions.exclude(project__in=others)
     calls = sessions.aggregate(**{family: Sum(Cast(KT(f"calls__{family}"), IntegerField())) for family in FAMILIES})
-    table = {(rule, family): Tally(rule, family, calls[family] or 0) for rule in RULES for family in FAMILIES}
+    table = {(rule, family): RuleTally(rule, family, calls[family] or 0) for rule in RULES for family in FAMILIES}
     groups = suggestions.values_list("reason", "delivery", "followed", "rule", "family").annotate(count=Count("*"))
     for reason, delivery, followed, rule, family, count in groups:
         table[rule, family].add(delivery, reason, followed, count)

@@ -3,7 +3,7 @@ from typing import Any
 from django import template
 
 from coach.models import Project
-from coach.ratchet.rates import Difference, Rate
+from coach.ratchet.rates import Rate, RateChange
 
 register = template.Library()
 
@@ -20,7 +20,7 @@ def interval(rate: Rate) -> str:
 
 
 @register.filter
-def points(difference: Difference) -> str:
+def points(difference: RateChange) -> str:
     change, low, high = (f"{100 * value:+z.0f}" for value in (difference.change, difference.low, difference.high))
     return f"{change} points ({low} to {high})".replace("-", "−")
 

@@ -57,7 +57,7 @@ class Guard:
         return _refused(request, error) if isinstance(error, Conflict) and PAGE_FIELD in request.POST else None
 
 
-class Repeated(Exception):
+class AlreadyAnswered(Exception):
     """An API write has been carried out before, and this was its answer."""
 
     def __init__(self, earlier: Submission) -> None:
@@ -84,7 +84,7 @@ def admit_call(request: HttpRequest) -> None:
     if request.method == "GET":
         return
     if (key := request.headers.get(KEY_HEADER)) and (earlier := _claim(request, key)):
-        raise Repeated(earlier)
+        raise AlreadyAnswered(earlier)
     if (seen := request.headers.get(SEEN_HEADER)) is not None:
         expect(*seen.replace(",", " ").split() or [seen])  # An empty header is a script's mistake.
 

@@ -14,7 +14,7 @@ from experiments.digest import digest
 from experiments.errors import InputError
 from experiments.models import Problem, ProblemRevision, ProblemSet
 from experiments.services import problem_editing
-from experiments.services.cases import Labels
+from experiments.services.cases import KnownAnswers
 from experiments.services.importing import LISTED, import_file
 from experiments.services.problems import set_retired
 from experiments.views.common import errors_on
@@ -125,7 +125,7 @@ class ProblemAdmin(Section):
                 form.add_error(None, line)
             return False
         self.message_user(request, f"Saved {saved.revision}.")
-        messages.warning(request, Labels(form.problem_set).doubt(saved))
+        messages.warning(request, KnownAnswers(form.problem_set).doubt(saved))
         return True
 
     def import_view(self, request: HttpRequest) -> HttpResponse:

@@ -33,7 +33,7 @@ class CaseOut(ProblemOut):
 
     @staticmethod
     def resolve_warning(problem: Problem) -> str:
-        return cases.Labels(problem.problem_set).doubt(problem)
+        return cases.KnownAnswers(problem.problem_set).doubt(problem)
 
 
 class TopUpOut(Schema):

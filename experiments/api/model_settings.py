@@ -43,7 +43,7 @@ class ModelsOut(Schema):
     flex: bool
 
 
-class CorrectionIn(Body):
+class CorrectedModelIn(Body):
     mistyped: str
     model: str
 
@@ -61,6 +61,6 @@ def change_billing(request: SignedInRequest, name: str, body: BillingIn) -> dict
 
 
 @router.post("/experiments/{name}/models/correct", response=MessageOut, auth=api_auth.admin)
-def correct_model(request: SignedInRequest, name: str, body: CorrectionIn) -> dict[str, str]:
+def correct_model(request: SignedInRequest, name: str, body: CorrectedModelIn) -> dict[str, str]:
     """Replace a model that has never answered, without a comparison. Work that waits for it is cancelled."""
     return {"message": model_settings.correct_model(experiment_named(name), body.mistyped, body.model, request.user)}

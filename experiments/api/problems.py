@@ -15,7 +15,7 @@ from experiments.problems.columns import Columns
 from experiments.problems.problem import ProblemSpec, SetKind, Split
 from experiments.services import housekeeping, problem_editing
 from experiments.services.experiments import get_problem_set
-from experiments.services.importing import LISTED, Report, import_file
+from experiments.services.importing import LISTED, ImportReport, import_file
 from experiments.services.problems import set_retired
 from experiments.services.uploads import Held
 
@@ -110,7 +110,7 @@ def import_problems(
     keep_examples: Form[bool] = False,
     replace_rows: Form[bool] = False,
     dry_run: Form[bool] = False,
-) -> Report:
+) -> ImportReport:
     """Adds or updates a set from any file that `kibitzer problems import` takes, with the same options."""
     held = Held.of(file)
     try:

@@ -22,14 +22,14 @@ class SweepIn(LimitsIn):
     prompts: dict[str, ChangeIn] = Field({}, description="By a name of your choosing. By default, the live version's.")
     seeds: int | None = Field(None, description="By default 1, and up to 5 on a small set.")
 
-    def rows(self, experiment: Experiment) -> list[sweeps.Choice]:
+    def rows(self, experiment: Experiment) -> list[sweeps.SweepChoice]:
         live = experiment.live_version.spec
         return sweeps.choices(experiment, self.models, {name: p.laid_over(live) for name, p in self.prompts.items()})
 
 
 class SweepOut(Schema):
     work: WorkOut
-    rows: list[sweeps.Row]
+    rows: list[sweeps.SweepRow]
 
 
 class RowProposalIn(RequirementIn):

@@ -19,7 +19,7 @@ MAX_REASON = 2000
 OWN_VALUE = ("value", "score", "pass")
 
 
-class FunctionKeys(CheckKeys):
+class PythonCheckKeys(CheckKeys):
     function: str
     python: str | None = None
     timeout: float = 60.0
@@ -28,8 +28,8 @@ class FunctionKeys(CheckKeys):
 class PythonCheck(Check):
     meaning = "the user's own function passes it"
     reads_expected = False
-    keys_type = FunctionKeys
-    keys: FunctionKeys
+    keys_type = PythonCheckKeys
+    keys: PythonCheckKeys
     runs_users_code = True
 
     def __init__(self, keys: CheckKeys, settings: Mapping[str, Any]) -> None:

@@ -87,11 +87,11 @@ CHANGE = Lead(r"(?:\w(?<!ranges?|varies|where) from|\b(?:round|simplif|reduc|con
 UNIT = re.compile(r"[*$]* (?!or\b)([^\W\d]+)")
 
 
-class Amount(NamedTuple):
+class Quantity(NamedTuple):
     value: Fraction
     is_percent: bool = False
 
-    def agrees_with(self, other: "Amount", tolerance: Fraction = TOLERANCE) -> bool:
+    def agrees_with(self, other: "Quantity", tolerance: Fraction = TOLERANCE) -> bool:
         """Beside a plain number, 25% may be 25 or 0.25."""
         pairs = [(self.value, other.value)]
         if self.is_percent != other.is_percent:
@@ -115,17 +115,17 @@ class Number(Check):
     def identity(self) -> object:
         return [super().identity(), self.comma == "decimal"]
 
-    def read(self, value: object) -> list[Amount]:
+    def read(self, value: object) -> list[Quantity]:
         if isinstance(value, int | float) and not isinstance(value, bool):
-            return [Amount(Fraction(str(value)))]
+            return [Quantity(Fraction(str(value)))]
         if isinstance(value, list) and value:
             return [amount for item in value for amount in self.read(item)]
         return [self._expected(text) for text in right_answers(value)]
 
-    def _expected(self, written: str) -> Amount:
+    def _expected(self, written: str) -> Quantity:
         text = plain_notation(written).strip()
         if text.isdecimal() and len(text) < 100:
-            return Amount(Fraction(int(text)))
+            return Quantity(Fraction(int(text)))
         found = numerals(text)
         if len(found) != 1 or not _is_meant(text, found[0]) or not (amount := _amount(text, found[0], self.comma)):
             raise InputError(f"{written[:60]!r} is not one number.")
@@ -153,7 +153,7 @@ class _Reading:
         text = unretracted(text, lambda start: DIGIT.search(text, start))
         self.text = without_afterword(text, lambda end: DIGIT.search(text, 0, end)).strip()
 
-    def result(self) -> Amount:
+    def result(self) -> Quantity:
         stated = filter(None, map(self._stated, statements(self.text, CUES)))
         numeral = next(stated, None) or self._headline() or self._conclusion()
         self._check_committed(numeral)
@@ -261,11 +261,11 @@ def _unit(text: str, numeral: Numeral) -> str:
     return word[1] if (word := UNIT.match(text, numeral.end)) else numeral.written[0] * (numeral.written[0] in CURRENCY)
 
 
-def _amount(text: str, numeral: Numeral, comma: Comma) -> Amount | None:
+def _amount(text: str, numeral: Numeral, comma: Comma) -> Quantity | None:
     """A whole answer such as (500) or 500- is negative, as in accounts."""
     if (value := value_of(numeral, comma)) is None:
         return None
     is_owed = text.startswith((")", " )", "-"), numeral.end) and ACCOUNTING.fullmatch(
         re.split(r"\bis\b|[:{]", text[sentence_start(text, numeral.start) :])[-1].strip("*.} ")
     )
-    return Amount(-value if is_owed else value, bool(PERCENT.match(text, numeral.end)))
+    return Quantity(-value if is_owed else value, bool(PERCENT.match(text, numeral.end)))

@@ -23,7 +23,7 @@ ANSWER_ABROAD = {
 }
 
 
-class Phrases:
+class Cues:
     """Finds any of some words in lower case, each with the pattern that must follow it.
 
     A regular expression would try them at every character, which is many times slower than looking for each word.
@@ -46,7 +46,7 @@ class Phrases:
         return sorted(found)
 
 
-RETRACTIONS = Phrases(
+RETRACTIONS = Cues(
     {
         "wait": r"(?<!to wait)(?= ?[,.!:—…-]| no\b)",
         "actually": r"(?<![a-z] actually)|(?<=\bis actually)|(?<='s actually)",
@@ -70,10 +70,10 @@ class Statement(NamedTuple):
     is_final: bool  # It is boxed, or called final, and so outranks one that isn't.
 
 
-def cues(nouns: str, others: dict[str, str]) -> Phrases:
+def cues(nouns: str, others: dict[str, str]) -> Cues:
     """Such words as "the answer is" or "**Answer:**", up to what they announce."""
     phrases = {nouns: LINK} | ANSWER_ABROAD | others
-    return Phrases({words: f"(?:{following}){FILLER}" for words, following in phrases.items()})
+    return Cues({words: f"(?:{following}){FILLER}" for words, following in phrases.items()})
 
 
 def lowered(text: str) -> str:
@@ -99,7 +99,7 @@ def without_afterword(text: str, answers_before: Callable[[int], object]) -> str
     return text[: afterword.start() + 1].rstrip() if afterword and answers_before(afterword.start()) else text
 
 
-def statements(text: str, announcing: Phrases) -> list[Statement]:
+def statements(text: str, announcing: Cues) -> list[Statement]:
     """Those that count most come first: final ones, and later ones before earlier."""
     found = [Statement(*box.span(box.lastindex or 0), True) for box in BOX.finditer(text)]
     for start, end in announcing.spans(text)[-MOST_TRIED:]:

@@ -8,7 +8,7 @@ import numpy as np
 from experiments.gate.chance import normal_quantile, student_quantile
 from experiments.gate.report import Change, Changes, Group
 from experiments.gate.score import TINY, Counts, Floats, Mask
-from experiments.gate.table import Moments, Table
+from experiments.gate.table import Moments, TrialTable
 
 INTERVAL_TAIL = 0.025
 
@@ -41,14 +41,14 @@ class Difference:
 class Figures:
     """NaN stands for not measured, and spreads to any group that it is in. A skipped metric doesn't."""
 
-    table: Table
+    table: TrialTable
     differ: Mask
     parts: Floats  # before, after, change, variance and doubt, each by problem and column
     present: Mask  # by problem and column: not skipped
     unseen: Floats  # half the interval where no seed differed: a few that agree are not certainty
 
     @classmethod
-    def of(cls, table: Table, before: Moments, after: Moments, differ: Mask, failure: Floats) -> "Figures":
+    def of(cls, table: TrialTable, before: Moments, after: Moments, differ: Mask, failure: Floats) -> "Figures":
         """`failure` is what one failed trial would cost each column."""
         difference = Difference.of(before, after, differ)
         after = after.where(differ, before)

@@ -14,7 +14,7 @@ import numpy as np
 
 from experiments.gate.evidence import PAIRED, SIDES, Evidence, Policy, Side
 from experiments.gate.score import TINY, Counts, Floats, Mask, Weights
-from experiments.gate.table import Moments, Table, tabulate
+from experiments.gate.table import Moments, TrialTable, tabulate
 
 FEW = 50  # Up to this many touched problems, seeds have to make up for problems.
 STEADY_REPEATS = 16
@@ -31,13 +31,15 @@ class TrialsNeeded(Exception):
         return [(row, side, int(more[row])) for side, more in sides for row in np.flatnonzero(more).tolist()]
 
 
-def tabulate_sides(evidence: Sequence[Evidence], weights: Weights, *, with_others: bool = False) -> Table:
+def tabulate_sides(evidence: Sequence[Evidence], weights: Weights, *, with_others: bool = False) -> TrialTable:
     lists = [[getattr(problem, side) for problem in evidence] for side in (*SIDES, "scouting")]
     return tabulate(lists, weights, with_others=with_others)
 
 
 class Replay:
-    def __init__(self, evidence: Sequence[Evidence], table: Table, policy: Policy, without: Mask | None = None) -> None:
+    def __init__(
+        self, evidence: Sequence[Evidence], table: TrialTable, policy: Policy, without: Mask | None = None
+    ) -> None:
         """`without` marks those of the table's samples to go on without."""
         self.evidence, self.table, self.policy = evidence, table, policy
         self.without = np.zeros(len(table.samples), dtype=bool) if without is None else without
@@ -86,7 +88,7 @@ class Replay:
         self.steering += arm.moments(lacking)
         self.arms["baseline"] = arm.only(~arm.among_first(lacking))
 
-    def take_columns_from(self, table: Table) -> None:
+    def take_columns_from(self, table: TrialTable) -> None:
         """The same trials, with the metrics that only figures need."""
         values = np.concatenate([arm.values for arm in table.arms])
         self.table = table

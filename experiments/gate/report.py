@@ -26,7 +26,7 @@ class Group(Changes):
     problems: int
 
 
-class Row(Changes):
+class ProblemRow(Changes):
     name: str
     category: str
     held_out: bool
@@ -83,7 +83,7 @@ class Report:
     carries: Carries | None
     counts: dict[Side, TrialCounts]
     missing: int
-    problems: list[Row]
+    problems: list[ProblemRow]
     counted: list[int]  # The trials behind the figures, by id.
     outdated: list[int]  # Reused trials that fresh ones didn't bear out.
 

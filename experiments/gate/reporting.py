@@ -11,7 +11,7 @@ from experiments.gate.falls import Flips
 from experiments.gate.figures import INTERVAL_TAIL, Difference, Figures
 from experiments.gate.held_out import contests
 from experiments.gate.replay import Replay, TrialsNeeded, tabulate_sides
-from experiments.gate.report import Carries, Change, Group, HeldOut, Report, Row, TrialCounts
+from experiments.gate.report import Carries, Change, Group, HeldOut, ProblemRow, Report, TrialCounts
 from experiments.gate.rule import Finding, find
 from experiments.gate.score import Floats, Mask, Weights
 from experiments.gate.screening import room
@@ -101,7 +101,7 @@ def report_on(finding: Finding, weights: Weights) -> Report:
 
 def _rows(
     replay: Replay, figures: Figures, flips: Flips, before: Moments, after: Moments
-) -> tuple[list[Row], dict[str, Mask]]:
+) -> tuple[list[ProblemRow], dict[str, Mask]]:
     found = figures.rows()
     scores = [(row["score"]["change"], row["score"]["low"], row["score"]["high"]) for row in found]
     change, low, high = np.array(scores, dtype=float).reshape(-1, 3).T
@@ -118,7 +118,7 @@ def _rows(
     statuses = np.select(list(marks.values()), list(marks), "unchanged").tolist()
     trials = [moments.n[:, 0].astype(int).tolist() for moments in (before, after)]
     rows = [
-        Row(
+        ProblemRow(
             name=problem.name,
             category=problem.category,
             held_out=problem.held_out,

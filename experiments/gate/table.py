@@ -101,7 +101,7 @@ class Arm:
 
 
 @dataclass(frozen=True)
-class Table:
+class TrialTable:
     arms: list[Arm]
     samples: list[Sample]
     weights: Weights  # the gated metrics, with their ranges widened over the values seen
@@ -113,7 +113,7 @@ class Table:
         return [*self.weights, *self.others]
 
 
-def tabulate(sides: Sequence[Sequence[Sequence[Sample]]], weights: Weights, *, with_others: bool) -> Table:
+def tabulate(sides: Sequence[Sequence[Sequence[Sample]]], weights: Weights, *, with_others: bool) -> TrialTable:
     """One arm for each side's lists of samples. Only figures need the metrics that aren't gated."""
     samples = list(chain.from_iterable(chain.from_iterable(sides)))
     counts = [np.fromiter(map(len, side), dtype=np.int64, count=len(side)) for side in sides]
@@ -134,7 +134,7 @@ def tabulate(sides: Sequence[Sequence[Sequence[Sample]]], weights: Weights, *, w
     values = np.column_stack([scores, values, shown])
     places = np.split(np.arange(len(samples)), np.cumsum([each.sum() for each in counts])[:-1])
     arms = [Arm(each, values[rows], crashed[rows], rows) for each, rows in zip(counts, places, strict=True)]
-    return Table(arms, samples, widened, others, ranges)
+    return TrialTable(arms, samples, widened, others, ranges)
 
 
 def _with_skips_filled(values: Floats, counts: Sequence[Counts]) -> Floats:

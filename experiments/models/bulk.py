@@ -33,7 +33,7 @@ def update_row(row: Model, values: Mapping[str, Any]) -> None:
         cursor.execute(f"UPDATE {row._meta.db_table} SET {changes} WHERE id = %s", [*plain, row.pk])
 
 
-class Repeated(Generic[M]):
+class CompiledQuery(Generic[M]):
     """A query that one thread runs again and again. Django takes longer to write its SQL than that takes to run."""
 
     def __init__(self, query: QuerySet[M, Any]) -> None:

@@ -12,7 +12,7 @@ from django.db import connection, models, transaction
 from django.db.models import F
 from django.utils import timezone
 
-from experiments.models.bulk import Repeated
+from experiments.models.bulk import CompiledQuery
 from experiments.models.experiments import Experiment
 from experiments.models.problems import ProblemSet
 from experiments.models.seen import check_seen
@@ -240,8 +240,8 @@ class Lease(models.Model):
         return f"lease {self.pk}"
 
     @cached_property
-    def _locking(self) -> Repeated[Work]:
-        return Repeated(Work.objects.select_for_update(no_key=True).filter(pk=self.work_id))
+    def _locking(self) -> CompiledQuery[Work]:
+        return CompiledQuery(Work.objects.select_for_update(no_key=True).filter(pk=self.work_id))
 
     def lock_work(self) -> Work:
         """PostgreSQL is told to end the transaction if this process freezes, or the lock would outlast the lease."""

@@ -4,12 +4,12 @@ from random import Random
 from statistics import fmean
 
 from experiments.optimizer.edits import Edit
-from experiments.optimizer.search_state import Idea, Question, State
+from experiments.optimizer.search_state import Consultation, Idea, State
 
 FAILURES_SHOWN, SUCCESSES_SHOWN = 3, 2
 
 
-def next_question(state: State, line: int, failing: list[str], rng: Random) -> Question:
+def next_question(state: State, line: int, failing: list[str], rng: Random) -> Consultation:
     """A problem that an earlier candidate passed may only have had bad luck, so it comes up less often."""
     shown = state.times_shown
     measured = [candidate for candidate in state.candidates if candidate.score is not None]
@@ -23,10 +23,10 @@ def next_question(state: State, line: int, failing: list[str], rng: Random) -> Q
     passing = [problem for problem in state.scored(line) if not state.candidates[line].fails(problem)]
     alike = {state.problems[problem] for problem in failures}
     passing.sort(key=lambda problem: (state.problems[problem] not in alike, rng.random()))
-    return Question(line, failures, passing[:SUCCESSES_SHOWN])
+    return Consultation(line, failures, passing[:SUCCESSES_SHOWN])
 
 
-def add_idea(state: State, question: Question, edit: Edit, reason: str, quotes: list[str]) -> None:
+def add_idea(state: State, question: Consultation, edit: Edit, reason: str, quotes: list[str]) -> None:
     shown = [problem for problem in question.failures if problem not in quotes]
     if not shown:  # It quotes all that it was shown, so other failures must speak for it.
         parent = state.candidates[question.parent]

@@ -21,17 +21,17 @@ class UnclearError(Exception):
 
 
 @dataclass(frozen=True)
-class Reading:
+class ReadProposal:
     candidate: VersionSpec
     reason: str
     faults: list[str]
     is_ended: bool
 
 
-def read_proposal(reply: str, parent: VersionSpec, categories: Collection[str]) -> Reading:
+def read_proposal(reply: str, parent: VersionSpec, categories: Collection[str]) -> ReadProposal:
     """`categories` are those that guidance may be given for. Never raises: what is wrong is in `faults`."""
     if len(reply) > LONGEST_REPLY:
-        return Reading(parent, "", ["The reply is far too long."], is_ended=False)
+        return ReadProposal(parent, "", ["The reply is far too long."], is_ended=False)
     preface, *blocks = read_blocks(reply)
     draft = _Draft(parent, categories)
     faults = []
@@ -52,7 +52,7 @@ def read_proposal(reply: str, parent: VersionSpec, categories: Collection[str]) 
     if not reason.strip():
         faults.append('The reply has no reason. Write the line "=== REASON ===" and the reason under it.')
     candidate = replace(changes.with_texts(parent, draft.texts), hyperparameters=draft.hyperparameters)
-    return Reading(candidate, reason.strip()[:LONGEST_REASON], list(dict.fromkeys(faults)), "END" in keywords)
+    return ReadProposal(candidate, reason.strip()[:LONGEST_REASON], list(dict.fromkeys(faults)), "END" in keywords)
 
 
 class _Draft:

@@ -15,7 +15,7 @@ Stage = Literal[
 START = 0  # The candidate with no edits.
 
 
-class Result(NamedTuple):
+class TrialScore(NamedTuple):
     trial: int
     score: float
     quality: float  # The share of full marks, costs apart.
@@ -37,7 +37,7 @@ class Order(NamedTuple):
 
 
 @dataclass
-class Question:
+class Consultation:
     """One briefing of the optimizer."""
 
     parent: int
@@ -66,7 +66,7 @@ class Candidate:
     ideas: list[int]
     parent: int  # The measured candidate that it was built on.
     trials_before: int
-    results: dict[str, list[Result]] = field(default_factory=dict)
+    results: dict[str, list[TrialScore]] = field(default_factory=dict)
     score: float | None = None  # Over the whole training sample, once that has been tried.
 
     def mean(self, problem: str) -> float:
@@ -105,7 +105,7 @@ class State:
     running: list[int] = field(default_factory=list)  # The ideas of this generation that are still in.
     finalists: list[int] = field(default_factory=list)  # The candidates that are being measured whole.
     orders: list[Order] = field(default_factory=list)
-    questions: list[Question] = field(default_factory=list)
+    questions: list[Consultation] = field(default_factory=list)
     times_shown: dict[str, int] = field(default_factory=dict)
     halves: list[tuple[int, int, str]] = field(default_factory=list)  # The deals that are being tried.
     deals: list[Deal] = field(default_factory=list)
@@ -181,7 +181,7 @@ class State:
         shared = [p for p in new.results if p in old.results and p in self.problems and p not in quoted]
         return {problem: new.mean(problem) - old.mean(problem) for problem in shared}
 
-    def record(self, results: Iterable[Result]) -> None:
+    def record(self, results: Iterable[TrialScore]) -> None:
         """One for each order."""
         for (candidate, problem), result in zip(self.orders, results, strict=True):
             self.candidates[candidate].results.setdefault(problem, []).append(result)

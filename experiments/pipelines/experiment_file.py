@@ -26,7 +26,7 @@ from experiments.problems.schema import check_keys, validated
 from experiments.problems.text import located, read_toml
 from experiments.providers.prices import Billing, Price
 from experiments.repository import format_strings
-from experiments.repository.sources import Source
+from experiments.repository.sources import PromptSource
 
 
 @dataclass(frozen=True)
@@ -115,7 +115,9 @@ def _layout(keys: FileKeys, path: Path) -> Layout:
         return Layout(path, path.with_suffix(".prompts"), sources_of(keys.prompts or {}, path.parent))
 
 
-def _with_formats(sources: Mapping[str, Source], problems: Path, columns: Columns | None) -> dict[str, Source]:
+def _with_formats(
+    sources: Mapping[str, PromptSource], problems: Path, columns: Columns | None
+) -> dict[str, PromptSource]:
     """A prompt is written for `str.format` if it names columns in single braces, and none in double."""
     texts = {name: source.read() for name, source in sources.items() if name != TOOLS_FILE}
     formats = {name: text for name, text in texts.items() if format_strings.fields(text)}

@@ -15,7 +15,7 @@ from experiments.pipelines.prompts import HyperparameterValue, VersionSpec
 from experiments.pipelines.request_parts import REQUEST_FILE, TOOLS_FILE, tidy_options, tidy_tools
 from experiments.problems.schema import Scalar, validated
 from experiments.problems.text import MEGABYTE, located, read_text, read_toml, unix_lines
-from experiments.repository.sources import Source
+from experiments.repository.sources import PromptSource
 
 HYPERPARAMETERS = "hyperparameters.toml"
 NO_CATEGORY = "(none)"
@@ -28,7 +28,7 @@ def read_folder(
     folder: Path,
     base: VersionSpec | None,
     pipeline: Pipeline | None = None,
-    sources: Mapping[str, Source] | None = None,
+    sources: Mapping[str, PromptSource] | None = None,
 ) -> VersionSpec:
     """Models and absent hyperparameters or options come from `base`; absent templates and bounds from `pipeline`.
 

@@ -15,35 +15,35 @@ from experiments.pipelines.request_parts import REQUEST_FILE, TOOLS_FILE, option
 from experiments.providers.messages import read_tools, write_tool
 from experiments.repository.edits import Files
 from experiments.repository.git import top_folder
-from experiments.repository.sources import Source
+from experiments.repository.sources import PromptSource
 
 FOLDER = ""  # The key of the prompts folder among the places.
 
 
-class Part(NamedTuple):
+class VersionPart(NamedTuple):
     kind: Literal["file", "hyperparameter", "request option", "model"]
     name: str  # A file goes by its name in a prompts folder, and a model by its role.
 
 
-def parts_of(version: VersionSpec) -> dict[Part, str]:
+def parts_of(version: VersionSpec) -> dict[VersionPart, str]:
     """A file's text, and any other value as JSON."""
     files = as_files(version)
     parts = {
-        Part("file", name): text
+        VersionPart("file", name): text
         for name, text in files.items()
         if text.strip() and name not in (HYPERPARAMETERS, REQUEST_FILE)
     }
-    parts |= {Part("hyperparameter", name): _json(value) for name, value in version.hyperparameters.items()}
-    parts |= {Part("request option", name): _json(value) for name, value in options_in(version.request).items()}
-    return parts | {Part("model", role): _json(model) for role, model in version.models.items()}
+    parts |= {VersionPart("hyperparameter", name): _json(value) for name, value in version.hyperparameters.items()}
+    parts |= {VersionPart("request option", name): _json(value) for name, value in options_in(version.request).items()}
+    return parts | {VersionPart("model", role): _json(model) for role, model in version.models.items()}
 
 
-def differences(before: VersionSpec, after: VersionSpec) -> dict[Part, tuple[str | None, str | None]]:
+def differences(before: VersionSpec, after: VersionSpec) -> dict[VersionPart, tuple[str | None, str | None]]:
     old, new = parts_of(before), parts_of(after)
     return {part: (old.get(part), new.get(part)) for part in sorted(old | new) if old.get(part) != new.get(part)}
 
 
-def place_of(part: Part, places: Mapping[str, str]) -> str:
+def place_of(part: VersionPart, places: Mapping[str, str]) -> str:
     """What to call a part, given the `Layout.places` of its experiment."""
     if part.kind != "file":
         return f"the {part.name} model" if part.kind == "model" else f"the {part.kind} {part.name}"
@@ -54,7 +54,7 @@ def place_of(part: Part, places: Mapping[str, str]) -> str:
 class Layout:
     experiment_file: Path
     folder: Path  # It holds every file that has no source of its own.
-    sources: Mapping[str, Source] = field(default_factory=dict)  # By the file that each stands for.
+    sources: Mapping[str, PromptSource] = field(default_factory=dict)  # By the file that each stands for.
     shares_model: bool = False  # A judge follows the key `model`, so that key must stay as it is.
 
     def relative(self, path: Path) -> str:
@@ -79,7 +79,7 @@ class Layout:
                 self._set_model(files, name, after.models)
 
     def _set_file(self, files: Files, name: str, text: str | None) -> None:
-        source = self.sources.get(name) or Source(self.folder / name)
+        source = self.sources.get(name) or PromptSource(self.folder / name)
         if text is None and name not in self.sources:
             files[source.path] = None
         elif name == TOOLS_FILE:
@@ -116,11 +116,11 @@ class Layout:
         return table
 
 
-def sources_of(places: Mapping[str, str], home: Path) -> dict[str, Source]:
+def sources_of(places: Mapping[str, str], home: Path) -> dict[str, PromptSource]:
     """From the experiment file's table of prompts."""
-    sources: dict[str, Source] = {}
+    sources: dict[str, PromptSource] = {}
     for name, place in places.items():
-        source = Source.named(place, home)
+        source = PromptSource.named(place, home)
         if source in sources.values():
             raise InputError(f"{place} is named twice, so two prompts that differ could not be written back.")
         is_tools = name == "tools" and source.path.suffix == ".json" and not source.key

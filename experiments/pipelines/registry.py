@@ -11,23 +11,25 @@ from experiments.pipelines.base import Pipeline
 
 
 @dataclass(frozen=True)
-class Kind:
+class PipelineKind:
     pipeline: str  # Imported only when it is used.
     file_keys: str  # The class in `file_keys.py` that declares its experiment file.
     runs_a_program: bool = False  # Then the file also says what it measures, and the site may never create one.
 
 
 KINDS = {
-    "witness": Kind("experiments.pipelines.witness:WitnessPipeline", "FileKeys"),
-    "prompt": Kind("experiments.pipelines.prompt.pipeline:PromptPipeline", "GradedKeys"),
-    "command": Kind("experiments.pipelines.program.command:CommandPipeline", "CommandKeys", runs_a_program=True),
-    "python": Kind("experiments.pipelines.program.python:PythonPipeline", "PythonKeys", runs_a_program=True),
+    "witness": PipelineKind("experiments.pipelines.witness:WitnessPipeline", "FileKeys"),
+    "prompt": PipelineKind("experiments.pipelines.prompt.pipeline:PromptPipeline", "GradedKeys"),
+    "command": PipelineKind(
+        "experiments.pipelines.program.command:CommandPipeline", "CommandKeys", runs_a_program=True
+    ),
+    "python": PipelineKind("experiments.pipelines.program.python:PythonPipeline", "PythonKeys", runs_a_program=True),
 }
 DEFAULT_KIND = "witness"
 SITE_KINDS = tuple(name for name, kind in KINDS.items() if not kind.runs_a_program)
 
 
-def find_kind(name: str) -> Kind:
+def find_kind(name: str) -> PipelineKind:
     if name not in KINDS:
         raise InputError(f"there is no pipeline {name!r}. {suggestion(name, KINDS)}")
     return KINDS[name]

@@ -27,7 +27,7 @@ class Case(NamedTuple):
     sides: list[list[int]]
 
 
-class Result(NamedTuple):
+class IndexedTrial(NamedTuple):
     id: int
     passed: bool
     label: str
@@ -124,7 +124,7 @@ def _group(status: str, failed_before: bool, failed_after: bool) -> str:
     return "untried" if status == "unmeasured" else status
 
 
-def _among(results: list[Result], counted: Container[int] | None) -> list[Result]:
+def _among(results: list[IndexedTrial], counted: Container[int] | None) -> list[IndexedTrial]:
     return results if counted is None else [result for result in results if result.id in counted]
 
 
@@ -132,7 +132,7 @@ def _case(
     revision_id: int,
     group: str,
     category: str,
-    sides: Sequence[list[Result]],
+    sides: Sequence[list[IndexedTrial]],
     show_a_pass: Sequence[bool],
     counted: Container[int] | None = None,
 ) -> Case:
@@ -150,7 +150,9 @@ def _case(
     return Case(revision_id, group, category, label, sorted(checks), cause, figures)
 
 
-def _results(trials: QuerySet[Trial], experiment: Experiment, weights: Mapping[str, Metric]) -> dict[int, list[Result]]:
+def _results(
+    trials: QuerySet[Trial], experiment: Experiment, weights: Mapping[str, Metric]
+) -> dict[int, list[IndexedTrial]]:
     checks = experiment.pipeline.grader.metrics
     full_marks = {name: metric.high for name, metric in weights.items() if metric.is_quality or name in checks}
     fields = (
@@ -164,7 +166,7 @@ def _results(trials: QuerySet[Trial], experiment: Experiment, weights: Mapping[s
         "given_label",
         "answer_digest",
     )
-    found: dict[int, list[Result]] = defaultdict(list)
+    found: dict[int, list[IndexedTrial]] = defaultdict(list)
     first: dict[str | int, int] = {}
     for pk, revision_id, status, metrics, error, diagnoses, label, given, answer in (
         trials.filter(state=Trial.State.DONE).order_by("seed").values_list(*fields).iterator()
@@ -184,6 +186,6 @@ def _results(trials: QuerySet[Trial], experiment: Experiment, weights: Mapping[s
         else:
             cause = f"Fails {' and '.join(short) or 'a check'}"
         found[revision_id].append(
-            Result(pk, passed, label, short, cause[:LONGEST_CAUSE], first.setdefault(answer or pk, pk))
+            IndexedTrial(pk, passed, label, short, cause[:LONGEST_CAUSE], first.setdefault(answer or pk, pk))
         )
     return found

@@ -91,7 +91,7 @@ class Sending:
 
 
 @dataclass(frozen=True)
-class Seen:
+class EarlierCalls:
     """One role's earlier calls, as means over trials."""
 
     calls: float = 0.0
@@ -104,7 +104,7 @@ class Seen:
     rebuilt: Sending = field(default_factory=Sending)
 
     @classmethod
-    def of(cls, replies: Any, trials: int, rebuilt: Sending, *, same_model: bool) -> "Seen":
+    def of(cls, replies: Any, trials: int, rebuilt: Sending, *, same_model: bool) -> "EarlierCalls":
         found = replies.aggregate(
             calls=Count("id"),
             sent=Sum("input_tokens", default=0),
@@ -123,7 +123,7 @@ class Seen:
         return cls(calls, sent, written, cost, found["cached"] > 0, found["flexed"] > 0, found["resolved"], rebuilt)
 
 
-def quote_calls(model: str, billing: Billing, now: Sending, seen: Seen, guessed_reply: int) -> Quote:
+def quote_calls(model: str, billing: Billing, now: Sending, seen: EarlierCalls, guessed_reply: int) -> Quote:
     if now.example is None:
         return Quote()
     role, then = now.example.role, seen.rebuilt
@@ -169,7 +169,7 @@ def quote_trial(experiment: Experiment, spec: VersionSpec, entries: Sequence[Ent
     revisions = ProblemRevision.objects.filter(pk__in=[entry.revision_id for entry in sample])
     earlier = _earlier_trials(experiment, spec)
     replies = StoredReply.objects.filter(trial__in=earlier)
-    answers = Seen.of(replies.exclude(role=JUDGE), len(earlier), Sending(), same_model=False)
+    answers = EarlierCalls.of(replies.exclude(role=JUDGE), len(earlier), Sending(), same_model=False)
     answer = Answer("x" * CHARACTERS_PER_TOKEN * round(answers.written or GUESSED_REPLY_TOKENS))
 
     def sending(pairs: Iterable[tuple[VersionSpec, ProblemSpec]]) -> dict[str, Sending]:
@@ -184,7 +184,7 @@ def quote_trial(experiment: Experiment, spec: VersionSpec, entries: Sequence[Ent
             model in trial.resolved_models and specs[trial.version_id].models.get(role, model) == model
             for trial in earlier
         )
-        seen = Seen.of(replies.filter(role=role), len(earlier), then[role], same_model=same_model)
+        seen = EarlierCalls.of(replies.filter(role=role), len(earlier), then[role], same_model=same_model)
         guessed = GUESSED_GRADE_TOKENS if role == JUDGE else GUESSED_REPLY_TOKENS
         quote += quote_calls(model, experiment.billing, now[role], seen, guessed)
     if not earlier and len(spec.models) > 1:
@@ -248,7 +248,7 @@ def _quote_program(experiment: Experiment, earlier: Sequence[Trial], now: Sendin
     if not earlier:
         return Quote(cost=experiment.settings.get("cost"))
     costs = [trial.metrics["cost"] for trial in earlier if "cost" in trial.metrics]
-    judged = Seen.of(StoredReply.objects.filter(trial__in=earlier), len(earlier), Sending(), same_model=False)
+    judged = EarlierCalls.of(StoredReply.objects.filter(trial__in=earlier), len(earlier), Sending(), same_model=False)
     tokens = fmean(trial.tokens for trial in earlier) - judged.sent - judged.written
     cost = fmean(costs) if costs else None
     if tokens < 1 or cost == experiment.settings.get("cost"):

@@ -18,7 +18,7 @@ from experiments.optimizer.findings import Attempt, Findings
 from experiments.optimizer.invariants import examples_allowed
 from experiments.optimizer.propose import Proposal
 from experiments.optimizer.search import MOST_PROBLEMS, Purse, largest_sample, move
-from experiments.optimizer.search_state import START, Idea, Question, Result, State
+from experiments.optimizer.search_state import START, Consultation, Idea, State, TrialScore
 from experiments.pipelines.base import RUNTIME_ERROR
 from experiments.planning.briefing import gather_findings, quality_of, training_trials, tried_versions
 from experiments.planning.consulting import (
@@ -86,8 +86,8 @@ def _save(search: Search, state: State) -> None:
     search.save()
 
 
-def _result(trial: int, metrics: dict[str, float], crashed: bool, weights: dict[str, Metric]) -> Result:
-    return Result(trial, trial_score(metrics, crashed, weights), quality_of(metrics, crashed, weights))
+def _result(trial: int, metrics: dict[str, float], crashed: bool, weights: dict[str, Metric]) -> TrialScore:
+    return TrialScore(trial, trial_score(metrics, crashed, weights), quality_of(metrics, crashed, weights))
 
 
 def _begin(work: Work, lease: Lease) -> None:
@@ -170,7 +170,7 @@ def _consult(work: Work, lease: Lease, search: Search, state: State) -> Optimize
         for line in state.lines
     }
 
-    def worst(question: Question, problem: str) -> int:
+    def worst(question: Consultation, problem: str) -> int:
         return min(state.candidates[question.parent].results[problem], key=lambda result: result.quality).trial
 
     trials = training_trials(
@@ -182,7 +182,7 @@ def _consult(work: Work, lease: Lease, search: Search, state: State) -> Optimize
         common.weights,
     )
 
-    def brief(question: Question) -> Findings:
+    def brief(question: Consultation) -> Findings:
         failures, successes = (
             [trials[worst(question, problem)] for problem in problems]
             for problems in (question.failures, question.successes)

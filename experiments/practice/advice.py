@@ -23,7 +23,7 @@ NEGATION = re.compile(r"\b(?:do not|don't|never|avoid)\s+(?:\w+\s+){0,2}$")
 
 
 @dataclass(frozen=True)
-class Advice:
+class HeededAdvice:
     calling: bool
     discriminate: bool
     compact: bool
@@ -34,14 +34,14 @@ class Advice:
 
 
 @lru_cache(maxsize=256)
-def advice_in(prompt: str) -> Advice:
+def advice_in(prompt: str) -> HeededAdvice:
     text = prompt.lower()
 
     def says(pattern: str) -> bool:
         found = re.finditer(pattern, text)
         return any(not NEGATION.search(text, max(0, match.start() - 40), match.start()) for match in found)
 
-    return Advice(
+    return HeededAdvice(
         calling=says(r"\b(?:one|single|lone) (?:list )?argument|calling convention|separate arguments"),
         discriminate=says(r"discriminat|distinguish|plausible (?:interpretation|reading)"),
         compact=says(r"\b(?:compact|shorter|shortest)\b"),

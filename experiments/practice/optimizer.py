@@ -16,19 +16,19 @@ FILLERS = (advice.FILLER, "You are an expert, and this matters a great deal.", "
 
 
 @dataclass(frozen=True)
-class Idea:
+class StockEdit:
     reason: str
     additions: dict[str, str]  # template → text
     diagnosis: str = ""  # The idea comes up only where the briefing has this diagnosis.
 
 
 WITNESS_IDEAS = (
-    Idea(
+    StockEdit(
         "Explain how a witness is called. Both writers spread a list into separate arguments and fail their own.",
         {"writer": advice.CALLING},
         "harness-fault",
     ),
-    Idea(
+    StockEdit(
         "Ask for witnesses that tell readings apart, and for the compact reading. The writers agree on wrong ones.",
         {"writer": f"{advice.DISCRIMINATE} {advice.COMPACT}", "resolver": advice.COMPACT},
         "wrong-agreement",
@@ -37,7 +37,7 @@ WITNESS_IDEAS = (
 
 
 @dataclass(frozen=True)
-class Briefing:
+class BriefingRead:
     templates: dict[str, str]
     guidance: dict[str, str]  # "TEMPLATE FOR CATEGORY" → text
     verdicts: dict[str, str]  # An earlier attempt's reason → its verdict.
@@ -55,7 +55,7 @@ def propose(request: Request, rng: Random) -> str:
     return "I have no idea left that hasn't been tried."
 
 
-def _proposals(briefing: Briefing, rng: Random) -> Iterator[tuple[str, str]]:
+def _proposals(briefing: BriefingRead, rng: Random) -> Iterator[tuple[str, str]]:
     """(reason, changes), the most promising first."""
     ideas = [idea for idea in _ideas(briefing, rng) if not _adopted(idea, briefing)]
     for idea in ideas:
@@ -71,37 +71,39 @@ def _proposals(briefing: Briefing, rng: Random) -> Iterator[tuple[str, str]]:
             yield f"See whether {name} = {value} strikes a better balance.", f"=== SET {name} ===\n{value}"
 
 
-def _ideas(briefing: Briefing, rng: Random) -> list[Idea]:
+def _ideas(briefing: BriefingRead, rng: Random) -> list[StockEdit]:
     if not briefing.templates:
         return []
     main = next((name for name in ("writer", "system", "user") if name in briefing.templates), min(briefing.templates))
     if {"writer", "resolver"} <= briefing.templates.keys():
         ideas = list(WITNESS_IDEAS)
-        hunches = [Idea("Remind the writers of empty input. Some may forget it.", {main: advice.EMPTY_INPUT})]
+        hunches = [StockEdit("Remind the writers of empty input. Some may forget it.", {main: advice.EMPTY_INPUT})]
     else:
-        ideas = [Idea("Ask for the answer alone. Replies may bury it in chatter.", {main: advice.BARE_ANSWER})]
-        hunches = [Idea("Ask for a check of the work. Some answers are plainly wrong.", {main: advice.CHECK_WORK})]
-    fillers = [Idea(f'Encouragement might help: "{text}"', {main: text}) for text in rng.sample(FILLERS, len(FILLERS))]
+        ideas = [StockEdit("Ask for the answer alone. Replies may bury it in chatter.", {main: advice.BARE_ANSWER})]
+        hunches = [StockEdit("Ask for a check of the work. Some answers are plainly wrong.", {main: advice.CHECK_WORK})]
+    fillers = [
+        StockEdit(f'Encouragement might help: "{text}"', {main: text}) for text in rng.sample(FILLERS, len(FILLERS))
+    ]
     return [*ideas, fillers[0], *hunches, *fillers[1:]]
 
 
-def _adopted(idea: Idea, briefing: Briefing) -> bool:
+def _adopted(idea: StockEdit, briefing: BriefingRead) -> bool:
     texts = [*briefing.templates.values(), *briefing.guidance.values()]
     return all(any(addition in text for text in texts) for addition in idea.additions.values())
 
 
-def _category_in_need(idea: Idea, briefing: Briefing) -> str:
+def _category_in_need(idea: StockEdit, briefing: BriefingRead) -> str:
     counts = Counter(category for kind, category in briefing.diagnoses if kind == idea.diagnosis)
     return max(briefing.categories, key=lambda category: counts[category], default="")
 
 
-def _scoped(template: str, text: str, category: str, briefing: Briefing) -> str:
+def _scoped(template: str, text: str, category: str, briefing: BriefingRead) -> str:
     target = f"{template} FOR {category}"
     guidance = f"{briefing.guidance.get(target, '')}\n{text}".strip()
     return f"=== GUIDANCE {target} ===\n{guidance}"
 
 
-def _read(text: str) -> Briefing:
+def _read(text: str) -> BriefingRead:
     def section(tag: str) -> str:
         return f"\n{text}".partition(f"\n<{tag}>\n")[2].partition(f"\n</{tag}>")[0]
 
@@ -113,7 +115,7 @@ def _read(text: str) -> Briefing:
             category = line.removeprefix("Category:").strip()
         elif match := re.match(r"Diagnosis \(([\w-]+)\)", line):
             diagnoses.append((match[1], category))
-    return Briefing(
+    return BriefingRead(
         templates={block.target: block.text for block in blocks if block.keyword == "TEMPLATE"},
         guidance={block.target: block.text for block in blocks if block.keyword == "GUIDANCE"},
         verdicts=dict(reversed(ATTEMPT.findall(section("attempts")))),

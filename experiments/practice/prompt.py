@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 
 from experiments.pipelines.witness import blocks
-from experiments.practice.advice import Advice, advice_in
+from experiments.practice.advice import HeededAdvice, advice_in
 from experiments.practice.study import RAISES, Study
 
 SPEC = re.compile(r"```python\n(.*?)\n```", re.DOTALL)
@@ -15,7 +15,7 @@ DEFAULT_COUNT = 4
 
 @dataclass(frozen=True)
 class Prompt:
-    advice: Advice
+    advice: HeededAdvice
     witnesses: int
     code: str
     frozen: dict[str, str]  # call → result

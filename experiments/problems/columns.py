@@ -24,7 +24,7 @@ RESULT_MARKS = {
 }
 
 
-class Part(Table):
+class ColumnPart(Table):
     """A column, or the part of it that a pattern's first group matches."""
 
     column: str
@@ -54,11 +54,11 @@ class Part(Table):
 class Columns(Table):
     """An empty name says that no column has the meaning, not even one that is called so."""
 
-    id: str | Part | None = None
-    category: str | Part | None = None
-    split: str | Part | None = None
-    expected: str | Part | None = None
-    messages: str | Part | None = None
+    id: str | ColumnPart | None = None
+    category: str | ColumnPart | None = None
+    split: str | ColumnPart | None = None
+    expected: str | ColumnPart | None = None
+    messages: str | ColumnPart | None = None
 
     @classmethod
     def from_fields(cls, pattern: str | None = None, **named: str | None) -> "Columns":
@@ -69,10 +69,10 @@ class Columns(Table):
         return validated(cls, table)
 
     @cached_property
-    def parts(self) -> dict[str, Part]:
+    def parts(self) -> dict[str, ColumnPart]:
         named = {meaning: getattr(self, meaning) for meaning in Columns.model_fields}
         return {
-            meaning: Part(column=part) if isinstance(part, str) else part
+            meaning: ColumnPart(column=part) if isinstance(part, str) else part
             for meaning, part in named.items()
             if part is not None
         }

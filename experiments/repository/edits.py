@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from experiments.errors import InputError
-from experiments.repository.sources import BOM, Source, file_text
+from experiments.repository.sources import BOM, PromptSource, file_text
 
 
 class Files(dict[Path, str | None]):
@@ -23,14 +23,14 @@ class Files(dict[Path, str | None]):
     def body(self, path: Path) -> str:
         return (self[path] or "").removeprefix(BOM)
 
-    def set_text(self, source: Source, text: str) -> None:
+    def set_text(self, source: PromptSource, text: str) -> None:
         self[source.path] = source.with_text(self[source.path] or "", text)
 
     def set_json(self, path: Path, document: Any) -> None:
         """Where only texts differ, only they are replaced. Otherwise the file keeps its indentation."""
         with suppress(InputError, ValueError):
             for key, text in _changed_texts(json.loads(self.body(path)), document, ()):
-                self.set_text(Source(path, key), text)
+                self.set_text(PromptSource(path, key), text)
             if json.dumps(json.loads(self.body(path))) == json.dumps(document):
                 return
         indent = re.search(r"(?m)^[ \t]+", self.body(path))

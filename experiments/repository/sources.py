@@ -34,13 +34,13 @@ WHOLE_FILE = Format(lambda file, _: file, lambda file, _, text: [(0, len(file), 
 
 
 @dataclass(frozen=True)
-class Source:
+class PromptSource:
     path: Path
     key: str = ""
     is_format: bool = False  # It is written for `str.format`, and is read as the template that means the same.
 
     @classmethod
-    def named(cls, place: str, folder: Path) -> "Source":
+    def named(cls, place: str, folder: Path) -> "PromptSource":
         """From FILE or FILE:KEY."""
         match = KEYED.fullmatch(place)
         name, key = match.groups() if match else (place, "")

@@ -45,7 +45,7 @@ def outage_pause(outage: Outage, note: str = "") -> PauseReason:
 
 
 @dataclass(eq=False)
-class Call:
+class ModelCall:
     request: Request
     origin: Origin = NO_ORIGIN
     keep: Callable[[Reply], None] = lambda reply: None  # Puts the reply in the outbox.
@@ -56,13 +56,13 @@ class Call:
 
 
 @dataclass
-class Line:
+class Route:
     """The way to one model, and what this runner's calls have shown about it."""
 
     spec: str
     provider: Provider
     address: str
-    unanswered: dict[Call, None] = field(default_factory=dict)  # In the order of their first attempts.
+    unanswered: dict[ModelCall, None] = field(default_factory=dict)  # In the order of their first attempts.
     successes: int = 0
     chance_failures: int = 0  # Of requests that also succeeded.
     failures_in_a_row: int = 0
@@ -96,7 +96,7 @@ class Calls:
         self, meter: Meter, billing: Billing, earlier_reply: Callable[[str], Awaitable[StoredReply | None]]
     ) -> None:
         self._meter, self._billing, self._earlier_reply = meter, billing, earlier_reply
-        self._lines: dict[str, Line] = {}
+        self._lines: dict[str, Route] = {}
         self._programs: dict[object, tuple[str, float]] = {}  # Those under way: the problem's name, and the start.
         self._dearest_run = NOTHING  # Stands in for a program's worst case.
         self._longest_run = self._last_run = 0.0  # Seconds.
@@ -106,9 +106,9 @@ class Calls:
         self._answered_at = self._slowed_at = 0.0
         self.failing = 0  # Calls that have failed and will be tried again.
 
-    def line(self, spec: str) -> Line:
+    def line(self, spec: str) -> Route:
         if spec not in self._lines:
-            self._lines[spec] = Line(spec, open_provider(spec, self._billing), address_of(spec))
+            self._lines[spec] = Route(spec, open_provider(spec, self._billing), address_of(spec))
         return self._lines[spec]
 
     async def close(self) -> None:
@@ -133,7 +133,7 @@ class Calls:
                 return f"Waiting for your program, which has been running on {problem} for {now - started:.0f} s."
         return ""
 
-    async def ask(self, line: Line, call: Call) -> Reply:
+    async def ask(self, line: Route, call: ModelCall) -> Reply:
         """Raises `RequestRejected` if the fault is this request's own, and halts the work if it is the model's."""
         try:
             # A name without a price may be a deployment's, and then its first reply tells the price.
@@ -146,7 +146,7 @@ class Calls:
             line.unanswered.pop(call, None)
             self.failing -= bool(call.failures)
 
-    async def _if_first(self, line: Line, purpose: str, call: Call) -> Reply | None:
+    async def _if_first(self, line: Route, purpose: str, call: ModelCall) -> Reply | None:
         """One call goes ahead to warm a prefix or learn a price. The rest wait and get None, as it does if it fails."""
         with suppress(TimeoutError):
             while (first := line.firsts.get(purpose)) and not first.is_set():
@@ -166,7 +166,7 @@ class Calls:
             if reply is None:
                 del line.firsts[purpose]
 
-    async def _through_outages(self, line: Line, call: Call) -> Reply:
+    async def _through_outages(self, line: Route, call: ModelCall) -> Reply:
         successes, chance_failures, strikes = line.successes, line.chance_failures, 0
         while True:
             failed_before = call.failed_at
@@ -188,7 +188,7 @@ class Calls:
                 async with line.turn:
                     await self._send_control(line, call.failed_at)
 
-    async def _attempt(self, line: Line, call: Call) -> Reply:
+    async def _attempt(self, line: Route, call: ModelCall) -> Reply:
         """While a model is in doubt its calls go one at a time, because each one that fails may be billed."""
         while True:
             if line.is_in_doubt:
@@ -198,7 +198,7 @@ class Calls:
             elif reply := await self._send(line, call, unless=lambda: line.is_in_doubt):
                 return reply
 
-    async def _probe(self, line: Line, call: Call) -> Reply | None:
+    async def _probe(self, line: Route, call: ModelCall) -> Reply | None:
         try:
             return await self._send(line, call)
         except Outage as outage:
@@ -213,12 +213,12 @@ class Calls:
                 self._meter.halt(outage_pause(outage, last if outage.kind in MAYBE_OWN_FAULT else ""))
             raise
 
-    async def _send_control(self, line: Line, since: float) -> None:
+    async def _send_control(self, line: Route, since: float) -> None:
         """Repeat a request that has worked, unless another call shows first that the model is up."""
         await self._recall(line)
         if line.control is None or line.up_since > since:
             return
-        control = Call(line.control)
+        control = ModelCall(line.control)
         try:
             with suppress(Outage, RequestRejected):
                 await self._send(line, control, unless=lambda: line.up_since > since)
@@ -227,12 +227,12 @@ class Calls:
             line.chance_failures += control.failures
             self.failing -= control.failures
 
-    async def _recall(self, line: Line) -> None:
+    async def _recall(self, line: Route) -> None:
         if line.control is None and (row := await self._earlier_reply(line.spec)):
             line.learn(Request.of(row.role, row.system, row.user), row.as_reply())
             line.provider.resolved = row.model
 
-    async def _send(self, line: Line, call: Call, unless: Callable[[], bool] = lambda: False) -> Reply | None:
+    async def _send(self, line: Route, call: ModelCall, unless: Callable[[], bool] = lambda: False) -> Reply | None:
         """One attempt. None if things changed while it waited for its slot, so that it wasn't made."""
         call.request = request = line.provider.with_room(call.request)
         meter, worst, underestimates = self._meter, line.worst(call.request), line.underestimates
@@ -260,7 +260,7 @@ class Calls:
         finally:
             meter.leave()
 
-    def _settle(self, line: Line, call: Call, reply: Reply, worst: Amount, sent_at: float) -> None:
+    def _settle(self, line: Route, call: ModelCall, reply: Reply, worst: Amount, sent_at: float) -> None:
         cost = Amount(tokens=reply.tokens) if reply.cost is None else Amount(reply.cost)
         self._meter.charge(worst, cost)
         outbox = self._meter.outbox
@@ -277,7 +277,7 @@ class Calls:
         line.failures_in_a_row = line.probes = 0
         line.up_since, self._answered_at = max(line.up_since, sent_at), time.monotonic()
 
-    async def _back_off(self, line: Line, call: Call, outage: Outage, sent_at: float) -> None:
+    async def _back_off(self, line: Route, call: ModelCall, outage: Outage, sent_at: float) -> None:
         meter = self._meter
         self.failing += not call.failures
         call.failures, call.failed_at, call.last_error = call.failures + 1, time.monotonic(), str(outage)

@@ -12,7 +12,7 @@ from django.db.models import Exists, F, OuterRef, QuerySet
 from django.utils import timezone
 
 from experiments.models import Lease, StoredReply, Trace, Trial, Version, Work
-from experiments.models.bulk import Repeated, insert_rows, update_row
+from experiments.models.bulk import CompiledQuery, insert_rows, update_row
 from experiments.models.work import PauseReason
 from experiments.pipelines.base import RUNTIME_ERROR, GradeColumns
 from experiments.pipelines.prompts import Setup
@@ -41,7 +41,7 @@ class Claim:
 
 
 @dataclass(frozen=True, slots=True)
-class Result:
+class TrialResult:
     trial_id: int
     status: str
     metrics: dict[str, float] = field(default_factory=dict)
@@ -69,7 +69,7 @@ class Outbox:
     """What has happened since the last commit."""
 
     replies: list[StoredReply] = field(default_factory=list)
-    results: list[Result] = field(default_factory=list)
+    results: list[TrialResult] = field(default_factory=list)
     program_bills: list[ProgramBill] = field(default_factory=list)
     spent: Amount = NOTHING
     uncertain: Amount = NOTHING  # The worst case of calls that brought no reply, and may have been billed.
@@ -104,16 +104,16 @@ class Exchange:
         self._pending = Trial.objects.filter(work=lease.work_id, state=Trial.State.PENDING)
         self._versions: dict[int, Version] = {}
         self._setups: dict[tuple[int, str], tuple[Setup, str]] = {}
-        self._next = lru_cache(maxsize=256)(lambda count: Repeated(self._claimable.order_by("id")[:count]))
+        self._next = lru_cache(maxsize=256)(lambda count: CompiledQuery(self._claimable.order_by("id")[:count]))
         self._order: list[int] = []  # Trials that were pending, the next one last.
 
     @cached_property
-    def _leases(self) -> Repeated[Lease]:
-        return Repeated(limits.all_leases())
+    def _leases(self) -> CompiledQuery[Lease]:
+        return CompiledQuery(limits.all_leases())
 
     @cached_property
-    def _any_pending(self) -> Repeated[Trial]:
-        return Repeated(self._pending.order_by().values_list("id")[:1])
+    def _any_pending(self) -> CompiledQuery[Trial]:
+        return CompiledQuery(self._pending.order_by().values_list("id")[:1])
 
     @cached_property
     def _dearest_earlier(self) -> float:
@@ -203,8 +203,8 @@ class Exchange:
         return trials.values_list("id", "seed", "version_id", "revision__digest", *problem, "has_replies")
 
     @cached_property
-    def _by_id(self) -> Repeated[Trial]:
-        return Repeated(self._claimable.filter(pk=1))
+    def _by_id(self) -> CompiledQuery[Trial]:
+        return CompiledQuery(self._claimable.filter(pk=1))
 
     def _scattered(self, count: int) -> list[Any]:
         """The order is worked out once, since that reads every pending trial."""
@@ -294,7 +294,7 @@ def _plain(value: Any) -> Any:
     return json.dumps(value) if isinstance(value, dict | list) else value
 
 
-def store_results(work: Work, results: Sequence[Result]) -> None:
+def store_results(work: Work, results: Sequence[TrialResult]) -> None:
     """The caller holds the work's lock, and has checked that these trials are still its own."""
     if not results:
         return

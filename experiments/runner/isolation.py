@@ -11,7 +11,7 @@ from experiments.models import Trial, Work
 from experiments.pipelines.base import RUNTIME_ERROR
 from experiments.process_group import ProcessGroup
 from experiments.runner.database import DatabaseThread
-from experiments.runner.exchange import Result, store_results
+from experiments.runner.exchange import TrialResult, store_results
 
 GRACE_SECONDS = 4  # For the child to hand its trial back, if we are killed.
 
@@ -54,5 +54,5 @@ def _record_crash(work_id: int, trial_id: int, exit_status: int | None) -> None:
     work = Work.objects.lock(work_id)
     if Trial.objects.outstanding().filter(pk=trial_id).exists():
         error = f"It ended its worker again when retried by itself (exit status {exit_status})."
-        store_results(work, [Result(trial_id, RUNTIME_ERROR, error=error, cost=None)])
+        store_results(work, [TrialResult(trial_id, RUNTIME_ERROR, error=error, cost=None)])
         work.save(update_fields=["trials_done", "trials_crashed"])

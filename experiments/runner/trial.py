@@ -16,8 +16,8 @@ from experiments.pipelines.base import RUNTIME_ERROR, Attempt, Outcome, TrialInp
 from experiments.pipelines.grading import UNGRADED, ungraded
 from experiments.pipelines.registry import pipeline_for
 from experiments.providers.base import Origin, Outage, Reply, Request, RequestRejected
-from experiments.runner.calls import Call, Calls, Line, outage_pause
-from experiments.runner.exchange import Claim, Result
+from experiments.runner.calls import Calls, ModelCall, Route, outage_pause
+from experiments.runner.exchange import Claim, TrialResult
 from experiments.runner.meter import Meter
 from experiments.text import storable
 
@@ -61,7 +61,7 @@ class Asker:
             self.answers.append(reply)
         return reply
 
-    async def _reply(self, line: Line, position: str, request: Request) -> Reply:
+    async def _reply(self, line: Route, position: str, request: Request) -> Reply:
         def keep(reply: Reply) -> None:
             self._meter.outbox.replies.append(StoredReply.of(request, reply, position=position, **self._owner))
 
@@ -70,7 +70,7 @@ class Asker:
             reply = row.as_reply()
         else:
             origin = replace(self._origin, seed=f"{self._origin.seed}/{position}")
-            reply = await self._calls.ask(line, Call(request, origin, keep))
+            reply = await self._calls.ask(line, ModelCall(request, origin, keep))
             self.addresses[line.spec] = line.address
         self.paid_for.append(reply)
         self.resolved_models[line.spec] = reply.model
@@ -132,14 +132,14 @@ class Trials:
         self._meter.outbox.results.append(_result(claim.id, outcome, ask, self._weights))
 
 
-def _result(trial_id: int, outcome: Outcome, ask: Asker, weights: Mapping[str, Metric]) -> Result:
+def _result(trial_id: int, outcome: Outcome, ask: Asker, weights: Mapping[str, Metric]) -> TrialResult:
     metrics = {"latency": (outcome.seconds or 0.0) + sum(reply.seconds for reply in ask.answers)}
     if (full_cost := _total([outcome.cost, *(reply.full_cost for reply in ask.answers)])) is not None:
         metrics["cost"] = full_cost
     metrics = {**metrics, **outcome.metrics}
     error = outcome.error if outcome.status in (RUNTIME_ERROR, UNGRADED) else _unusable(metrics, weights)
     crashed = outcome.status == RUNTIME_ERROR or bool(error)
-    return Result(
+    return TrialResult(
         trial_id=trial_id,
         status=RUNTIME_ERROR if crashed else outcome.status,
         metrics={} if crashed else storable(metrics),

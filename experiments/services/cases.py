@@ -92,7 +92,7 @@ def _add_row(problem_set: ProblemSet, columns: Mapping[str, Any], like: Trial | 
     return check_and_save(problem_set, replace(spec, critical=critical))
 
 
-class Labels:
+class KnownAnswers:
     """The expected answers of a set, where they are so few that a new one is likely to be a slip."""
 
     def __init__(self, problem_set: ProblemSet) -> None:

@@ -22,7 +22,7 @@ from experiments.pipelines.base import RUNTIME_ERROR
 from experiments.pipelines.prompts import VersionSpec
 from experiments.planning import pricing
 from experiments.planning.campaign import briefing_size
-from experiments.planning.pricing import Quote, Seen, Sending, quote_calls, quote_trial
+from experiments.planning.pricing import EarlierCalls, Quote, Sending, quote_calls, quote_trial
 from experiments.planning.reuse import baseline_and_scouting, evidence_for, reusable, samples
 from experiments.planning.roster import Entry, quoted_in, roster
 from experiments.planning.search_budget import expected_purse
@@ -31,7 +31,7 @@ from experiments.providers.registry import check_spec
 from experiments.providers.usage import CHARACTERS_PER_TOKEN, likely_tokens
 from experiments.services.limits import Limits
 from experiments.services.start import MAX_SEEDS, MAX_STEPS, check_count, checked_sweep, search_trials
-from experiments.services.sweeps import Choice
+from experiments.services.sweeps import SweepChoice
 from experiments.verdicts import Requirement, dollars
 
 SAMPLED_TRIALS = 6000
@@ -141,7 +141,7 @@ def estimate_verdict(
     return Estimate.of(experiment, total, found.expected_trials, found.max_trials, gain, *guesses)
 
 
-def estimate_sweep(experiment: Experiment, choices: Sequence[Choice], seeds: int | None) -> Estimate:
+def estimate_sweep(experiment: Experiment, choices: Sequence[SweepChoice], seeds: int | None) -> Estimate:
     entries = _entries(experiment, *(choice.spec for choice in choices))
     each = len(entries) * checked_sweep(experiment, choices, seeds)
     total = sum((quote_trial(experiment, choice.spec, entries).times(each) for choice in choices), Quote())
@@ -191,7 +191,7 @@ def quote_step(experiment: Experiment, model: str | None, problems: int) -> Quot
     )
     recent = dict(earlier.order_by("-id").values_list("id", "position")[:RECENT_STEPS])
     steps = max(sum("repair" not in position for position in recent.values()), 1)
-    seen = Seen.of(earlier.filter(pk__in=recent), steps, Sending(), same_model=True)
+    seen = EarlierCalls.of(earlier.filter(pk__in=recent), steps, Sending(), same_model=True)
     return quote_calls(model, experiment.billing, now, seen, GUESSED_PROPOSAL_TOKENS)
 
 
@@ -213,7 +213,9 @@ def estimate_regrade(experiment: Experiment) -> Estimate:
         ]
         grades = StoredReply.objects.filter(trial__in=list(sample), role=JUDGE).values_list("output_tokens", flat=True)
         length = round(sum(grades) / len(grades)) if grades else pricing.GUESSED_GRADE_TOKENS
-        total = quote_calls(model, experiment.billing, Sending.by_role(requests)[JUDGE], Seen(), length).times(count)
+        total = quote_calls(model, experiment.billing, Sending.by_role(requests)[JUDGE], EarlierCalls(), length).times(
+            count
+        )
     estimate = Estimate.of(experiment, total, count, count, None)
     return replace(estimate, sentence=estimate.sentence.replace("trials,", "stored answers to regrade,", 1))
 

@@ -16,7 +16,7 @@ LISTED = 100
 
 
 @dataclass(frozen=True)
-class Difference:
+class EditedColumn:
     problem: str
     column: str
     before: str | None  # None where there was no such column.
@@ -24,7 +24,7 @@ class Difference:
 
 
 @dataclass(frozen=True)
-class Report:
+class ImportReport:
     imported: int
     added: int
     changed: int
@@ -33,11 +33,11 @@ class Report:
     experiments: list[str]  # Those that use the set.
     made_stale: int  # Iterations that awaited a decision.
     new: list[str]  # This and the next stop at LISTED.
-    differences: list[Difference]
+    differences: list[EditedColumn]
 
 
 @transaction.atomic
-def import_file(set_name: str, file: ProblemFile, *, replace_rows: bool = False, dry_run: bool = False) -> Report:
+def import_file(set_name: str, file: ProblemFile, *, replace_rows: bool = False, dry_run: bool = False) -> ImportReport:
     """A case keeps the columns that the file lacks, unless `replace_rows`. A dry run does it all and keeps nothing."""
     edit = SetEdit(set_for(set_name, file))
     problem_set = edit.problem_set
@@ -49,7 +49,7 @@ def import_file(set_name: str, file: ProblemFile, *, replace_rows: bool = False,
     waited = waiting.count()
     added, changed = edit.store(specs)
     edit.publish()
-    report = Report(
+    report = ImportReport(
         len(specs),
         added,
         changed,
@@ -79,14 +79,14 @@ def _laid_over(old: ProblemSpec, new: ProblemSpec) -> ProblemSpec:
     return replace(new, data=data, category=new.category if "category" in new.data else new.category or old.category)
 
 
-def _differences(old: dict[str, ProblemSpec], specs: Sequence[ProblemSpec]) -> Iterator[Difference]:
+def _differences(old: dict[str, ProblemSpec], specs: Sequence[ProblemSpec]) -> Iterator[EditedColumn]:
     for spec in specs:
         if was := old.get(spec.name):
             before, after = _columns(was, was), _columns(spec, was)
             for column in before | after:
                 if before.get(column) != after.get(column):
                     texts = (as_text(side[column]) if column in side else None for side in (before, after))
-                    yield Difference(spec.name, column, *texts)
+                    yield EditedColumn(spec.name, column, *texts)
 
 
 def _columns(spec: ProblemSpec, old: ProblemSpec) -> dict[str, Any]:

@@ -21,7 +21,7 @@ CLOSED = {
 }
 
 
-class Kind(Protocol):
+class ItemKind(Protocol):
     def lock(self, item: ReviewItem) -> None:
         """Lock what the decision will change. Called first, so that locks are always taken in one order."""
 
@@ -29,10 +29,10 @@ class Kind(Protocol):
         """Carry out an approval or a rejection in its transaction. Raise `Conflict` to undo it."""
 
 
-kinds: dict[str, Kind] = {}
+kinds: dict[str, ItemKind] = {}
 
 
-def register_kind(name: str, kind: Kind) -> None:
+def register_kind(name: str, kind: ItemKind) -> None:
     kinds[name] = kind
 
 

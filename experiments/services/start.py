@@ -28,7 +28,7 @@ from experiments.services.experiments import current_problems, failed_to_answer
 from experiments.services.limits import Limits, apply_limits
 from experiments.services.loading import files_changed
 from experiments.services.review import MAX_COMMENT
-from experiments.services.sweeps import Choice
+from experiments.services.sweeps import SweepChoice
 from experiments.text import checked_text
 
 PROGRAM_CONCURRENCY = 4
@@ -154,7 +154,7 @@ def compare(
 
 
 @transaction.atomic
-def start_sweep(experiment: Experiment, choices: Sequence[Choice], seeds: int | None, limits: Limits) -> Work:
+def start_sweep(experiment: Experiment, choices: Sequence[SweepChoice], seeds: int | None, limits: Limits) -> Work:
     experiment = locked_and_ready(experiment)
     seeds = checked_sweep(experiment, choices, seeds)
     rows = [
@@ -165,7 +165,7 @@ def start_sweep(experiment: Experiment, choices: Sequence[Choice], seeds: int | 
     return work
 
 
-def checked_sweep(experiment: Experiment, choices: Sequence[Choice], seeds: int | None) -> int:
+def checked_sweep(experiment: Experiment, choices: Sequence[SweepChoice], seeds: int | None) -> int:
     """Returns the number of seeds."""
     live, problems = experiment.live_version.spec, current_problems(experiment)
     seeds = default_seeds(len(problems)) if seeds is None else seeds

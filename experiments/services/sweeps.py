@@ -23,14 +23,14 @@ LONGEST_NAME = 200
 LIVE = "live"
 
 
-class Choice(NamedTuple):
+class SweepChoice(NamedTuple):
     model: str
     prompts: str
     spec: VersionSpec
 
 
 @dataclass(frozen=True)
-class Row:
+class SweepRow:
     row: int
     model: str
     prompts: str
@@ -50,7 +50,7 @@ class Row:
     live: bool
 
 
-def choices(experiment: Experiment, models: Sequence[str], prompts: Mapping[str, VersionSpec]) -> list[Choice]:
+def choices(experiment: Experiment, models: Sequence[str], prompts: Mapping[str, VersionSpec]) -> list[SweepChoice]:
     """Where no model or no prompts are given, the live version's serve."""
     prompts, models = prompts or {LIVE: experiment.live_version.spec}, list(dict.fromkeys(models))
     if not 2 <= (size := len(prompts) * max(len(models), 1)) <= MAX_ROWS:
@@ -59,19 +59,19 @@ def choices(experiment: Experiment, models: Sequence[str], prompts: Mapping[str,
         )
     if not all(name.strip() for name in (*models, *prompts)):
         raise InputError("Each model and each set of prompts needs a name.")
-    rows: list[Choice] = []
+    rows: list[SweepChoice] = []
     for model in models or [""]:
         for name, spec in prompts.items():
             spec = tidied(with_model(spec, model) if model else spec)
             label = model or ", ".join(dict.fromkeys(spec.models.values()))
-            choice = Choice(label, checked_text(name, "The name of the prompts", LONGEST_NAME), spec)
+            choice = SweepChoice(label, checked_text(name, "The name of the prompts", LONGEST_NAME), spec)
             if twin := next((row for row in rows if row.spec == spec), None):
                 raise InputError(f"{_named(choice)} is the same as {_named(twin)}. Leave one of them out.")
             rows.append(choice)
     return rows
 
 
-def table(work: Work) -> list[Row]:
+def table(work: Work) -> list[SweepRow]:
     """The frontier is the rows that no other matches in both score and cost, and beats in one."""
     found, beaten_by = contenders(work), work.options["beaten_by"]
     numbers = {each.run.version_id: number for number, each in enumerate(found, 1)}
@@ -80,7 +80,7 @@ def table(work: Work) -> list[Row]:
     for named, each in zip(work.options["rows"], found, strict=True):
         version, rival = each.run.version, beaten_by.get(str(each.run.version_id))
         rows.append(
-            Row(
+            SweepRow(
                 row=numbers[version.pk],
                 model=named["model"],
                 prompts=named["prompts"],
@@ -127,7 +127,7 @@ def scale_of(work: Work) -> Scale:
     return Scale.of(as_metrics(work.weights))
 
 
-def in_words(row: Row, scale: Scale) -> dict[str, str]:
+def in_words(row: SweepRow, scale: Scale) -> dict[str, str]:
     """The cells of a row, for the page and the terminal."""
     notes = [
         "on the frontier" * row.frontier,
@@ -159,10 +159,10 @@ def change_in_row(work: Work, number: int) -> tuple[VersionSpec, str]:
     if not 1 <= number <= len(rows):
         raise InputError(f"Sweep {work.pk} has rows 1 to {len(rows)}.")
     row = rows[number - 1]
-    choice = Choice(row["model"], row["prompts"], Version.objects.get(pk=row["version"]).spec)
+    choice = SweepChoice(row["model"], row["prompts"], Version.objects.get(pk=row["version"]).spec)
     return choice.spec, f"Use {_named(choice)}. It is row {number} of sweep {work.pk}."
 
 
-def _named(choice: Choice) -> str:
+def _named(choice: SweepChoice) -> str:
     prompts = "the live prompts" if choice.prompts == LIVE else f"the prompts {choice.prompts}"
     return f"{choice.model} with {prompts}" if choice.model else prompts

@@ -25,7 +25,7 @@ MAX_PAIRS = 1_000_000
 
 
 @dataclass(frozen=True)
-class Line:
+class DiffLine:
     kind: str  # same, added, removed or skipped
     html: SafeString
 
@@ -35,14 +35,14 @@ def word_diff(before: str, after: str) -> dict[str, Any]:
     return {"lines": list(changed_lines(before, after))}
 
 
-def changed_lines(before: str, after: str) -> Iterator[Line]:
+def changed_lines(before: str, after: str) -> Iterator[DiffLine]:
     old, new = (text.split("\n") if text else [] for text in (before, after))
     shown = 0
     for group in SequenceMatcher(None, old, new).get_grouped_opcodes(CONTEXT):
         yield from _skipped(group[0][1] - shown)
         for change, old_start, shown, new_start, new_end in group:
             if change == "equal":
-                yield from (Line("same", _visible(line)) for line in old[old_start:shown])
+                yield from (DiffLine("same", _visible(line)) for line in old[old_start:shown])
             else:
                 yield from _replaced(old[old_start:shown], new[new_start:new_end])
     yield from _skipped(len(old) - shown)
@@ -68,12 +68,12 @@ def _visible(text: str) -> SafeString:
     return mark_safe(re.sub(r"[^\t\n -~]", spelled, escape(text)))
 
 
-def _skipped(count: int) -> Iterator[Line]:
+def _skipped(count: int) -> Iterator[DiffLine]:
     if count:
-        yield Line("skipped", escape(f"{count} unchanged line{'s' * (count != 1)}"))
+        yield DiffLine("skipped", escape(f"{count} unchanged line{'s' * (count != 1)}"))
 
 
-def _replaced(old_lines: list[str], new_lines: list[str]) -> Iterator[Line]:
+def _replaced(old_lines: list[str], new_lines: list[str]) -> Iterator[DiffLine]:
     old, new = WORDS.findall("\n".join(old_lines)), WORDS.findall("\n".join(new_lines))
     kept = []
     if len(old) * len(new) <= MAX_PAIRS:
@@ -96,5 +96,5 @@ def _marked(words: list[str], kept: list[tuple[int, int]], tag: str) -> SafeStri
     return mark_safe(html)
 
 
-def _lines(kind: str, html: SafeString) -> Iterator[Line]:
-    return (Line(kind, mark_safe(line)) for line in html.split("\n"))
+def _lines(kind: str, html: SafeString) -> Iterator[DiffLine]:
+    return (DiffLine(kind, mark_safe(line)) for line in html.split("\n"))

@@ -11,7 +11,7 @@ from django import template
 from django.utils.safestring import SafeString, mark_safe
 
 from experiments.metric import ALWAYS_RECORDED, Metric
-from experiments.templatetags.diffs import Line
+from experiments.templatetags.diffs import DiffLine
 
 register = template.Library()
 
@@ -29,11 +29,11 @@ def _highlighted(source: str) -> list[SafeString]:
     return [mark_safe(line) for line in html.removesuffix("\n").split("\n")]
 
 
-def _revised(before: Sequence[SafeString], after: Sequence[SafeString]) -> Iterator[Line]:
+def _revised(before: Sequence[SafeString], after: Sequence[SafeString]) -> Iterator[DiffLine]:
     for change, old_start, old_end, new_start, new_end in SequenceMatcher(None, before, after).get_opcodes():
         if change != "equal":
-            yield from (Line("removed", line) for line in before[old_start:old_end])
-        yield from (Line("same" if change == "equal" else "added", line) for line in after[new_start:new_end])
+            yield from (DiffLine("removed", line) for line in before[old_start:old_end])
+        yield from (DiffLine("same" if change == "equal" else "added", line) for line in after[new_start:new_end])
 
 
 @register.inclusion_tag("partials/diff.html")

@@ -16,7 +16,7 @@ from experiments.models.bulk import among
 from experiments.pipelines.columns import excerpt
 from experiments.planning.case_index import Case, cases_of_run, cases_of_verdict
 from experiments.problems.rows import as_text
-from experiments.services.cases import Labels
+from experiments.services.cases import KnownAnswers
 from experiments.templatetags.diffs import side_by_side
 
 ROWS_A_PAGE = 20
@@ -69,7 +69,7 @@ class Side:
 
 
 @dataclass
-class Row:
+class AnswerRow:
     case: Case
     revision: ProblemRevision
     sides: list[Side]
@@ -142,7 +142,7 @@ def _table(
     page = Paginator(found[tab], ROWS_A_PAGE).get_page(chosen.get("page"))
     rows = rows_of(list(page), titles)
     if edited := [row for row in rows if row.edited]:
-        labels = Labels(experiment.problem_set)
+        labels = KnownAnswers(experiment.problem_set)
         for row in edited:
             row.doubt = labels.doubt(row.revision.problem)
     causes = Counter(case.cause for case in found[tab] if case.cause and tab != "untried")
@@ -177,7 +177,7 @@ def _table(
     }
 
 
-def rows_of(cases: Sequence[Case], titles: Sequence[str]) -> list[Row]:
+def rows_of(cases: Sequence[Case], titles: Sequence[str]) -> list[AnswerRow]:
     revisions = ProblemRevision.objects.select_related("problem__revision").in_bulk([c.revision_id for c in cases])
     trials = Trial.objects.select_related("trace").in_bulk([side[0] for case in cases for side in case.sides])
     rows = []
@@ -189,7 +189,7 @@ def rows_of(cases: Sequence[Case], titles: Sequence[str]) -> list[Row]:
         answered = [side for side in sides if side.answer]
         if answered:  # One alone is set beside itself, so that nothing in it is marked.
             answered[0].html, answered[-1].html = side_by_side(answered[0].answer, answered[-1].answer)
-        rows.append(Row(case, revisions[case.revision_id], sides))
+        rows.append(AnswerRow(case, revisions[case.revision_id], sides))
     return rows
 
 

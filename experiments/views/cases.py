@@ -26,7 +26,7 @@ class ExpectedForm(forms.Form):
     expected = forms.CharField(max_length=100_000)
 
 
-class CaseForm(forms.Form):
+class NewCaseForm(forms.Form):
     """A field for each column of the trial's case."""
 
     def __init__(self, request: SignedInRequest, trial: Trial) -> None:
@@ -91,12 +91,12 @@ def correct_expected(request: SignedInRequest, name: str, pk: int) -> HttpRespon
 def new_case(request: SignedInRequest, pk: int) -> HttpResponse:
     trial = get_object_or_404(Trial.objects.select_related("experiment__problem_set", "revision__problem"), pk=pk)
     experiment, is_row = trial.experiment, has_cases(trial.experiment)
-    form = CaseForm(request, trial) if is_row else CallsForm(request, trial)
+    form = NewCaseForm(request, trial) if is_row else CallsForm(request, trial)
     if form.is_valid():
         with errors_on(form):
             problem = cases.add_case(experiment, form.columns(), trial, form.cleaned_data["critical"])
             messages.success(request, f"Added the case {problem}." if is_row else f"Added to the inputs of {problem}.")
-            messages.warning(request, cases.Labels(problem.problem_set).doubt(problem))
+            messages.warning(request, cases.KnownAnswers(problem.problem_set).doubt(problem))
             if top_up.waiting(Experiment.objects.get(pk=experiment.pk)):
                 return redirect("top-up", experiment.name)
             return redirect("problem", experiment.name, problem.pk)

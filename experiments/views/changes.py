@@ -10,14 +10,16 @@ SETTINGS = ("Hyperparameters", "Models", "Request options", "Tools")  # They com
 
 
 @dataclass(frozen=True)
-class Part:
+class ChangedPart:
     title: str
     before: str
     after: str
     categories: tuple[str, ...] = ()  # Empty where it reaches every problem.
 
 
-def changed_parts(before: VersionSpec, after: VersionSpec, places: Mapping[str, str] | None = None) -> list[Part]:
+def changed_parts(
+    before: VersionSpec, after: VersionSpec, places: Mapping[str, str] | None = None
+) -> list[ChangedPart]:
     """With an experiment's `places`, each template also says where it is kept."""
     old, new = _texts(before, places), _texts(after, places)
     scopes: dict[tuple[str, str, str], list[str]] = {}
@@ -25,13 +27,13 @@ def changed_parts(before: VersionSpec, after: VersionSpec, places: Mapping[str, 
         texts = old.get((title, category), ""), new.get((title, category), "")
         if texts[0] != texts[1]:  # The same guidance for several categories is one part.
             scopes.setdefault((title, *texts), []).append(category)
-    return [Part(*change, tuple(filter(None, categories))) for change, categories in scopes.items()]
+    return [ChangedPart(*change, tuple(filter(None, categories))) for change, categories in scopes.items()]
 
 
 def _texts(version: VersionSpec, places: Mapping[str, str] | None) -> dict[tuple[str, str], str]:
     def title_of(name: str) -> str:
         return f"{name} template" + (
-            f" · {layout.place_of(layout.Part('file', f'{name}.md'), places)}" if places else ""
+            f" · {layout.place_of(layout.VersionPart('file', f'{name}.md'), places)}" if places else ""
         )
 
     texts = {(title_of(name), ""): text for name, text in version.templates.items()}

@@ -22,7 +22,7 @@ MAX_FLIPPED_CASES = 3_000  # The runs' indexes can say at once which of so many 
 
 
 @dataclass
-class Row:
+class ComparedProblem:
     revision: ProblemRevision
     before: Tally | None
     after: Tally | None
@@ -93,13 +93,13 @@ def _comparable(before: Run, after: Run) -> bool:
     return first == second
 
 
-def _rows(before: Run, after: Run, pairs: list[tuple[int, int]]) -> list[Row]:
+def _rows(before: Run, after: Run, pairs: list[tuple[int, int]]) -> list[ComparedProblem]:
     """A pair holds a problem's revision in each run, or 0 where that run lacks it."""
     old, new = by_revision(before, [a for a, _ in pairs]), by_revision(after, [b for _, b in pairs])
     revisions = ProblemRevision.objects.select_related("problem").defer("data").in_bulk([*old, *new])
     content = {pk: (revision.digest, revision.category) for pk, revision in revisions.items()}
     rows = [
-        Row(revisions[b or a], old.get(a), new.get(b), edited=bool(a and b and content[a] != content[b]))
+        ComparedProblem(revisions[b or a], old.get(a), new.get(b), edited=bool(a and b and content[a] != content[b]))
         for a, b in pairs
     ]
     if _comparable(before, after):

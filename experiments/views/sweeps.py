@@ -39,7 +39,7 @@ class SweepForm(LimitsForm):
         self.experiment, self.offered = experiment, _offered_prompts(experiment)
         self.fields["prompts"].choices = [(number, name) for number, (name, _) in self.offered.items()]  # type: ignore[attr-defined]
 
-    def rows(self) -> list[sweeps.Choice]:
+    def rows(self) -> list[sweeps.SweepChoice]:
         prompts = dict(self.offered[number] for number in self.cleaned_data["prompts"])
         return sweeps.choices(self.experiment, self.cleaned_data["models"].replace(",", " ").split(), prompts)
 

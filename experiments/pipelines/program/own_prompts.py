@@ -14,7 +14,7 @@ from experiments.pipelines.prompts import Setup
 from experiments.pipelines.request_parts import REQUEST_FILE, TOOLS_FILE, options_in, tidy_tools
 from experiments.programs.overlay import PromptFiles
 from experiments.repository.edits import Files
-from experiments.repository.sources import Source
+from experiments.repository.sources import PromptSource
 
 KEPT_VERSIONS = 256
 
@@ -53,7 +53,7 @@ class OwnPrompts:
         sources = dict(self._sources)
         if folder := self._folder:
             names = {*texts, TOOLS_FILE, *(path.name for path in folder.glob("[!.]*.md"))}
-            sources |= {name: Source((folder / name).resolve()) for name in names}
+            sources |= {name: PromptSource((folder / name).resolve()) for name in names}
             with editing(path := (folder / REQUEST_FILE).resolve()):
                 options = options_in(setup.request)
                 if any(options.get(name) != value for name, value in options_in(files.body(path)).items()):

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from experiments.pipelines.witness.assertions import MAX_EXPRESSION, Witness
 from experiments.pipelines.witness.choices import Dispute
-from experiments.pipelines.witness.trace import Ruling, Turn, Writer
-from experiments.pipelines.witness.witnesses import Entry
+from experiments.pipelines.witness.trace import Ruling, Writer, WriterRound
+from experiments.pipelines.witness.witnesses import WitnessRecord
 from experiments.sandbox import Failure, Raised, Result, show
 
 TAGS = ("your_code", "frozen", "feedback", "disputes", "your_reply")
@@ -26,7 +26,7 @@ def in_full(result: Result) -> str:
     return show(result, MAX_EXPRESSION)
 
 
-def frozen(entries: Sequence[Entry], rules: Sequence[str]) -> str:
+def frozen(entries: Sequence[WitnessRecord], rules: Sequence[str]) -> str:
     return tagged("frozen", [*_witnesses(entries), *(RULE + rule for rule in rules)])
 
 
@@ -38,11 +38,13 @@ def disputes(listed: Sequence[Dispute]) -> str:
     return tagged("disputes", lines)
 
 
-def returning(entries: Sequence[Entry]) -> str:
+def returning(entries: Sequence[WitnessRecord]) -> str:
     return tagged("disputes", _witnesses(entries))
 
 
-def feedback(writer: Writer, turn: Turn, entries: Sequence[Entry], contributed: bool, escalate: bool) -> str:
+def feedback(
+    writer: Writer, turn: WriterRound, entries: Sequence[WitnessRecord], contributed: bool, escalate: bool
+) -> str:
     """Code that gives no result is always reported. Only escalation points out which witnesses it breaks."""
     lines = [f"Not counted as a witness: {item['source']} ({item['reason']})" for item in turn["ignored"][:5]]
     if not contributed:
@@ -65,7 +67,7 @@ def _grounds(ruling: Ruling | None) -> str:
     return f"The resolver ruled ({ruling['reason']})" if ruling["reason"] else "The resolver ruled"
 
 
-def _witnesses(entries: Sequence[Entry]) -> list[str]:
+def _witnesses(entries: Sequence[WitnessRecord]) -> list[str]:
     return [
         str(
             Witness(entry.call, entry.expected.name, raises=True)

@@ -1,7 +1,7 @@
 """A trace as the optimizer reads it. Only the fields named here reach it, and no result of a hidden test."""
 
 from experiments.pipelines.witness.task import Task
-from experiments.pipelines.witness.trace import Round, Row, WitnessTrace
+from experiments.pipelines.witness.trace import Round, WitnessRow, WitnessTrace
 
 MAX_ROWS = 4  # Of one round.
 MAX_CODE = 700
@@ -39,7 +39,7 @@ def _round(task: Task, this: Round) -> list[str]:
     return lines
 
 
-def _row(row: Row) -> str:
+def _row(row: WitnessRow) -> str:
     parts = [f"{writer.upper()} expects {claim}" for writer, claim in row["claims"].items()]
     parts += [f"{writer.upper()} gives {result}" for writer, result in row["results"].items()]
     parts.append("no ruling" if row["expected"] is None else f"{row['state']}: {row['expected']}")

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 from experiments.pipelines.base import TrialInput
 from experiments.pipelines.witness import blocks
-from experiments.pipelines.witness.replies import Submission, read_submission
+from experiments.pipelines.witness.replies import WriterSubmission, read_submission
 from experiments.pipelines.witness.snippets import UnreadableReply
 from experiments.pipelines.witness.task import Task
 from experiments.pipelines.witness.templates import NO_WITNESS, REPAIR
@@ -58,7 +58,7 @@ class Conversation:
         except UnreadableReply as error:
             return await self._repair(question, reply, str(error), read)
 
-    async def write(self, question: Question, code: str) -> Submission:
+    async def write(self, question: Question, code: str) -> WriterSubmission:
         """`code` is the writer's implementation so far. A first reply without a witness gets the one repair, too."""
         read = partial(read_submission, function=self.task.function, previous_code=code)
         reply = await self._call(question)

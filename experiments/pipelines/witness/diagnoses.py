@@ -3,7 +3,7 @@
 from experiments.pipelines.base import Diagnosis
 from experiments.pipelines.witness import history
 from experiments.pipelines.witness.task import Task
-from experiments.pipelines.witness.trace import WRITERS, Round, Row, WitnessTrace, Writer
+from experiments.pipelines.witness.trace import WRITERS, Round, WitnessRow, WitnessTrace, Writer
 
 
 def diagnose(task: Task, trace: WitnessTrace) -> list[Diagnosis]:
@@ -46,7 +46,7 @@ def _suspect(this: Round) -> list[str]:
     return [row["call"] for row in rows if _both_fail_their_own(row)]
 
 
-def _both_fail_their_own(row: Row) -> bool:
+def _both_fail_their_own(row: WitnessRow) -> bool:
     claims = row["claims"]
     # Each writer words its own exceptions.
     results = {text.partition(":")[0] if text.startswith("raises ") else text for text in row["results"].values()}

@@ -8,7 +8,7 @@ from experiments.pipelines.witness import blocks, history, templates
 from experiments.pipelines.witness.choices import Dispute, read_choices, read_rule
 from experiments.pipelines.witness.conversation import Conversation, Question, StillUnreadable, together
 from experiments.pipelines.witness.execution import Executor
-from experiments.pipelines.witness.replies import Submission
+from experiments.pipelines.witness.replies import WriterSubmission
 from experiments.pipelines.witness.task import Task
 from experiments.pipelines.witness.trace import (
     CONVERGED,
@@ -17,11 +17,11 @@ from experiments.pipelines.witness.trace import (
     UNPARSEABLE,
     WRITERS,
     Round,
-    Turn,
     WitnessTrace,
     Writer,
+    WriterRound,
 )
-from experiments.pipelines.witness.witnesses import SHOWN, Entry, Witnesses
+from experiments.pipelines.witness.witnesses import SHOWN, Witnesses, WitnessRecord
 from experiments.sandbox import Failure, show
 
 
@@ -62,10 +62,12 @@ class Protocol:
 
     async def _round(self, number: int) -> Round:
         prompts = {writer: self._prompt(writer) for writer in WRITERS if not self.witnesses.is_done(writer)}
-        turns = {writer: Turn(code=self.code[writer], positions=[], ignored=[], load_error="") for writer in WRITERS}
+        turns = {
+            writer: WriterRound(code=self.code[writer], positions=[], ignored=[], load_error="") for writer in WRITERS
+        }
         this = Round(number=number, writers=turns, witnesses=[], resolver_positions=[], escalations=[], rule="")
         self.trace["rounds"].append(this)
-        submissions: dict[Writer, Submission] = {}
+        submissions: dict[Writer, WriterSubmission] = {}
 
         async def write(writer: Writer) -> None:
             form = templates.WRITER_FORMAT.format(function=self.task.function)
@@ -124,7 +126,7 @@ class Protocol:
         if disputes and (this["number"] < self.max_rounds or self.witnesses.rulings_could_converge()):
             await self._resolve(disputes, this)
 
-    async def _resolve(self, disputes: list[Entry], this: Round) -> None:
+    async def _resolve(self, disputes: list[WitnessRecord], this: Round) -> None:
         """One call rules on all of a round's disputes."""
         rng = Random(f"{self.seed}/{self.task.function}/{this['number']}")
         order = rng.sample(WRITERS, len(WRITERS))
@@ -149,7 +151,7 @@ class Protocol:
             }
             self._freeze(entry, this["number"])
 
-    def _freeze(self, entry: Entry, number: int) -> None:
+    def _freeze(self, entry: WitnessRecord, number: int) -> None:
         assert entry.expected is not None
         entry.frozen_in = number
         self.trace["frozen"].append(

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from experiments.pipelines.witness.assertions import Witness, WitnessReader, callee, last_name, names
 from experiments.pipelines.witness.doctests import take_examples
-from experiments.pipelines.witness.snippets import Fault, Statement, UnreadableReply, final_answer, statements
+from experiments.pipelines.witness.snippets import Fault, SourceStatement, UnreadableReply, final_answer, statements
 from experiments.pipelines.witness.trace import Ignored
 from experiments.providers.base import Reply
 
@@ -15,13 +15,13 @@ VALUE_MODULES = {"math", "collections", "datetime", "decimal", "fractions"}  # A
 
 
 @dataclass(frozen=True)
-class Submission:
+class WriterSubmission:
     code: str
     witnesses: list[Witness]
     ignored: list[Ignored]
 
 
-def read_submission(reply: Reply, function: str, previous_code: str = "") -> Submission:
+def read_submission(reply: Reply, function: str, previous_code: str = "") -> WriterSubmission:
     """A revision that leaves the function out keeps `previous_code`."""
     text = reply.text.rpartition("\n")[0] if reply.finish == "length" else reply.text
     try:
@@ -35,9 +35,9 @@ def read_submission(reply: Reply, function: str, previous_code: str = "") -> Sub
 
 
 def _submission(
-    found: list[Statement | Fault], examples: list[ast.stmt], function: str, previous_code: str
-) -> Submission:
-    parsed = [item for item in found if isinstance(item, Statement) and not _is_stub(item.node)]
+    found: list[SourceStatement | Fault], examples: list[ast.stmt], function: str, previous_code: str
+) -> WriterSubmission:
+    parsed = [item for item in found if isinstance(item, SourceStatement) and not _is_stub(item.node)]
     faults = [item for item in found if isinstance(item, Fault)]
     code = _implementation(parsed, function)
     definitions = [item.node for item in code if isinstance(item.node, ast.FunctionDef | ast.ClassDef)]
@@ -59,10 +59,10 @@ def _submission(
         for fault in faults
         if fault.source.startswith("assert ")
     ]
-    return Submission(source, reader.witnesses, reader.ignored + malformed)
+    return WriterSubmission(source, reader.witnesses, reader.ignored + malformed)
 
 
-def _implementation(parsed: list[Statement], function: str) -> list[Statement]:
+def _implementation(parsed: list[SourceStatement], function: str) -> list[SourceStatement]:
     """Everything but tests, demonstrations and whatever uses their variables."""
     kept = []
     code_sides = {item.fenced for item in parsed if _defines(item.node, function)}
@@ -110,7 +110,7 @@ def _is_stub(node: ast.stmt) -> bool:
     )
 
 
-def _reassigned(parsed: list[Statement]) -> set[str]:
+def _reassigned(parsed: list[SourceStatement]) -> set[str]:
     targets = (target for item in parsed if isinstance(item.node, ast.Assign) for target in item.node.targets)
     return {name for name, count in Counter(map(last_name, targets)).items() if count > 1}
 

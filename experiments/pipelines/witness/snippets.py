@@ -21,7 +21,7 @@ class UnreadableReply(Exception):
 
 
 @dataclass(frozen=True)
-class Statement:
+class SourceStatement:
     node: ast.stmt
     source: str
     fenced: bool = False  # After an odd number of fences.
@@ -48,7 +48,7 @@ def parse(source: str) -> ast.Module:
         raise SyntaxError(str(error) or "too deeply nested") from error
 
 
-def statements(text: str) -> Iterator[Statement | Fault]:
+def statements(text: str) -> Iterator[SourceStatement | Fault]:
     """Text outside the fences is read too: models forget to open one as often as to close one."""
     try:
         yield from _whole(text)
@@ -56,10 +56,10 @@ def statements(text: str) -> Iterator[Statement | Fault]:
         for index, block in enumerate(FENCE.split(text)):
             # A docstring is copied from the prompt, and not always at the indentation of the model's own lines.
             for item in _salvage(DOCSTRING.sub(r"\1\3\2\3", textwrap.dedent(block))):
-                yield replace(item, fenced=index % 2 == 1) if isinstance(item, Statement) else item
+                yield replace(item, fenced=index % 2 == 1) if isinstance(item, SourceStatement) else item
 
 
-def _whole(source: str) -> list[Statement]:
+def _whole(source: str) -> list[SourceStatement]:
     lines = source.split("\n")
     found = []
     for node in parse(source).body:
@@ -68,11 +68,11 @@ def _whole(source: str) -> list[Statement]:
         if not hasattr(node, "body"):  # It may share its line with others. The offsets count bytes.
             tail = len(lines[(node.end_lineno or first) - 1].encode()) - (node.end_col_offset or 0)
             own = own.encode()[node.col_offset : -tail or None].decode()
-        found.append(Statement(node, own))
+        found.append(SourceStatement(node, own))
     return found
 
 
-def _salvage(block: str) -> Iterator[Statement | Fault]:
+def _salvage(block: str) -> Iterator[SourceStatement | Fault]:
     try:
         yield from _whole(block)
         return

@@ -19,7 +19,7 @@ class Ignored(TypedDict):
     reason: str
 
 
-class Turn(TypedDict):
+class WriterRound(TypedDict):
     """One writer's implementation in one round."""
 
     code: str
@@ -41,7 +41,7 @@ class Ruling(TypedDict):
     reason: str
 
 
-class Row(TypedDict):
+class WitnessRow(TypedDict):
     """One witness in one round. Results are text: a value's repr, "raises ValueError", or why there was none."""
 
     call: str
@@ -61,9 +61,9 @@ class Escalation(TypedDict):
 
 class Round(TypedDict):
     number: int
-    writers: dict[Writer, Turn]
-    witnesses: list[Row]
-    unrunnable: NotRequired[list[Row]]  # Witnesses that were dropped, since neither implementation gave a result.
+    writers: dict[Writer, WriterRound]
+    witnesses: list[WitnessRow]
+    unrunnable: NotRequired[list[WitnessRow]]  # Dropped, since neither implementation gave a result.
     resolver_positions: list[str]
     escalations: list[Escalation]  # Raised at the end of this round, for the next.
     rule: str  # The general rule that the resolver stated in this round, if any.

@@ -8,7 +8,7 @@ from typing import cast
 from experiments.pipelines.witness.assertions import Witness
 from experiments.pipelines.witness.execution import Executor, meets
 from experiments.pipelines.witness.task import Task, calls_of
-from experiments.pipelines.witness.trace import WRITERS, Ignored, Row, Ruling, State, Writer
+from experiments.pipelines.witness.trace import WRITERS, Ignored, Ruling, State, WitnessRow, Writer
 from experiments.sandbox import Failure, Raised, Result, Value, same, show
 
 MAX_WITNESSES = 24  # From one reply.
@@ -16,7 +16,7 @@ SHOWN = 300
 
 
 @dataclass
-class Entry:
+class WitnessRecord:
     call: str
     claims: dict[Writer, Result] = field(default_factory=dict)
     claimed_in: dict[Writer, int] = field(default_factory=dict)  # The round of each claim.
@@ -71,7 +71,7 @@ class Entry:
             return options
         return own + [option for option in options if option not in own]
 
-    def row(self, number: int) -> Row:
+    def row(self, number: int) -> WitnessRow:
         state: State = "open"
         if self.expected is not None:
             state = "frozen" if self.frozen_in < number else "ruled" if self.ruling else "agreed"
@@ -90,15 +90,15 @@ class Witnesses:
     def __init__(self, task: Task, executor: Executor) -> None:
         self.task = task
         self.executor = executor
-        self.entries: dict[str, Entry] = {}
-        self.approximate: list[tuple[Entry, Writer, float]] = []
+        self.entries: dict[str, WitnessRecord] = {}
+        self.approximate: list[tuple[WitnessRecord, Writer, float]] = []
 
     @property
-    def frozen(self) -> list[Entry]:
+    def frozen(self) -> list[WitnessRecord]:
         return [entry for entry in self.entries.values() if entry.expected is not None]
 
     @property
-    def open(self) -> list[Entry]:
+    def open(self) -> list[WitnessRecord]:
         return [entry for entry in self.entries.values() if entry.expected is None]
 
     def has_contributed(self, writer: Writer) -> bool:
@@ -130,13 +130,13 @@ class Witnesses:
                 flaw = "Its call doesn't fit the signature, so it would hold for any implementation."
             else:
                 key = arguments.encoded if isinstance(arguments, Value) else text
-                entry = self.entries.setdefault(key, Entry(witness.call))
+                entry = self.entries.setdefault(key, WitnessRecord(witness.call))
                 flaw = self._claim(entry, writer, witness, value, number)
             if flaw:
                 dropped.append((witness, flaw))
         return [{"source": str(witness)[:SHOWN], "reason": reason} for witness, reason in dropped]
 
-    def _claim(self, entry: Entry, writer: Writer, witness: Witness, value: Value, number: int) -> str:
+    def _claim(self, entry: WitnessRecord, writer: Writer, witness: Witness, value: Value, number: int) -> str:
         claim = Raised((witness.expected,)) if witness.raises else value
         if entry.expected is None:
             if entry.claimed_in.get(writer) == number and not meets(claim, earlier := entry.claims[writer]):
@@ -173,7 +173,7 @@ class Witnesses:
                 if _is_private(claim) and isinstance(result := entry.results[writer], Raised) and meets(result, claim):
                     entry.claims[writer] = Raised((result.family.__name__,))
 
-    def drop_unrunnable(self) -> list[Entry]:
+    def drop_unrunnable(self) -> list[WitnessRecord]:
         """New witnesses that take both implementations past the sandbox's limits can never be settled."""
         hopeless = [
             key

@@ -19,7 +19,7 @@ INSTALLED = {"site-packages", "dist-packages"}
 COMPUTED_IMPORT = re.compile(rb"\b(import_module|__import__|spec_from_file_location|run_path|iter_modules)\b")
 
 
-class Search:
+class ImportSearch:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.files: set[Path] = set()
@@ -146,7 +146,7 @@ def fault(found: list[Path], module: str, function: str) -> str:
 def main() -> None:
     module, function, *roots = sys.argv[1:]
     sys.path[:] = [*roots, *(place for place in sys.path if place != str(Path(__file__).parent))]
-    search = Search(Path.cwd())
+    search = ImportSearch(Path.cwd())
     found = search.find(module)
     search.follow()
     result = {

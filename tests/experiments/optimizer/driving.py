@@ -6,7 +6,7 @@ from functools import cache
 from experiments.optimizer.asking import add_idea
 from experiments.optimizer.edits import Edit
 from experiments.optimizer.search import Purse, move, optimizer_calls
-from experiments.optimizer.search_state import Result, State
+from experiments.optimizer.search_state import State, TrialScore
 from experiments.pipelines.prompts import VersionSpec
 from tests.search_world import START
 
@@ -18,7 +18,7 @@ def searched(problems, trials, passes, write, for_verdict=0):
         move(state, Purse(trials - for_verdict - state.trials, optimizer_calls(trials) - calls))
         prompts = {each: state.spec(each).templates["system"] for each in {order.candidate for order in state.orders}}
         scores = [float(passes(prompts[candidate], problem)) for candidate, problem in state.orders]
-        state.record(Result(0, score, score) for score in scores)
+        state.record(TrialScore(0, score, score) for score in scores)
         for question in state.questions:
             parent, calls = state.spec(question.parent), calls + 1
             candidate = replace(parent, templates={"system": write(parent.templates["system"], question.failures)})

@@ -8,7 +8,7 @@ import pytest
 from experiments.optimizer.edits import Edit
 from experiments.optimizer.pruning import deal_halves, effects, note_halves, repeats, too_costly, tries_without
 from experiments.optimizer.search import TRIALS_PER_QUESTION
-from experiments.optimizer.search_state import Idea, Order, Result, State
+from experiments.optimizer.search_state import Idea, Order, State, TrialScore
 from experiments.pipelines.prompts import VersionSpec
 from tests.experiments.optimizer.driving import best_prompt, in_world, searched
 from tests.other_worlds import WORLDS, Blunders, Rewriter
@@ -87,7 +87,7 @@ def test_pruning_drops_an_edit_that_adds_nothing_and_one_whose_small_harm_outwei
             prompt = state.spec(candidate).templates["system"]
             needs = {"0": "Good.", "1": "Harmful.", "2": "Fine."}.get(problem, "")
             score = float(needs in prompt and (needs != "" or rng.random() > harm * ("Harmful." in prompt)))
-            results.append(Result(0, score, score))
+            results.append(TrialScore(0, score, score))
         state.record(results)
 
     state.lines = [state.candidate_with([0, 1, 2, 3], 0)]

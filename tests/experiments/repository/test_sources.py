@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from experiments.errors import InputError
 from experiments.repository.edits import Files
-from experiments.repository.sources import Source
+from experiments.repository.sources import PromptSource
 
 # Each has the prompt where it says OLD, among things that must stay.
 FILES = [
@@ -32,7 +32,7 @@ FILES = [
 
 
 def source(place):
-    return Source.named(place, Path("/repo"))
+    return PromptSource.named(place, Path("/repo"))
 
 
 def as_the_program_reads(place, file):
@@ -125,7 +125,7 @@ def test_what_cannot_be_read_or_written_is_named(place, file, message):
     ],
 )
 def test_a_yaml_text_that_other_keys_share_is_read_and_never_written(tmp_path, file):
-    source = Source(tmp_path / "bot.yaml", "a.s")
+    source = PromptSource(tmp_path / "bot.yaml", "a.s")
     assert source.text_in(file) == "hi"
     with pytest.raises(InputError, match="share"):
         source.with_text(file, "new")
@@ -133,13 +133,13 @@ def test_a_yaml_text_that_other_keys_share_is_read_and_never_written(tmp_path, f
 
 def test_a_yaml_text_that_overrides_a_shared_one_is_written(tmp_path):
     file = "b: &x {s: hi}\na: {s: own, <<: *x}"
-    assert Source(tmp_path / "bot.yaml", "a.s").with_text(file, "new") == file.replace("own", "new")
+    assert PromptSource(tmp_path / "bot.yaml", "a.s").with_text(file, "new") == file.replace("own", "new")
 
 
 @pytest.mark.parametrize("line", ["from local import S", "S, T = pair()", "for S in texts: pass"])
 def test_a_constant_that_is_replaced_in_any_way_is_refused(tmp_path, line):
     with pytest.raises(InputError, match="more than once"):
-        Source(tmp_path / "bot.py", "S").text_in(f"S: str\nS = 'a'\n{line}")
+        PromptSource(tmp_path / "bot.py", "S").text_in(f"S: str\nS = 'a'\n{line}")
 
 
 def test_a_full_disk_leaves_every_file_whole(tmp_path, monkeypatch):
@@ -165,11 +165,11 @@ def test_a_written_file_keeps_its_mode_and_the_link_to_it(tmp_path):
 @pytest.mark.parametrize("ending", ["\n", "\r\n", "\r"])
 def test_a_prompt_keeps_its_own_line_endings_in_a_file_that_has_several(ending):
     file = f'# a\r\n# b\nP = """one{ending}two"""\n'
-    assert Source(Path("a.py"), "P").with_text(file, "one\nthree") == file.replace("two", "three")
+    assert PromptSource(Path("a.py"), "P").with_text(file, "one\nthree") == file.replace("two", "three")
 
 
 @pytest.mark.parametrize("escape", ["\\u0000", "\\ud83d"])
 def test_a_prompt_that_no_database_takes_is_refused(tmp_path, escape):
     (tmp_path / "a.json").write_text(f'{{"p": "Hello{escape}"}}')
     with pytest.raises(InputError, match="p holds a NUL or"):
-        Source(tmp_path / "a.json", "p").read()
+        PromptSource(tmp_path / "a.json", "p").read()

@@ -5,7 +5,7 @@ import pytest
 from experiments.models import Lease, StoredReply, Trace, Trial, Work
 from experiments.providers.base import Reply, Request
 from experiments.runner.dispatcher import Dispatcher
-from experiments.runner.exchange import Exchange, Outbox, Result
+from experiments.runner.exchange import Exchange, Outbox, TrialResult
 from experiments.runner.foreground import finish
 from experiments.runner.leases import Reaper, environment_digest, take_lease
 from experiments.runner.limits import Amount, Needs
@@ -36,7 +36,7 @@ def test_a_worker_that_wakes_too_late_keeps_its_reply_but_not_its_result(work, m
     exchange, claim = holding_one(work)
     exchange.lease.release()
 
-    late = replace(paid_reply(claim), results=[Result(claim.id, "PASSED", {"correctness": 1})])
+    late = replace(paid_reply(claim), results=[TrialResult(claim.id, "PASSED", {"correctness": 1})])
     assert not exchange.make(2, late, ONE).running
     assert not Trace.objects.exists()
 
@@ -47,7 +47,7 @@ def test_a_worker_that_wakes_too_late_keeps_its_reply_but_not_its_result(work, m
 
 def test_a_repeated_commit_counts_once(work):
     exchange, claim = holding_one(work)
-    outbox = replace(paid_reply(claim), results=[Result(claim.id, "PASSED", {"correctness": 1})])
+    outbox = replace(paid_reply(claim), results=[TrialResult(claim.id, "PASSED", {"correctness": 1})])
     for _ in range(2):
         exchange.make(2, outbox, ONE)
     work.refresh_from_db()

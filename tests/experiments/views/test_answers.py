@@ -184,7 +184,7 @@ def test_a_label_that_no_other_case_has_is_questioned_wherever_it_is_typed(trans
 
 def test_free_text_is_no_label(db):
     quiz = make_quiz(model="practice")
-    assert not cases.Labels(quiz.problem_set).doubt(Problem.objects.first())
+    assert not cases.KnownAnswers(quiz.problem_set).doubt(Problem.objects.first())
 
 
 def test_a_witness_that_failed_becomes_a_hidden_input(transactional_db, admin_client):

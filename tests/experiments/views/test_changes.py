@@ -1,7 +1,7 @@
 from dataclasses import replace
 
 from experiments.pipelines.prompts import VersionSpec
-from experiments.views.changes import Part, changed_parts
+from experiments.views.changes import ChangedPart, changed_parts
 
 
 def test_each_kind_of_change_is_a_part_with_its_scope():
@@ -13,8 +13,8 @@ def test_each_kind_of_change_is_a_part_with_its_scope():
         hyperparameters={"rounds": 4},
     )
     assert changed_parts(before, after) == [
-        Part("a guidance", "gone", "", ("old",)),
-        Part("a guidance", "", "new", ("x", "y")),
-        Part("b template", "two", "three"),
-        Part("Hyperparameters", "rounds = 3", "rounds = 4"),
+        ChangedPart("a guidance", "gone", "", ("old",)),
+        ChangedPart("a guidance", "", "new", ("x", "y")),
+        ChangedPart("b template", "two", "three"),
+        ChangedPart("Hyperparameters", "rounds = 3", "rounds = 4"),
     ]
