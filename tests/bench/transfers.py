@@ -27,9 +27,11 @@ def transfers(size):
     with TimedModel(0) as mock, fresh_lab(mock) as lab:
         lab.quiz("quiz", size)
         ours(f"run quiz --seeds 1 --concurrency 64 {UNLIMITED}", lab)
-        workbook = openpyxl.Workbook()
-        for row in [["question", "target"], *([f"Question {number}?", f"So: {number}"] for number in range(size))]:
-            workbook.active.append(row)
+        workbook = openpyxl.Workbook(write_only=True)  # A child's peak memory starts at that of this process.
+        sheet = workbook.create_sheet()
+        sheet.append(["question", "target"])
+        for number in range(size):
+            sheet.append([f"Question {number}?", f"So: {number}"])
         workbook.save(lab.folder / "quiz.xlsx")
         return {
             "import of an Excel sheet with its own column names": ours(
