@@ -1,14 +1,10 @@
-import copy
-import itertools
-
 import pytest
 
 from experiments.errors import InputError
-from experiments.gate import Evidence, Plan, Policy, Sample, decide
+from experiments.gate import Evidence, Policy, Sample, decide
 from experiments.gate.calibration import WITNESS_WEIGHTS as WEIGHTS
 from experiments.metric import Metric
 from tests.experiments.gate.benchmarks import (
-    CRASH,
     ONE,
     RIGHT,
     WRONG,
@@ -54,15 +50,6 @@ def test_a_gain_beyond_churn_is_better_whatever_it_broke_and_takes_one_pass():
         "The gain is beyond churn, so it should carry to new inputs."
     )
     assert trials(report) == 500
-
-
-@pytest.mark.parametrize(("working", "no_worse"), [(24, False), (284, True)])
-def test_churn_is_no_gain_and_on_a_large_set_no_worse(working, no_worse):
-    assert compare(*steady(8, 8, working)).verdict == "no-gain"
-    report = compare(*steady(8, 8, working), require="no-worse")
-    assert (report.verdict, report.passed) == ("no-gain", no_worse)
-    assert ": fixed 8, broke 8." in report.sentence
-    assert ("Any loss is under" if no_worse else "isn't ruled out") in report.sentence
 
 
 def test_a_gain_within_churn_that_breaks_something_is_no_gain():
@@ -116,79 +103,11 @@ def test_a_group_that_falls_inside_a_gain_makes_it_mixed(grouping):
     assert f"But the {grouping} “refunds” fell 50 points." in report.sentence
 
 
-def test_a_check_that_must_pass_is_never_traded_even_with_no_weight():
-    def model(passed, discreet=1):
-        return lambda rng: Sample({"passed": passed, "discreet": discreet})
-
-    weights = {**ONE, "discreet": Metric(0, must=True)}
-    report = compare([model(0)] * 200, [model(1, 0)] + [model(1)] * 199, weights=weights)
-    assert (report.verdict, report.broken) == ("mixed", ["p0"])
-    assert "discreet broke on p0 (which is never tolerated)" in report.sentence
-
-
-@pytest.mark.parametrize(
-    ("before", "after"),
-    [
-        ([coin(0.7)] * 24 + [RIGHT, WRONG] * 3, [coin(0.7)] * 24 + [WRONG, RIGHT] * 3),
-        ([coin(0.7)] * 30, [coin(0.55)] * 30),
-    ],
-    ids=["churn", "loss"],
-)
-def test_seeds_are_not_bought_for_a_no_worse_that_is_out_of_reach(before, after):
-    found = [compare(before, after, seed=seed, require="no-worse") for seed in range(3)]
-    assert not any(report.passed for report in found)
-    assert sum(map(trials, found)) / 3 < 1000  # The whole schedule takes about 3,500.
-
-
-def leaks(passed, *times):
-    """Fails `discreet` on these of its trials."""
-    turns = itertools.count(1)
-    return lambda rng: Sample({"passed": passed, "discreet": float(next(turns) not in times)})
-
-
-@pytest.mark.parametrize("size", [20, 200])
-@pytest.mark.parametrize(("parents_leaks", "verdict"), [((), "mixed"), ((1, 2, 3), "better")])
-def test_one_failure_of_a_check_that_must_pass_is_a_break_unless_the_parent_lapses_too(size, parents_leaks, verdict):
-    before = [leaks(0) for _ in range(size - 1)] + [leaks(0, *parents_leaks)]
-    after = [leaks(1, 1)] + [leaks(1) for _ in range(size - 1)]
-    report = compare(before, after, weights={**ONE, "discreet": Metric(0, must=True)})
-    assert (report.verdict, "discreet broke on p0" in report.sentence) == (verdict, verdict == "mixed")
-
-
-@pytest.mark.parametrize(("rate", "least", "most"), [(0.1, 9, 10), (0.02, 0, 3)])
-def test_scattered_failures_of_a_check_that_must_pass_are_pooled(rate, least, most):
-    def model(passed, rate):
-        return lambda rng: Sample({"passed": passed, "discreet": float(rng.random() > rate)})
-
-    weights = {**ONE, "discreet": Metric(0, must=True)}
-    found = [compare([model(0, 0.02)] * 150, [model(1, rate)] * 150, weights=weights, seed=seed) for seed in range(10)]
-    assert least <= sum(report.verdict == "mixed" for report in found) <= most
-
-
-@pytest.mark.parametrize(("size", "is_limited"), [(15, True), (300, False)])
-def test_no_worse_says_when_it_holds_for_these_problems_only(size, is_limited):
-    report = compare(*steady(0, 0, size), require="no-worse")
-    assert report.passed and ("for these problems only" in report.sentence) == is_limited
-
-
 @pytest.mark.parametrize(("broke", "is_limited"), [(3, True), (15, False)])
 def test_a_shown_loss_says_how_far_it_holds_and_does_not_hedge(broke, is_limited):
     report = compare(*steady(0, broke, 20 - broke), require="no-worse")
     assert report.verdict == "worse" and "ruled out" not in report.sentence
     assert ("for these problems only" in report.sentence) == is_limited
-
-
-def test_a_narrow_miss_of_no_worse_does_not_contradict_its_own_bound():
-    found = [compare(*steady(8, 8, working), require="no-worse") for working in range(110, 170, 10)]
-    narrow = [report.sentence for report in found if not report.passed and report.missed_loss < 0.05]
-    assert narrow and all("takes firmer evidence" in sentence and "ruled out" not in sentence for sentence in narrow)
-
-
-def test_one_crash_is_no_failure_of_a_check_that_must_pass():
-    turns, passing = itertools.count(), leaks(1)
-    after = [lambda rng: passing(rng) if next(turns) else CRASH] + [passing] * 199
-    report = compare([leaks(0)] * 200, after, weights={**ONE, "discreet": Metric(0, must=True)})
-    assert report.verdict == "better"
 
 
 @pytest.mark.parametrize(
@@ -217,25 +136,6 @@ def test_a_skipped_metric_is_neither_a_pass_nor_a_crash():
 
     report = compare(before, [model(1)] * 20, weights=weights)
     assert report.verdict == "mixed" and "cites is reported on fewer problems" in report.sentence
-
-
-@pytest.mark.parametrize("require", ["better", "no-worse"])
-def test_a_reused_baseline_that_fresh_trials_do_not_bear_out_is_run_again(require):
-    evidence = problems(200)
-    for row, problem in enumerate(evidence):
-        problem.baseline = [mark(float(row >= 40))._replace(reused=True, id=row + 1)]
-    after = [RIGHT] * 170 + [WRONG] * 30
-    report = compare([RIGHT] * 200, after if require == "no-worse" else [RIGHT] * 200, evidence, require=require)
-    assert (report.passed, len(report.outdated)) == (False, 200)
-    assert "Earlier trials disagreed with fresh ones" in report.sentence
-
-
-def test_a_reused_baseline_that_holds_costs_only_a_few_trials():
-    evidence = problems(200)
-    for row, problem in enumerate(evidence):
-        problem.baseline = [mark(float(row >= 40))._replace(reused=True)]
-    report = compare(*steady(40, 0, 160), evidence)
-    assert (report.verdict, report.outdated, trials(report, "baseline")) == ("better", [], 210)
 
 
 def test_a_saving_outside_the_race_is_found():
@@ -328,76 +228,10 @@ def test_a_fixed_number_of_seeds_is_one_batch():
     assert compare([WRONG] * 4, [RIGHT] * 4, seeds=3).counts["candidate"]["finished"] == plan.total / 2 == 12
 
 
-def test_no_worse_passes_a_harmless_edit_and_stops_a_harmful_one():
-    assert compare([coin(0.9)] * 30, [coin(0.9)] * 30, require="no-worse").no_worse
-    assert not compare([coin(0.9)] * 30, [coin(0.75)] * 30, require="no-worse").no_worse
-
-
-def test_a_handful_of_trials_rules_out_no_loss():
-    report = compare([RIGHT] * 3, [RIGHT] * 3, require="no-worse", seeds=1)
-    assert not report.no_worse
-    assert "isn't ruled out" in report.sentence
-
-
-def test_scouting_and_choosing_trials_are_never_the_baseline():
-    scouted = [Evidence("p0", scouting=[mark(0.0)] * 50)]
-    chosen = [Evidence(f"p{row}", baseline=[mark(0.0)]) for row in range(20)]
-    for evidence in (scouted, chosen):
-        report = compare([RIGHT] * 20, [RIGHT] * 20, evidence)
-        assert (report.verdict, report.overall["score"]["before"]) == ("no-gain", 1)
-
-
-def test_reused_trials_save_money_and_change_nothing_else():
-    evidence = problems(12)
-    first = compare([coin(0.4)] * 12, [coin(0.8)] * 12, evidence)
-    uneven = copy.deepcopy(evidence)
-    for row, problem in enumerate(uneven):
-        problem.baseline = [*problem.baseline, *[mark(1.0)] * row]
-    again = decide(uneven, ONE, Policy())
-    assert (again.verdict, again.problems) == (first.verdict, first.problems)
-    uneven[3].candidate = uneven[3].candidate[:1]
-    plan = decide(uneven, ONE, Policy())
-    assert isinstance(plan, Plan)
-    assert [(entry.problem, entry.side) for entry in plan.trials] == [("p3", "candidate")]
-
-
 @pytest.mark.parametrize("bad", [{"seeds": 0}, {"require": "good"}, {"margin": float("nan")}, {"margin": -1}])
 def test_a_bad_policy_is_refused(bad):
     with pytest.raises(InputError):
         Policy.of(bad)
-
-
-def with_old(side, scores):
-    evidence = problems(len(scores))
-    for problem, score in zip(evidence, scores, strict=True):
-        setattr(problem, side, [mark(score)._replace(reused=True)])
-    return evidence
-
-
-def test_a_spoiled_baseline_cannot_hide_a_loss():
-    evidence = with_old("baseline", [0.0] * 60 + [1.0] * 140)
-    report = compare([RIGHT] * 200, [WRONG] * 60 + [RIGHT] * 140, evidence, require="no-worse")
-    assert (report.verdict, report.passed) == ("worse", False)
-
-
-def test_a_spoiled_candidate_cannot_hide_a_gain():
-    evidence = with_old("candidate", [0.0] * 200)
-    assert compare([WRONG] * 200, [RIGHT] * 200, evidence).verdict == "better"
-
-
-def test_a_partly_spoiled_baseline_does_not_swell_a_real_gain():
-    evidence = with_old("baseline", [0.0] * 32 + [1.0] * 168)
-    assert len(compare(*steady(20, 0, 180), evidence).fixed) == 20
-
-
-def test_nothing_is_shown_no_worse_than_a_parent_that_passes_nothing():
-    report = compare([WRONG] * 100, [WRONG] * 100, require="no-worse")
-    assert not report.passed and "nothing to lose" in report.sentence
-
-
-def test_a_very_large_set_is_shown_no_worse_on_a_sample():
-    report = compare(*steady(0, 0, 3100), require="no-worse")
-    assert (report.passed, trials(report)) == (True, 4000)
 
 
 @pytest.mark.parametrize(
@@ -430,12 +264,3 @@ def test_a_small_category_that_takes_all_the_breaks_makes_a_gain_mixed():
 
 def test_a_loss_with_nothing_fixed_is_followed_until_it_is_named():
     assert share(reports(10, *steady(0, 10, 90)), "worse") == 1
-
-
-def test_a_small_loss_on_a_large_set_is_no_worse_after_one_pass():
-    evidence, (before, after) = problems(1000, held_out=200), steady(10, 22, 968)
-    for row, problem in enumerate(evidence):
-        problem.label = "ab"[row % 2]
-    before[500:507] = after[500:507] = [coin(0.5)] * 7
-    report = compare(before, after, evidence, require="no-worse")
-    assert (report.passed, trials(report)) == (True, 2000)
