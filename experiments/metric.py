@@ -72,6 +72,11 @@ def as_figure(value: float, sign: str = "") -> str:
 ALWAYS_RECORDED = {"cost": Metric(0.0), "latency": Metric(0.0, high=60.0)}
 
 
+def unweighted_spending(weights: Mapping[str, Metric]) -> set[str]:
+    """The metrics of cost, time and tokens that aren't in the score."""
+    return {*ALWAYS_RECORDED, "mtok"} - {name for name, metric in weights.items() if metric.weight}
+
+
 def mtok(tokens: int) -> float:
     """Millions of tokens per 32 trials, so that a token's worth doesn't depend on the size of the benchmark."""
     return tokens * 32 / 1e6

@@ -21,6 +21,7 @@ from experiments.checks.numerals import (
 )
 from experiments.checks.stance import Lead, is_denied, is_doubted, is_offered, outside
 from experiments.checks.statements import (
+    CITATION,
     Statement,
     cues,
     next_sentence_end,
@@ -60,7 +61,6 @@ EXPLANATION = re.compile(
 BOLD = re.compile(rf"\*\*[-{CURRENCY}]*\d[^*\n:]*\*\*")
 
 # What a sentence says beside its result.
-CITATION = re.compile(r"\[\d{1,2}\]")
 ASIDE = re.compile(
     r"\([^()]*\)|\[[^\[\]]*\]|"
     r"(?:, (?:because|since|(?:as|or)(?![^\n]*=)|given that|assuming|including|i\.e(?=\.)|up from|down from|twice|"
@@ -119,7 +119,7 @@ class Number(Check):
         if isinstance(value, int | float) and not isinstance(value, bool):
             return [Quantity(Fraction(str(value)))]
         if isinstance(value, list) and value:
-            return [amount for item in value for amount in self.read(item)]
+            return [quantity for item in value for quantity in self.read(item)]
         return [self._expected(text) for text in right_answers(value)]
 
     def _expected(self, written: str) -> Quantity:
@@ -127,14 +127,14 @@ class Number(Check):
         if text.isdecimal() and len(text) < 100:
             return Quantity(Fraction(int(text)))
         found = numerals(text)
-        if len(found) != 1 or not _is_meant(text, found[0]) or not (amount := _amount(text, found[0], self.comma)):
+        if len(found) != 1 or not _is_meant(text, found[0]) or not (quantity := _quantity(text, found[0], self.comma)):
             raise InputError(f"{written[:60]!r} is not one number.")
         if self.comma == "unknown" and (either := open_comma(text)):
             raise InputError(
                 f"{written[:60]!r} could be {either.replace(',', '')} or {either.replace(',', '.')}, "
                 "and the other cases don't show which. Write one."
             )
-        return amount
+        return quantity
 
     def compare(self, context: Context) -> Grade:
         given = _Reading(context, self.comma).result()
@@ -157,9 +157,9 @@ class _Reading:
         stated = filter(None, map(self._stated, statements(self.text, CUES)))
         numeral = next(stated, None) or self._headline() or self._conclusion()
         self._check_committed(numeral)
-        if not (amount := _amount(self.text, numeral, self.comma)):
+        if not (quantity := _quantity(self.text, numeral, self.comma)):
             raise Uncommitted(f"The answer is {quoted(numeral.written)}, which can't be worked out as a number.")
-        return amount
+        return quantity
 
     def _stated(self, statement: Statement) -> Numeral | None:
         """The number in a box, or the one that follows a cue at once."""
@@ -245,7 +245,7 @@ class _Reading:
             return not CHANGE.before(text, left)
         if not is_offered(text, right):
             return False
-        first, second = (_amount(text, numeral, self.comma) for numeral in (left, right))
+        first, second = (_quantity(text, numeral, self.comma) for numeral in (left, right))
         if first and second and first.agrees_with(second, Fraction(first.is_percent != second.is_percent, 50)):
             return False
         units = {_unit(text, left), _unit(text, right)}
@@ -261,7 +261,7 @@ def _unit(text: str, numeral: Numeral) -> str:
     return word[1] if (word := UNIT.match(text, numeral.end)) else numeral.written[0] * (numeral.written[0] in CURRENCY)
 
 
-def _amount(text: str, numeral: Numeral, comma: Comma) -> Quantity | None:
+def _quantity(text: str, numeral: Numeral, comma: Comma) -> Quantity | None:
     """A whole answer such as (500) or 500- is negative, as in accounts."""
     if (value := value_of(numeral, comma)) is None:
         return None

@@ -8,6 +8,7 @@ from typing import NamedTuple
 READ_CHARACTERS = 20_000
 MOST_TRIED = 10
 BOX = re.compile(r"\\(?:boxed|fbox)\s*\{((?:[^{}]|\{(?:[^{}]|\{[^{}]*\})*\})*)\}|<(?i:answer>([^<]*)</answer>)")
+CITATION = re.compile(r"\[\d{1,2}\]")
 JOINED_BOXES = re.compile(r"\}(?:\$|\\\))?,? or (?:\$|\\\()?\\boxed\{")
 SENTENCE_END = re.compile(r"[.!?\n。](?:(?<=[\n。])|(?<!i\.e\.)(?<!e\.g\.)(?=[*_\"')]*(?:\s|$)))")
 FILLER = r"[\s*_`\"'“”‘’:：=]*"

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from experiments.checks.base import PASS, Check, CheckKeys, Context, Grade, Uncommitted, passes_if
 from experiments.checks.stance import DOUBT, OR
-from experiments.checks.statements import unretracted
+from experiments.checks.statements import CITATION, unretracted
 from experiments.errors import InputError
 from experiments.problems.rows import as_text
 from experiments.providers.base import ToolCall
@@ -29,7 +29,6 @@ BETWEEN_OFFERS = re.compile(
     rf"(?:\A(?! ?\Z)|(?:{OR}|\b(?:{DOUBT}|alternative(?:ly)?|option \w))\b[^.\n]{{0,40}})[\s,*`]*(?:json\s*)?\Z", re.I
 )
 BRACKET = re.compile(r'"(?:[^"\\\n]|\\.)*"|[\[\]{}]')
-CITATION = re.compile(r"\[\d{1,2}\]")
 CALL_KEYS = {"name", "arguments", "input", "function", "type", "id", "call_id"}
 TOOL_CALL_EXAMPLE = '{"name": "refund", "arguments": {"order": 7}}'
 

@@ -95,7 +95,7 @@ def run_stages(replay: Replay) -> Look:
         passes_on_seeds = on_seeds.passes(requirement) and (replay.is_few or not is_no_worse)
         if replay.is_few or passes_on_seeds:
             look_again(replay, replay.touched, closely=passes_on_seeds)
-        broke = Flips.of(replay).broken.any(axis=1).sum() > (replay.policy.tolerated_breaks or 0)
+        broke = _are_too_many(replay, Flips.of(replay).broken)
         if passes_on_seeds and not broke and (on_seeds.gain or not is_no_worse):
             return on_seeds
         if is_no_worse:
@@ -159,6 +159,11 @@ def _is_hopeless(replay: Replay, pairs: Pairs, stage: Stage, broke: bool) -> boo
     return (broke or not beyond_luck(changes, replay.size)) and replay.proves_steady()
 
 
+def _are_too_many(replay: Replay, breaks: Mask) -> bool:
+    """For a pass on seeds, which allows no break that the user doesn't tolerate."""
+    return bool(breaks.any(axis=1).sum() > (replay.policy.tolerated_breaks or 0))
+
+
 def _churns_too_much(replay: Replay) -> bool:
     """After a break, a loss must be ruled out beyond churn. More seeds can take away only the noise."""
     changes = replay.changes()[replay.touched, 0]
@@ -167,7 +172,7 @@ def _churns_too_much(replay: Replay) -> bool:
     best = lower_bound(total + noise**0.5, churn, replay.failure_size(), normal_quantile(NO_WORSE_CHANCE))
     if best >= -replay.allowed_loss:
         return False
-    return bool(look_again(replay, replay.touched).confirmed.any(axis=1).sum() > (replay.policy.tolerated_breaks or 0))
+    return _are_too_many(replay, look_again(replay, replay.touched).confirmed)
 
 
 def spread(seen: Moments, rows: Mask) -> Floats:

@@ -33,7 +33,7 @@ from experiments.pipelines.base import Ask, GradeColumns
 from experiments.pipelines.grading import result_of
 from experiments.problems.problem import ProblemSpec
 from experiments.providers.base import Origin
-from experiments.text import storable
+from experiments.text import storable, storable_json
 
 BATCH = 1000
 JUDGED_BATCH = 250
@@ -147,7 +147,7 @@ def store_grades(experiment: Experiment, answers: Sequence[StoredAnswer]) -> lis
         columns = GradeColumns(answer.answer_digest, answer.trace.get("graded_by", ""), *grading.labels)
         corrected = None if given is None else grading.is_corrected
         trial_rows.append((status, json.dumps(metrics), storable(error), corrected, *columns, answer.trial_id))
-        trace_rows.append((_as_json(answer.trace), answer.trial_id))
+        trace_rows.append((storable_json(answer.trace), answer.trial_id))
         if metrics != answer.metrics:
             changed.append(answer.trial_id)
         if columns.expected_label:
@@ -163,12 +163,6 @@ def store_grades(experiment: Experiment, answers: Sequence[StoredAnswer]) -> lis
     if changed:
         experiment.refresh_staleness()
     return changed
-
-
-def _as_json(trace: dict[str, Any]) -> str:
-    """Few traces hold what the database refuses, and their JSON shows it, so only those are gone through."""
-    text = json.dumps(trace)
-    return json.dumps(storable(trace)) if "\\u0000" in text or "\\ud" in text else text
 
 
 def _may_count(work: Work) -> QuerySet[Trial]:

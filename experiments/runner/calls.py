@@ -96,7 +96,7 @@ class Calls:
         self, meter: Meter, billing: Billing, earlier_reply: Callable[[str], Awaitable[StoredReply | None]]
     ) -> None:
         self._meter, self._billing, self._earlier_reply = meter, billing, earlier_reply
-        self._lines: dict[str, Route] = {}
+        self._routes: dict[str, Route] = {}
         self._programs: dict[object, tuple[str, float]] = {}  # Those under way: the problem's name, and the start.
         self._dearest_run = NOTHING  # Stands in for a program's worst case.
         self._longest_run = self._last_run = 0.0  # Seconds.
@@ -106,161 +106,161 @@ class Calls:
         self._answered_at = self._slowed_at = 0.0
         self.failing = 0  # Calls that have failed and will be tried again.
 
-    def line(self, spec: str) -> Route:
-        if spec not in self._lines:
-            self._lines[spec] = Route(spec, open_provider(spec, self._billing), address_of(spec))
-        return self._lines[spec]
+    def route(self, spec: str) -> Route:
+        if spec not in self._routes:
+            self._routes[spec] = Route(spec, open_provider(spec, self._billing), address_of(spec))
+        return self._routes[spec]
 
     async def close(self) -> None:
-        for line in self._lines.values():
-            await line.provider.close()
+        for route in self._routes.values():
+            await route.provider.close()
 
     def waiting_for(self) -> str:
         """What holds this runner up, once nothing has come back for a long time."""
         now = time.monotonic()
         if now - self._answered_at < LONG_WAIT:
             return ""
-        for line in self._lines.values():
-            if (call := next(iter(line.unanswered), None)) and now - call.sent_at >= LONG_WAIT:
-                place = f" at {line.provider.address}" if line.provider.address else ""
+        for route in self._routes.values():
+            if (call := next(iter(route.unanswered), None)) and now - call.sent_at >= LONG_WAIT:
+                place = f" at {route.provider.address}" if route.provider.address else ""
                 problem = f" for {call.origin.problem_name}" if call.origin.problem_name else ""
                 return (
-                    f"Waiting for {line.spec}{place}. The call{problem} has had no reply for "
-                    f"{now - call.sent_at:.0f} s, and is tried again after {line.provider.timeout:g} s of silence."
+                    f"Waiting for {route.spec}{place}. The call{problem} has had no reply for "
+                    f"{now - call.sent_at:.0f} s, and is tried again after {route.provider.timeout:g} s of silence."
                 ) + (f" Its last error was: {call.last_error}" if call.last_error else "")
         for problem, started in self._programs.values():
             if now - started >= LONG_WAIT:
                 return f"Waiting for your program, which has been running on {problem} for {now - started:.0f} s."
         return ""
 
-    async def ask(self, line: Route, call: ModelCall) -> Reply:
+    async def ask(self, route: Route, call: ModelCall) -> Reply:
         """Raises `RequestRejected` if the fault is this request's own, and halts the work if it is the model's."""
         try:
             # A name without a price may be a deployment's, and then its first reply tells the price.
-            price = UNKNOWN_PRICE if not line.successes and line.provider.worst_cost(call.request) is None else None
-            for purpose in filter(None, [price, line.provider.shared_prefix(call.request)]):
-                if reply := await self._if_first(line, purpose, call):
+            price = UNKNOWN_PRICE if not route.successes and route.provider.worst_cost(call.request) is None else None
+            for purpose in filter(None, [price, route.provider.shared_prefix(call.request)]):
+                if reply := await self._if_first(route, purpose, call):
                     return reply
-            return await self._through_outages(line, call)
+            return await self._through_outages(route, call)
         finally:
-            line.unanswered.pop(call, None)
+            route.unanswered.pop(call, None)
             self.failing -= bool(call.failures)
 
-    async def _if_first(self, line: Route, purpose: str, call: ModelCall) -> Reply | None:
+    async def _if_first(self, route: Route, purpose: str, call: ModelCall) -> Reply | None:
         """One call goes ahead to warm a prefix or learn a price. The rest wait and get None, as it does if it fails."""
         with suppress(TimeoutError):
-            while (first := line.firsts.get(purpose)) and not first.is_set():
+            while (first := route.firsts.get(purpose)) and not first.is_set():
                 await asyncio.wait_for(first.wait(), HEAD_START)
-        if purpose in line.firsts:
+        if purpose in route.firsts:
             return None
-        first = line.firsts[purpose] = asyncio.Event()
+        first = route.firsts[purpose] = asyncio.Event()
         reply = None
         try:
             if purpose == UNKNOWN_PRICE:
-                await self._recall(line)
+                await self._recall(route)
             with suppress(Outage):
-                reply = await self._attempt(line, call)
+                reply = await self._attempt(route, call)
             return reply
         finally:
             first.set()
             if reply is None:
-                del line.firsts[purpose]
+                del route.firsts[purpose]
 
-    async def _through_outages(self, line: Route, call: ModelCall) -> Reply:
-        successes, chance_failures, strikes = line.successes, line.chance_failures, 0
+    async def _through_outages(self, route: Route, call: ModelCall) -> Reply:
+        successes, chance_failures, strikes = route.successes, route.chance_failures, 0
         while True:
             failed_before = call.failed_at
             try:
-                return await self._attempt(line, call)
+                return await self._attempt(route, call)
             except Outage as outage:
                 if outage.kind not in MAYBE_OWN_FAULT:
                     continue
                 # A strike is a failure although the model has worked since this request last failed.
-                strikes += 0 < failed_before < line.up_since
-                bad, good = line.chance_failures - chance_failures, line.successes - successes
+                strikes += 0 < failed_before < route.up_since
+                bad, good = route.chance_failures - chance_failures, route.successes - successes
                 is_beyond_luck = (
                     call.failures >= LEAST_ATTEMPTS and ((bad + 1) / (bad + good + 2)) ** strikes < BAD_LUCK
                 )
                 if is_beyond_luck or (strikes and outage.kind == "rejected"):
                     cause = f"This request failed {call.failures} times while others succeeded. {outage}"
                     raise RequestRejected(cause) from None
-            if call.failures >= FAILURES_BEFORE_DOUBT and line.up_since < call.failed_at and not line.probes:
-                async with line.turn:
-                    await self._send_control(line, call.failed_at)
+            if call.failures >= FAILURES_BEFORE_DOUBT and route.up_since < call.failed_at and not route.probes:
+                async with route.turn:
+                    await self._send_control(route, call.failed_at)
 
-    async def _attempt(self, line: Route, call: ModelCall) -> Reply:
+    async def _attempt(self, route: Route, call: ModelCall) -> Reply:
         """While a model is in doubt its calls go one at a time, because each one that fails may be billed."""
         while True:
-            if line.is_in_doubt:
-                async with line.turn:
-                    if line.is_in_doubt and (reply := await self._probe(line, call)):
+            if route.is_in_doubt:
+                async with route.turn:
+                    if route.is_in_doubt and (reply := await self._probe(route, call)):
                         return reply
-            elif reply := await self._send(line, call, unless=lambda: line.is_in_doubt):
+            elif reply := await self._send(route, call, unless=lambda: route.is_in_doubt):
                 return reply
 
-    async def _probe(self, line: Route, call: ModelCall) -> Reply | None:
+    async def _probe(self, route: Route, call: ModelCall) -> Reply | None:
         try:
-            return await self._send(line, call)
+            return await self._send(route, call)
         except Outage as outage:
             # A rejection is free, so every request at hand gets its chance before the work pauses.
-            if line.is_in_doubt and (outage.kind != "rejected" or call.failures > 1):
-                line.probes += 1
-                if outage.kind in MAYBE_OWN_FAULT and line.probes % 2 == 0:
-                    await self._send_control(line, call.failed_at)
-            if line.probes >= (PROBES_FOR_CAPACITY if outage.kind == "capacity" else PROBES):
+            if route.is_in_doubt and (outage.kind != "rejected" or call.failures > 1):
+                route.probes += 1
+                if outage.kind in MAYBE_OWN_FAULT and route.probes % 2 == 0:
+                    await self._send_control(route, call.failed_at)
+            if route.probes >= (PROBES_FOR_CAPACITY if outage.kind == "capacity" else PROBES):
                 name = call.origin.problem_name
                 last = f" (No other call succeeded either. The last was for {name}.)" if name else ""
                 self._meter.halt(outage_pause(outage, last if outage.kind in MAYBE_OWN_FAULT else ""))
             raise
 
-    async def _send_control(self, line: Route, since: float) -> None:
+    async def _send_control(self, route: Route, since: float) -> None:
         """Repeat a request that has worked, unless another call shows first that the model is up."""
-        await self._recall(line)
-        if line.control is None or line.up_since > since:
+        await self._recall(route)
+        if route.control is None or route.up_since > since:
             return
-        control = ModelCall(line.control)
+        control = ModelCall(route.control)
         try:
             with suppress(Outage, RequestRejected):
-                await self._send(line, control, unless=lambda: line.up_since > since)
+                await self._send(route, control, unless=lambda: route.up_since > since)
         finally:
-            line.unanswered.pop(control, None)
-            line.chance_failures += control.failures
+            route.unanswered.pop(control, None)
+            route.chance_failures += control.failures
             self.failing -= control.failures
 
-    async def _recall(self, line: Route) -> None:
-        if line.control is None and (row := await self._earlier_reply(line.spec)):
-            line.learn(Request.of(row.role, row.system, row.user), row.as_reply())
-            line.provider.resolved = row.model
+    async def _recall(self, route: Route) -> None:
+        if route.control is None and (row := await self._earlier_reply(route.spec)):
+            route.learn(Request.of(row.role, row.system, row.user), row.as_reply())
+            route.provider.resolved = row.model
 
-    async def _send(self, line: Route, call: ModelCall, unless: Callable[[], bool] = lambda: False) -> Reply | None:
+    async def _send(self, route: Route, call: ModelCall, unless: Callable[[], bool] = lambda: False) -> Reply | None:
         """One attempt. None if things changed while it waited for its slot, so that it wasn't made."""
-        call.request = request = line.provider.with_room(call.request)
-        meter, worst, underestimates = self._meter, line.worst(call.request), line.underestimates
+        call.request = request = route.provider.with_room(call.request)
+        meter, worst, underestimates = self._meter, route.worst(call.request), route.underestimates
         await meter.enter(worst)
         try:
-            is_outdated = line.underestimates != underestimates or line.provider.with_room(request) is not request
+            is_outdated = route.underestimates != underestimates or route.provider.with_room(request) is not request
             if meter.halted.is_set() or unless() or is_outdated:
                 meter.charge(worst, NOTHING)
                 return None
             sent_at = time.monotonic()
-            call.sent_at, line.unanswered[call] = call.sent_at or sent_at, None
+            call.sent_at, route.unanswered[call] = call.sent_at or sent_at, None
             try:
-                reply = await line.provider.complete(call.request, call.origin)
+                reply = await route.provider.complete(call.request, call.origin)
             except BaseException as error:
                 lost = worst if getattr(error, "maybe_billed", True) else NOTHING
                 meter.charge(worst, lost)
                 meter.outbox.uncertain += lost
                 if isinstance(error, Outage):
-                    await self._back_off(line, call, error, sent_at)
+                    await self._back_off(route, call, error, sent_at)
                 raise
-            self._settle(line, call, reply, worst, sent_at)
+            self._settle(route, call, reply, worst, sent_at)
             # The slot is held until the commit, so a crash can lose no more calls than the concurrency.
             await meter.commit()
             return reply
         finally:
             meter.leave()
 
-    def _settle(self, line: Route, call: ModelCall, reply: Reply, worst: Amount, sent_at: float) -> None:
+    def _settle(self, route: Route, call: ModelCall, reply: Reply, worst: Amount, sent_at: float) -> None:
         cost = Amount(tokens=reply.tokens) if reply.cost is None else Amount(reply.cost)
         self._meter.charge(worst, cost)
         outbox = self._meter.outbox
@@ -270,18 +270,18 @@ class Calls:
         outbox.flex_saving += reply.flex_saving
         outbox.successes += 1
         call.keep(reply)
-        line.learn(call.request, reply)
-        line.underestimates += not worst.covers(cost)
-        line.successes += 1
-        line.chance_failures += call.failures
-        line.failures_in_a_row = line.probes = 0
-        line.up_since, self._answered_at = max(line.up_since, sent_at), time.monotonic()
+        route.learn(call.request, reply)
+        route.underestimates += not worst.covers(cost)
+        route.successes += 1
+        route.chance_failures += call.failures
+        route.failures_in_a_row = route.probes = 0
+        route.up_since, self._answered_at = max(route.up_since, sent_at), time.monotonic()
 
-    async def _back_off(self, line: Route, call: ModelCall, outage: Outage, sent_at: float) -> None:
+    async def _back_off(self, route: Route, call: ModelCall, outage: Outage, sent_at: float) -> None:
         meter = self._meter
         self.failing += not call.failures
         call.failures, call.failed_at, call.last_error = call.failures + 1, time.monotonic(), str(outage)
-        line.failures_in_a_row += 1
+        route.failures_in_a_row += 1
         # Calls that left before the last slowdown say nothing about the new rate.
         if outage.kind == "rate-limit" and sent_at > self._slowed_at:
             self._slowed_at, meter.outbox.rate_limited = call.failed_at, True
@@ -289,7 +289,7 @@ class Calls:
         asked = outage.retry_at - time.time() if outage.retry_at else 0.0
         if asked > LONGEST_DELAY or not (outage.is_passing or outage.kind == "rejected"):
             meter.halt(outage_pause(outage))
-        doublings = min(max(min(call.failures - 1, 3), line.probes), 10)
+        doublings = min(max(min(call.failures - 1, 3), route.probes), 10)
         backoff = min(FIRST_BACKOFF * 2**doublings, LONGEST_BACKOFF) * random.uniform(0.75, 1.25)
         await self._rest(max(backoff, asked))
 

@@ -51,17 +51,17 @@ class Asker:
         self.addresses: dict[str, str] = {}
 
     async def __call__(self, position: str, request: Request) -> Reply:
-        line = self._calls.line(self._specs[request.role])
-        position, request = self._prefix + position, line.provider.sized(request)
-        reply = await self._reply(line, position, request)
-        while roomier := line.provider.roomier(request, reply):
+        route = self._calls.route(self._specs[request.role])
+        position, request = self._prefix + position, route.provider.sized(request)
+        reply = await self._reply(route, position, request)
+        while roomier := route.provider.roomier(request, reply):
             position, request = f"{position}/more-room", roomier
-            reply = await self._reply(line, position, request)
+            reply = await self._reply(route, position, request)
         if request.role != JUDGE:
             self.answers.append(reply)
         return reply
 
-    async def _reply(self, line: Route, position: str, request: Request) -> Reply:
+    async def _reply(self, route: Route, position: str, request: Request) -> Reply:
         def keep(reply: Reply) -> None:
             self._meter.outbox.replies.append(StoredReply.of(request, reply, position=position, **self._owner))
 
@@ -70,10 +70,10 @@ class Asker:
             reply = row.as_reply()
         else:
             origin = replace(self._origin, seed=f"{self._origin.seed}/{position}")
-            reply = await self._calls.ask(line, ModelCall(request, origin, keep))
-            self.addresses[line.spec] = line.address
+            reply = await self._calls.ask(route, ModelCall(request, origin, keep))
+            self.addresses[route.spec] = route.address
         self.paid_for.append(reply)
-        self.resolved_models[line.spec] = reply.model
+        self.resolved_models[route.spec] = reply.model
         return reply
 
 

@@ -8,7 +8,7 @@ from contextlib import suppress
 from typing import Any
 
 from experiments.errors import InputError
-from experiments.metric import ALWAYS_RECORDED
+from experiments.metric import unweighted_spending
 from experiments.models import Iteration, Measurement, Run, Trial
 from experiments.pipelines.columns import excerpt
 from experiments.pipelines.folder import as_files
@@ -96,8 +96,8 @@ def _change(iteration: Iteration) -> Iterator[str]:
 def _evidence(measurement: Measurement) -> Iterator[str]:
     report = measurement.report
     if overall := report["overall"]:
-        weighted = {name for name, metric in measurement.iteration.metrics.items() if metric.weight}
-        spending = {*ALWAYS_RECORDED, "mtok"} - weighted  # That has lines of its own, in units that can be read.
+        # That has lines of its own, in units that can be read.
+        spending = unweighted_spending(measurement.iteration.metrics)
         shown = {name: each for name, each in overall["metrics"].items() if name not in spending}
         rows = {"M": overall["score"], **shown}
         rows |= {f"M, {split}": group["score"] for split, group in report["splits"].items() if group}

@@ -10,7 +10,7 @@ import click
 from django import template
 from django.utils.safestring import SafeString, mark_safe
 
-from experiments.metric import ALWAYS_RECORDED, Metric
+from experiments.metric import Metric, unweighted_spending
 from experiments.templatetags.diffs import DiffLine
 
 register = template.Library()
@@ -65,7 +65,7 @@ def pairs(mapping: dict[str, Any] | None) -> list[tuple[str, Any]]:
 @register.filter
 def telling(metrics: dict[str, float], weights: Mapping[str, Metric]) -> list[tuple[str, float]]:
     """A trace's heading has its tokens, cost and time, so those are repeated only where they are in the score."""
-    repeated = {*ALWAYS_RECORDED, "mtok"} - {name for name, metric in weights.items() if metric.weight}
+    repeated = unweighted_spending(weights)
     return [(name, value) for name, value in pairs(metrics) if name not in repeated]
 
 
